@@ -1,0 +1,1 @@
+"""Layer 1: compilation, vectors, rows, threads and errors."""

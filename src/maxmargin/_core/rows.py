@@ -1,0 +1,115 @@
+"""Dense and CSR matrices in one normal form, and one way for compiled code to read their rows."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from numba import types
+from numba.extending import overload
+from numpy.typing import NDArray
+
+from maxmargin._core.errors import InputError
+from maxmargin._core.jit import INLINE, jit
+
+Floats: TypeAlias = NDArray[Any]
+Indices: TypeAlias = NDArray[np.int64]
+Matrix: TypeAlias = Any
+"""A C-ordered array or a canonical CSR matrix, of float32 or float64."""
+
+MAX_FEATURES = 2**31 - 1
+
+
+class Csr(NamedTuple):
+    data: Floats
+    indices: NDArray[np.int32]
+    indptr: Indices
+
+
+def normal_matrix(X: Any) -> Matrix:
+    """X as a `Matrix`, copied only if it is not one already."""
+    dtype = np.float32 if X.dtype == np.float32 else np.float64
+    if not sp.issparse(X):
+        return np.require(X, dtype, ("C", "A", "E"))
+    if X.shape[1] > MAX_FEATURES:
+        raise InputError(f"X has {X.shape[1]} features; the limit is {MAX_FEATURES}.")
+    X = X.tocsr().astype(dtype, copy=False)
+    if X.nnz and not 0 <= X.indices.min() <= X.indices.max() < X.shape[1]:
+        raise InputError(f"The sparse matrix has an index outside its {X.shape[1]} columns.")
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def frozen(array: NDArray[Any], dtype: Any = None) -> NDArray[Any]:
+    """A read-only view, so that writable and read-only inputs share one compiled signature."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def compiled_form(X: Matrix) -> Floats | Csr:
+    """What compiled code takes in place of a `Matrix`."""
+    if isinstance(X, np.ndarray):
+        return frozen(X)
+    return Csr(frozen(X.data), frozen(X.indices, np.int32), frozen(X.indptr, np.int64))
+
+
+def stored_bytes(X: Matrix) -> int:
+    return int(X.nbytes if isinstance(X, np.ndarray) else X.data.nbytes + X.indices.nbytes)
+
+
+def length(X: Any, i: int) -> Any:
+    """In compiled code: how many values row `i` stores."""
+    raise TypeError("length() runs only in compiled code")
+
+
+def entry(X: Any, i: int, k: int) -> Any:
+    """In compiled code: the column and the value of the `k`-th that row `i` stores."""
+    raise TypeError("entry() runs only in compiled code")
+
+
+@overload(length, jit_options=INLINE)
+def _length(X, i):  # type: ignore[no-untyped-def]
+    if isinstance(X, types.Array):
+        return lambda X, i: X.shape[1]
+    return lambda X, i: X.indptr[i + 1] - X.indptr[i]
+
+
+@overload(entry, jit_options=INLINE)
+def _entry(X, i, k):  # type: ignore[no-untyped-def]
+    def sparse(X, i, k):  # type: ignore[no-untyped-def]
+        at = np.uint64(X.indptr[i] + k)
+        return np.int64(X.indices[at]), X.data[at]
+
+    return (lambda X, i, k: (k, X[i, k])) if isinstance(X, types.Array) else sparse
+
+
+@jit
+def copy_rows(X: Any, index: Indices, centre: Floats, out: Floats) -> None:
+    """``out[r] = X[index[r]] - centre``, subtracted in float64 and then rounded."""
+    for r in range(len(index)):
+        i = index[r]
+        if length(X, i) < len(centre):
+            for k in range(len(centre)):
+                out[r, k] = -centre[k]
+        for k in range(length(X, i)):
+            column, value = entry(X, i, k)
+            out[r, column] = value - centre[column]
+
+
+@jit
+def _copy_sparse_rows(X: Csr, index: Indices, out: Csr) -> None:
+    for r in range(len(index)):
+        i, first = index[r], out.indptr[r]
+        for k in range(length(X, i)):
+            at = np.uint64(first + k)
+            out.indices[at], out.data[at] = entry(X, i, k)
+
+
+def sparse_rows(X: Csr, index: Indices, dtype: Any) -> Csr:
+    indptr = np.zeros(len(index) + 1, np.int64)
+    np.cumsum(X.indptr[index + 1] - X.indptr[index], out=indptr[1:])
+    out = Csr(np.empty(indptr[-1], dtype), np.empty(indptr[-1], np.int32), indptr)
+    _copy_sparse_rows(X, index, out)
+    return out

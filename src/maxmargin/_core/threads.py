@@ -1,0 +1,206 @@
+"""Threads for compiled code that releases the GIL.
+
+A team lives for one fit or prediction, so there is no pool to break in a fork or to share
+between concurrent fits.
+"""
+
+import contextlib
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import Any, Self, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+WORTH_A_THREAD = 200e3
+"""Nanoseconds of work that repay waking another thread."""
+
+
+class _Blas:
+    """The process's BLAS thread counts, held at one while any team multiplies matrices."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.holders = 0
+        self.saved: list[int] = []
+
+    def restore(self) -> None:
+        for library, count in zip(_blas_libraries(), self.saved, strict=True):
+            library.set_num_threads(count)
+
+    def after_fork(self) -> None:
+        if self.holders:  # Their threads do not exist in the child.
+            self.restore()
+        self.lock, self.holders = threading.Lock(), 0
+
+
+_blas = _Blas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_blas.after_fork)
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+@contextlib.contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    with _blas.lock:
+        if not _blas.holders:
+            _blas.saved = [library.num_threads for library in _blas_libraries()]
+            for library in _blas_libraries():
+                library.set_num_threads(1)
+        _blas.holders += 1
+    try:
+        yield
+    finally:
+        with _blas.lock:
+            _blas.holders -= 1
+            if not _blas.holders:
+                _blas.restore()
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """`None` is as many threads as BLAS may use now; -1 is all cores, -2 all but one."""
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = cores or 1
+    if n_jobs is not None:
+        return max(1, cores + 1 + n_jobs)
+    with _blas.lock:
+        counts = _blas.saved if _blas.holders else [lib.num_threads for lib in _blas_libraries()]
+    if counts:
+        return max(1, min(counts))
+    limit = os.environ.get("OMP_NUM_THREADS", "")  # Apple's BLAS does not tell its count.
+    return max(1, int(limit)) if limit.isdecimal() else cores
+
+
+class _Cancelled(Exception):
+    """Ends a task because another one failed, or the user pressed Ctrl-C."""
+
+
+class _Job:
+    def __init__(self, function: Callable[[Any], Any], items: Sequence[Any], width: int) -> None:
+        self.function, self.items, self.width = function, items, width
+        self.results: list[Any] = [None] * len(items)
+        self.claimed = self.running = 0
+
+    @property
+    def has_room(self) -> bool:
+        return self.claimed < len(self.items) and self.running < self.width
+
+
+class Team:
+    """Runs tasks on up to `size` threads, the caller's among them.
+
+    A task may call `map` too. Threads with no task of their own then help it, so the last class
+    pair of a fit still uses every core.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._changed = threading.Condition(threading.Lock())
+        self._jobs: list[_Job] = []  # oldest first
+        self._threads: list[threading.Thread] = []
+        self._waiting = 0
+        self._closed = False
+        self._failure: BaseException | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._closed = True
+        if self._threads:
+            with self._changed:
+                self._changed.notify_all()
+            for thread in self._threads:
+                thread.join()
+
+    @property
+    def spare(self) -> int:
+        """How many other threads could start a task now."""
+        return self._waiting + self.size - 1 - len(self._threads)
+
+    def check(self) -> None:
+        """Raise if the team's work has been abandoned. Long tasks call this often."""
+        if self._failure is not None:
+            raise self._failure
+        if self._closed:
+            raise _Cancelled
+
+    def map(
+        self, function: Callable[[Item], Result], items: Sequence[Item], width: int | None = None
+    ) -> list[Result]:
+        """``[function(item) for item in items]``, with at most `width` running at once."""
+        job = _Job(function, items, min(width or self.size, self.size, len(items)))
+        if job.width <= 1 or not self.spare:
+            for position, item in enumerate(items):
+                self.check()
+                job.results[position] = function(item)
+            return job.results
+        self._post(job, job.width - 1)
+        self._work(job)
+        return job.results
+
+    def share(self, function: Callable[[bool], None], helpers: int) -> None:
+        """Call ``function(True)``, and offer ``function(False)`` to this many spare threads.
+
+        The calls divide the work among themselves, and the caller's returns only when all of it
+        is done: see `_core.atomic`. So the caller never sleeps, which costs over 100 µs to undo.
+        """
+        job = _Job(function, [False] * helpers, helpers)
+        self._post(job, helpers)
+        function(True)
+        with self._changed:
+            job.items = job.items[: job.claimed]
+            if not job.running and job in self._jobs:
+                self._jobs.remove(job)
+
+    def _post(self, job: _Job, helpers: int) -> None:
+        with self._changed:
+            self._jobs.append(job)
+            for _ in range(min(helpers - self._waiting, self.size - 1 - len(self._threads))):
+                thread = threading.Thread(target=self._help, name="maxmargin", daemon=True)
+                thread.start()
+                self._threads.append(thread)
+            self._changed.notify_all()
+
+    def _help(self) -> None:
+        try:
+            self._work(None)
+        except BaseException as failure:
+            with self._changed:
+                self._failure = self._failure or failure
+                self._changed.notify_all()
+
+    def _work(self, own: _Job | None) -> None:
+        while claim := self._claim(own):
+            job, position = claim
+            job.results[position] = job.function(job.items[position])
+            with self._changed:
+                job.running -= 1
+                if not job.running and job.claimed == len(job.items):
+                    self._jobs.remove(job)
+                    self._changed.notify_all()
+
+    def _claim(self, own: _Job | None) -> tuple[_Job, int] | None:
+        """Wait for a task; None once `own` is done. An older job's task could outlast `own`."""
+        with self._changed:
+            while own is None or own in self._jobs:
+                self.check()
+                for job in self._jobs[self._jobs.index(own) if own else 0 :]:
+                    if job.has_room:
+                        job.claimed += 1
+                        job.running += 1
+                        return job, job.claimed - 1
+                self._waiting += 1
+                self._changed.wait(0.2)  # On Windows an endless wait hides Ctrl-C.
+                self._waiting -= 1
+        return None

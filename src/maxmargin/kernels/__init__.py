@@ -1,0 +1,1 @@
+"""Layer 2: kernel functions, and the ways to evaluate many values at once."""

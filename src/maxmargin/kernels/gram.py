@@ -1,0 +1,176 @@
+"""The kernel matrix of one training problem, as the solver sees it: blocks and products."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from maxmargin._core.rows import Floats, Indices
+from maxmargin._core.simd import aligned, padded
+from maxmargin._core.threads import Team
+from maxmargin.kernels.cache import READ_COST, RowCache, assemble
+from maxmargin.kernels.space import Space
+from maxmargin.kernels.tiles import MAX_ROWS, Operand, Route, Tiles, in_order, one_sum
+
+_COPY_BYTES = 8 * 2**20  # of one operand that `product` lays out
+
+
+def is_worth_caching(tiles: Tiles) -> bool:
+    """A row is read again a few times at best, and its first write faults in fresh pages."""
+    return tiles.cost > 5 * READ_COST * tiles.dtype.itemsize
+
+
+class Gram:
+    """K among the rows `index` of a space. It is never stored whole unless the cache holds it.
+
+    `block` and `update` work on the *active* rows, and take positions among them. A `shared`
+    matrix serves several solves in turn, and so guards its cache.
+    """
+
+    def __init__(
+        self, space: Space, index: Indices, team: Team, cache_bytes: float, *, shared: bool = False
+    ) -> None:
+        self.space, self.index, self.team = space, index, team
+        self._cache_bytes, self._shared, self._started = cache_bytes, shared, False
+        self._tiles = space.exact
+        self._active = index
+        self._columns: Operand | None = None
+        self._cache: RowCache | None = None
+        self.work = 0.0
+        """Estimated nanoseconds of all updates so far."""
+
+    @property
+    def dtype(self) -> np.dtype[np.floating]:
+        return self._tiles.dtype
+
+    @property
+    def is_exact(self) -> bool:
+        return self._tiles is self.space.exact
+
+    @property
+    def errors(self) -> Floats:
+        """For each row, a bound on the error of the values that `block` and `update` use."""
+        return self.space.errors[self.index] * float(np.finfo(self.dtype).eps)
+
+    @cached_property
+    def typical_error(self) -> float:
+        """The mean of `errors`, in units of the machine epsilon."""
+        return float(self.space.errors[self.index].mean())
+
+    def start(self, *, exact: bool) -> None:
+        """Begin a solve, with all rows active. What an earlier solve laid out or cached is kept."""
+        if self._active is not self.index:
+            self.activate(np.arange(len(self.index)))
+        if not self._started:
+            self.set_precision(exact=exact)
+
+    def set_precision(self, *, exact: bool) -> None:
+        self._tiles = self.space.exact if exact else self.space.fast
+        self._columns = self._cache = None
+        if is_worth_caching(self._tiles):
+            self._cache = RowCache(len(self.index), self.dtype, self._cache_bytes)
+        self._started = True
+
+    def activate(self, rows: Indices) -> None:
+        self._active = self.index if len(rows) == len(self.index) else self.index[rows]
+        self._columns = None
+        if self._cache:
+            self._cache.reset(len(rows))
+
+    def restrict(self, kept: Indices) -> None:
+        """Keep these positions active, and whatever is cached of them."""
+        self._active, self._columns = self._active[kept], None
+        if self._cache:
+            self._cache.restrict(kept)
+
+    def restriction_cost(self, kept: int, parked: int, moving: int) -> float:
+        """Estimated nanoseconds that `restrict` costs, if `moving` rows still change afterwards."""
+        cost = 1500e3 + kept * (60 + 100 * self._tiles.cost)
+        if self._cache and not self._cache.overflowed:
+            # The parked rows' values must later be computed, where the cache would have had them.
+            return math.inf if self._shared else cost + parked * moving * self._tiles.cost
+        return cost
+
+    def exact_block(self, positions: Indices) -> Floats:
+        out = aligned((len(positions), padded(len(positions))), np.float64)
+        self._square(self.space.exact, positions, out)
+        return np.ascontiguousarray(out[:, : len(positions)])
+
+    def block(self, positions: Indices, out: Floats) -> None:
+        """``out = K[positions][:, positions]``, padded with finite values."""
+        cache = self._cache
+        if cache is None:
+            self._square(self._tiles, positions, out)
+            return
+        # Whole rows are wasted on members that do not move, but spare a small matrix a sweep.
+        if len(self._active) < 1500:
+            self._fetch(cache, positions)
+        slots = cache.slots[positions]
+        uncached, fresh = positions[slots < 0], out
+        if len(uncached):
+            fresh = aligned((len(uncached), padded(len(uncached))), self.dtype)
+            self._square(self._tiles, uncached, fresh)
+        assemble(cache.rows, slots, positions, fresh, out)
+
+    def _square(self, tiles: Tiles, positions: Indices, out: Floats) -> None:
+        index = self._active[positions]
+        if len(index):
+            tiles.sweep(tiles.rows(index), tiles.columns(index), in_order(), out, self.team)
+
+    def update(self, positions: Indices, changes: Floats, out: Floats) -> None:
+        """``out += changes @ K[positions]``."""
+        tiles, size = self._tiles, len(self._active)
+        if cache := self._cache:
+            self._fetch(cache, positions)
+            cache.add(positions, changes, out, self.team)
+            self.work += size * len(positions) * tiles.dtype.itemsize * READ_COST
+            if not cache.overflowed:
+                return
+            left_out = cache.slots[positions] < 0
+            positions, changes = positions[left_out], changes[left_out]
+        if len(positions):
+            self._sweep(positions, one_sum(changes), out[np.newaxis])
+            self.work += size * len(positions) * tiles.cost
+
+    def _fetch(self, cache: RowCache, positions: Indices) -> None:
+        new, slots = cache.admit(positions)
+        if len(new):
+            self._sweep(new, slots, cache.rows)
+            # While the cache has room, shrinking would only put this work off.
+            self.work += cache.overflowed * len(self._active) * len(new) * self._tiles.cost
+
+    def _sweep(self, positions: Indices, route: Route, out: Floats) -> None:
+        if self._columns is None:
+            self._columns = self._tiles.columns(self._active)
+        rows = self._tiles.rows(self._active[positions])
+        self._tiles.sweep(rows, self._columns, route, out, self.team)
+
+    def change(self, coefficients: Floats) -> Floats:
+        """``K @ coefficients``, through the cache. Every row must be active."""
+        out = aligned((padded(len(self.index)),), np.float64)
+        out[:] = 0
+        support = coefficients.nonzero()[0]
+        for first in range(0, len(support), 256):
+            part = support[first : first + 256]
+            self.update(part, coefficients[part], out)
+        return out[: len(self.index)]
+
+    def product(self, beta: Floats, rows: Indices, *, exact: bool = False) -> Floats:
+        """``(K @ beta)[rows]``, for any rows, active or not."""
+        tiles = self.space.exact if exact else self._tiles
+        support = np.flatnonzero(beta)
+        result = np.zeros(len(rows))
+        if not len(support):
+            return result
+        step = max(256, _COPY_BYTES // tiles.row_bytes)
+        height = min(step, MAX_ROWS)
+        for at in range(0, len(rows), step):
+            columns = tiles.columns(self.index[rows[at : at + step]])
+            out = aligned((1, padded(columns.size)), np.float64)
+            out[:] = 0
+            for first in range(0, len(support), height):
+                part = support[first : first + height]
+                route = one_sum(beta[part])
+                tiles.sweep(tiles.rows(self.index[part]), columns, route, out, self.team)
+            result[at : at + step] = out[0, : columns.size]
+        return result
