@@ -1,0 +1,1 @@
+"""Layer 3: fitted models, as plain records that predict."""

@@ -1,0 +1,60 @@
+"""The three kinds of fitted kernel machine."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maxmargin._core.rows import Floats, Indices
+from maxmargin.models.expansion import Expansion
+from maxmargin.models.probability import coupled, normalised, sigmoid
+from maxmargin.models.voting import by_score, by_votes, vote_scores
+
+
+@dataclass(frozen=True, eq=False)
+class Regressor:
+    expansion: Expansion
+
+    def predict(self, X: Any, n_jobs: int | None) -> Floats:
+        return self.expansion.values(X, n_jobs).ravel()
+
+
+@dataclass(frozen=True, eq=False)
+class NoveltyDetector:
+    expansion: Expansion
+
+    def predict(self, X: Any, n_jobs: int | None) -> Indices:
+        """+1 for an inlier, -1 for an outlier."""
+        return 1 - 2 * self.expansion.verdicts(X, by_votes, n_jobs)
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    expansion: Expansion
+    """Its support vectors are grouped by class."""
+    classes: NDArray[Any]
+    support_counts: Indices
+    """Support vectors of each class."""
+    present: NDArray[np.bool_]
+    """Whether a class had any row of positive weight."""
+    pairwise: bool
+    """One output for each pair of classes, or else one for each class."""
+    break_ties: bool = False
+    sigmoids: Floats | None = None
+    """Platt's slope and offset for each output, as two rows."""
+
+    def predict(self, X: Any, n_jobs: int | None) -> NDArray[Any]:
+        if self.break_ties and self.pairwise and len(self.classes) > 2:
+            winners = vote_scores(self.expansion.values(X, n_jobs)).argmax(axis=1)
+        else:
+            winners = self.expansion.verdicts(X, by_votes if self.pairwise else by_score, n_jobs)
+        return np.asarray(self.classes[winners])
+
+    def probabilities(self, X: Any, n_jobs: int | None) -> Floats:
+        assert self.sigmoids is not None
+        scores = sigmoid(self.expansion.values(X, n_jobs), *self.sigmoids)
+        return (coupled if self.pairwise else normalised)(scores, self.present)
+
+
+Model: TypeAlias = Regressor | NoveltyDetector | Classifier

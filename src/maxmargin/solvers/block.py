@@ -1,0 +1,88 @@
+"""One round's inner problem: solve a block of variables, and update the outputs."""
+
+import numpy as np
+
+from maxmargin._core.rows import Floats, Indices
+from maxmargin._core.simd import aligned, padded
+from maxmargin.kernels.gram import Gram
+from maxmargin.solvers import newton
+from maxmargin.solvers.dual import Dual
+from maxmargin.solvers.smo import WORKSPACE_ROWS, solve_block
+
+_STEPS_PER_VARIABLE = 8
+
+
+class BlockSolver:
+    """SMO, helped by Newton steps for as long as SMO alone has spent on blocks it could not finish.
+
+    So Newton's method never much more than doubles the time, and an easy problem never pays for it.
+    """
+
+    def __init__(self, gram: Gram, groups: int) -> None:
+        self._gram, self._groups = gram, groups
+        self._memory = np.empty(0, np.float32)
+        self._credit = 0.0  # nanoseconds
+        self.steps = 0
+        self.gain = 0.0
+        """The fall in the objective so far."""
+
+    def solve(
+        self,
+        dual: Dual,
+        outputs: Floats,
+        block: Indices,
+        extremes: Floats,
+        violation: float,
+        target: float,
+        steps_left: int,
+    ) -> bool:
+        """Bring the block's violation toward `target`. Returns whether anything moved."""
+        rows = block >> 1 if dual.beta.shape[1] > 1 else block
+        K, work = self._buffers(len(block))
+        self._gram.block(rows, K)
+        changes: Floats = np.empty(len(block))
+        limit = _STEPS_PER_VARIABLE * max(len(block), 64)
+        steps, gain = solve_block(
+            dual, outputs, block, K, extremes, self._groups, violation, target,
+            min(limit, steps_left), work, changes,
+        )  # fmt: skip
+        self.steps += steps
+        self.gain += gain
+        if steps == limit:
+            self._credit += steps * (50 + len(block) * K.itemsize / 8)
+            self._help(dual, outputs, block, rows, K, changes)
+
+        if dual.beta.shape[1] > 1:
+            rows, inverse = np.unique(rows, return_inverse=True)
+            changes = np.bincount(inverse, changes)
+        moved = changes.nonzero()[0]
+        if len(moved):
+            self._gram.update(rows[moved], changes[moved], outputs)
+        return bool(gain > 0 and (len(moved) or dual.beta.shape[1] > 1))
+
+    def _help(
+        self, dual: Dual, outputs: Floats, block: Indices, rows: Indices, K: Floats, changes: Floats
+    ) -> None:
+        beta = dual.beta.reshape(-1)
+        before = beta[block]
+        free = np.flatnonzero((before > dual.lower.flat[block]) & (before < dual.upper.flat[block]))
+        if len(free) <= self._groups or self._credit < newton.estimated_cost(len(free)):
+            return
+        strip = K[free, : len(block)].astype(np.float64, copy=False)
+        gradient = (
+            outputs[rows[free]] + dual.linear.flat[block[free]] + (strip * changes).sum(axis=1)
+        )
+        matrix = (
+            strip.take(free, axis=1) if self._gram.is_exact else self._gram.exact_block(rows[free])
+        )
+        gain, cost = newton.descend(dual, block[free], matrix, gradient, self._gram.team)
+        changes += beta[block] - before
+        self.gain += gain
+        self._credit -= cost
+
+    def _buffers(self, size: int) -> tuple[Floats, Floats]:
+        count = (size + WORKSPACE_ROWS) * padded(size)
+        if len(self._memory) < count or self._memory.dtype != self._gram.dtype:
+            self._memory = aligned((count,), self._gram.dtype)
+        both = self._memory[:count].reshape(-1, padded(size))
+        return both[:size], both[size:]

@@ -1,0 +1,51 @@
+"""What a fit tells its caller while it runs."""
+
+import threading
+from collections.abc import Callable
+from functools import cached_property
+
+from maxmargin.solvers.decomposition import Observer
+
+_SLOW_STEPS_PER_ROW = 30  # A well-posed problem takes a few.
+
+
+class Listener:
+    """Override what you want to hear. Any thread of the fit may call, but one at a time."""
+
+    def progress(self, share: float, gap: float) -> None:
+        """`share` of the work is done, and the running subproblem has about this relative gap."""
+
+    def warn(self, message: str) -> None:
+        """The input is doubtful, or makes the fit slow."""
+
+    def stopped(self, message: str) -> None:
+        """The fit has ended without converging."""
+
+
+class Monitor:
+    """Sums the progress of subproblems, and looks for the cause when one is slow."""
+
+    def __init__(self, listener: Listener, sizes: list[int], advice: Callable[[], str]) -> None:
+        self._listener, self._sizes, self._advice = listener, sizes, advice
+        self._shares = [0.0] * len(sizes)
+        self._done, self._total = 0.0, max(sum(sizes), 1)
+        self._lock = threading.Lock()
+        self._advised = False
+
+    @cached_property
+    def advice(self) -> str:
+        return self._advice()
+
+    def observer(self, subproblem: int) -> Observer:
+        def observe(share: float, gap: float, steps: int) -> None:
+            size = self._sizes[subproblem]
+            with self._lock:
+                self._done += size * max(share - self._shares[subproblem], 0)
+                self._shares[subproblem] = max(share, self._shares[subproblem])
+                self._listener.progress(self._done / self._total, gap)
+                if steps > max(_SLOW_STEPS_PER_ROW * size, 20_000) and not self._advised:
+                    self._advised = True
+                    if self.advice:
+                        self._listener.warn(f"This fit is slow. {self.advice}")
+
+        return observe

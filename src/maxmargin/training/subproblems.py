@@ -1,0 +1,172 @@
+"""Solving one machine: the dual that its settings call for, and the scale of its answer."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from maxmargin._core.errors import InputError
+from maxmargin._core.rows import Floats
+from maxmargin.kernels.gram import Gram
+from maxmargin.solvers.decomposition import Limits, Observer, solve
+from maxmargin.solvers.dual import Dual, Solution, Status, certify
+from maxmargin.training import reductions
+from maxmargin.training.settings import Settings
+
+
+class Machine(NamedTuple):
+    """One fitted function f = Kc + intercept, with its evidence."""
+
+    coefficients: Floats
+    intercept: float
+    outputs: Floats
+    """Kc on the training rows."""
+    cost: Floats
+    """The bound on each |c| in the C machine that has the same solution."""
+    objective: float
+    gap: float
+    steps: int
+    status: Status
+
+
+class NotSeparable(InputError):
+    """No hard margin exists."""
+
+
+class Subproblem(NamedTuple):
+    settings: Settings
+    gram: Gram
+    targets: Floats
+    """±1 for a classifier."""
+    weights: Floats
+    limits: Limits
+    observer: Observer | None
+    start: Floats | None
+    """Coefficients to start near."""
+
+    def solve(self) -> Machine:
+        if math.isinf(self.settings.C) and self.settings.machine in _HARD:
+            return _HARD[self.settings.machine](self)
+        return _MACHINES[self.settings.machine](self)
+
+    def run(self, dual: Dual, unit: Callable[[Floats], float] | None = None) -> Solution:
+        if self.start is not None:
+            dual = reductions.restarted(dual, self.start)
+        limits = self.limits if unit is None else replace(self.limits, unit=unit)
+        return solve(dual, self.gram, limits, self.observer)
+
+
+def _machine(solution: Solution, threshold: float, cost: Floats, scale: float = 1.0) -> Machine:
+    certificate = solution.certificate
+    return Machine(
+        solution.problem.coefficients() / scale,
+        -threshold / scale + 0.0,
+        solution.outputs / scale,
+        cost / scale,
+        certificate.primal,
+        certificate.relative_gap,
+        solution.steps,
+        solution.status,
+    )
+
+
+def _svc(task: Subproblem) -> Machine:
+    cost = task.settings.C * task.weights
+    solution = task.run(reductions.classification(task.targets, cost))
+    return _machine(solution, solution.certificate.thresholds[0], cost)
+
+
+def _svr(task: Subproblem) -> Machine:
+    cost = task.settings.C * task.weights
+    solution = task.run(reductions.regression(task.targets, cost, task.settings.epsilon))
+    return _machine(solution, solution.certificate.thresholds[0], cost)
+
+
+def _nu_svr(task: Subproblem) -> Machine:
+    if math.isinf(task.settings.C):
+        raise InputError("A ν regression needs a finite C.")
+    cost = task.settings.C * task.weights
+    solution = task.run(reductions.nu_regression(task.targets, cost, task.settings.nu))
+    return _machine(solution, sum(solution.certificate.thresholds) / 2, cost)
+
+
+def _margin(thresholds: Floats | tuple[float, float]) -> float:
+    """Half the distance between the outputs of the two classes' margins."""
+    return float(thresholds[0] - thresholds[1]) / 2
+
+
+def _small_unit(size: float) -> float:
+    """`tol` is absolute, as in LIBSVM, until the decision values are so small that it would swamp
+    them. They are then resolved to 10 `tol` of their size."""
+    return min(1.0, 10 * size)
+
+
+def _nu_svc(task: Subproblem) -> Machine:
+    total = task.settings.nu * task.weights.sum() / 2
+    dual = reductions.nu_classification(task.targets, task.weights, total)
+    solution = task.run(dual, lambda thresholds: _small_unit(_margin(thresholds)))
+    thresholds, violation = solution.certificate[:2]
+    # When the classes overlap too much for this ν, the optimum is w = 0 and has no margin.
+    scale = max(_margin(thresholds), violation) or 1.0
+    return _machine(solution, sum(thresholds) / 2, task.weights, scale if scale > 0 else 1.0)
+
+
+def _one_class(task: Subproblem) -> Machine:
+    dual = reductions.one_class(task.weights, task.settings.nu)
+    floor = 1e-6 * task.gram.space.errors.max() * dual.beta.sum()  # for a threshold of 0
+    solution = task.run(dual, lambda thresholds: _small_unit(max(abs(thresholds[0]), floor)))
+    # Rows on the margin are inliers. A threshold amid their outputs would reject half of them.
+    inside = solution.problem.beta[:, 0] < task.weights
+    threshold = solution.certificate.thresholds[0]
+    if inside.any():
+        threshold = min(threshold, solution.outputs[inside].min())
+        threshold -= 1e-8 * floor
+    certificate = certify(solution.problem, solution.outputs, threshold)
+    return _machine(solution._replace(certificate=certificate), threshold, task.weights)
+
+
+def _hard_margin(task: Subproblem) -> Machine:
+    """The nearest points of the two classes' convex hulls; their distance is twice the margin."""
+    signs = task.targets
+    # Each class's weights sum to 1, so a bound of 2 is never reached.
+    solution = task.run(reductions.nu_classification(signs, np.full(len(signs), 2.0), 1.0), _margin)
+    outputs, distance_squared = solution.outputs, 2 * solution.certificate.quadratic
+    edges = outputs[signs > 0].min(), outputs[signs < 0].max()
+    margin = _margin(edges)
+    if solution.status is Status.STALLED and margin <= solution.certificate.violation:
+        raise NotSeparable(
+            "not separable with this kernel, so there is no hard margin. Use a finite C"
+        )
+    if margin <= 0:  # Stopped early, before any separator was found.
+        machine = _machine(
+            solution, sum(edges) / 2, np.full(len(signs), np.inf), distance_squared / 2 or 1.0
+        )
+        return machine._replace(objective=math.inf, gap=1.0)
+    # Scaled so that the nearest rows lie exactly on the margin: the primal point is feasible.
+    machine = _machine(solution, sum(edges) / 2, np.full(len(signs), np.inf), margin)
+    primal = distance_squared / (2 * margin**2)
+    return machine._replace(objective=primal, gap=max(0.0, 1 - 2 / distance_squared / primal))
+
+
+def _hard_tube(task: Subproblem) -> Machine:
+    """SVR with no slack: solved under a bound that only a tube beyond float64's reach meets."""
+    error = task.gram.space.errors.max() * np.finfo(float).eps
+    reach = max(np.ptp(task.targets), task.settings.tol) * 1e-3 / (error or 1.0)
+    cost = np.full(len(task.targets), reach)
+    solution = task.run(reductions.regression(task.targets, cost, task.settings.epsilon))
+    largest = np.abs(solution.problem.beta).max()
+    if largest >= reach:
+        raise InputError(
+            "No function of this kernel keeps every row within epsilon. Use a finite C."
+        )
+    # Every C from the largest coefficient up has this solution; the certificate is for the least.
+    cost[:] = 2 * largest
+    finite = reductions.regression(task.targets, cost, task.settings.epsilon)
+    certificate = certify(finite._replace(beta=solution.problem.beta), solution.outputs)
+    return _machine(solution._replace(certificate=certificate), certificate.thresholds[0], cost)
+
+
+_MACHINES = {"svc": _svc, "nusvc": _nu_svc, "svr": _svr, "nusvr": _nu_svr, "oneclass": _one_class}
+_HARD = {"svc": _hard_margin, "svr": _hard_tube}
