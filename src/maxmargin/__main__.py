@@ -1,0 +1,5 @@
+import sys
+
+from maxmargin.cli.main import main
+
+sys.exit(main())

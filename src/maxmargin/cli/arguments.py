@@ -1,0 +1,86 @@
+"""The flags of every command. It imports nothing heavy, so that --help is quick."""
+
+import argparse
+from typing import Any
+
+from maxmargin import __version__
+
+_MODELS = ("svc", "nusvc", "svr", "nusvr", "oneclass")
+_KERNELS = ("linear", "poly", "rbf", "sigmoid", "laplacian", "chi2")
+
+
+def parser() -> argparse.ArgumentParser:
+    # An abbreviation that works today could be ambiguous after the next flag is added.
+    top = argparse.ArgumentParser(
+        prog="maxmargin", description="Fast support vector machines.", allow_abbrev=False
+    )
+    top.add_argument("--version", action="version", version=f"maxmargin {__version__}")
+    commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    command("demo", "Train on bundled pictures of digits, and show the result.")
+    _train(command("train", "Train a model on a LIBSVM text file."))
+    _predict(command("predict", "Write one prediction for each row; scores go to standard error."))
+    command("compile", "Fill the cache of compiled code, as for a container image.")
+    return top
+
+
+def _train(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("data", metavar="DATA", help="the training file, or - for standard input")
+    add("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
+    add("--model", choices=_MODELS, type=_machine, default="svc", help="default: svc")
+    add("-C", type=float, help="the cost of an error; inf is the hard margin (default: 1)")
+    add("--nu", type=float, help="for nusvc, nusvr and oneclass (default: 0.5)")
+    add("--epsilon", type=float, help="the half-width of svr's tube (default: 0.1)")
+    add("--kernel", choices=_KERNELS, help="default: rbf")
+    add("--gamma", type=_gamma, help="a number, scale or auto (default: scale)")
+    add("--degree", type=int, help="of the poly kernel (default: 3)")
+    add("--coef0", type=float, help="of the poly and sigmoid kernels (default: 0)")
+    add("--class-weight", type=_weights, metavar="WEIGHTS", help="balanced, or as in 1=5,2=0.5")
+    add("--multi-class", choices=("ovo", "ovr"), help="default: ovo")
+    add("--probability", action="store_true", default=None, help="also fit probabilities")
+    add("--random-state", type=int, metavar="SEED", help="of --probability's folds (default: 0)")
+    add("--tol", type=float, help="the stopping tolerance (default: 0.001)")
+    add("--max-iter", type=int, metavar="STEPS", help="stop a subproblem after this many steps")
+    add("--max-time", type=float, metavar="SECONDS", help="stop after this long")
+    add("--cache-size", type=float, metavar="MB", help="for kernel rows (default: 200)")
+    add("-v", "--verbose", action="store_true", help="show progress even without a terminal")
+    _shared(command)
+
+
+def _predict(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("model", metavar="MODEL", help="the model file")
+    add("data", metavar="DATA", help="the rows, with or without labels; - is standard input")
+    add("-o", "--output", metavar="FILE", help="default: standard output")
+    add("--probability", action="store_true", help="follow each class with all probabilities")
+    _shared(command)
+
+
+def _shared(command: argparse.ArgumentParser) -> None:
+    command.add_argument("-j", "--n-jobs", type=int, metavar="N", help="threads (default: all)")
+    command.add_argument("-q", "--quiet", action="store_true", help="only warnings and errors")
+
+
+def _machine(text: str) -> str:
+    return text.lower().replace("-", "").replace("_", "").removesuffix("svm")
+
+
+def _gamma(text: str) -> float | str:
+    try:
+        return text if text in ("scale", "auto") else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number, scale or auto") from None
+
+
+def _weights(text: str) -> Any:
+    if text == "balanced":
+        return text
+    try:
+        pairs = (item.split("=") for item in text.split(","))
+        return {int(label): float(weight) for label, weight in pairs}
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not balanced, nor like 1=5,2=0.5") from None

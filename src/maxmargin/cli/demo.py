@@ -1,0 +1,42 @@
+"""maxmargin demo"""
+
+import sys
+import time
+from argparse import Namespace
+
+import numpy as np
+from sklearn.datasets import load_digits
+
+from maxmargin._progress import progress
+from maxmargin.cli.messages import Narrator, certificate
+from maxmargin.training.kernel import train
+from maxmargin.training.settings import Settings
+
+
+def run(options: Namespace) -> None:
+    X, y = load_digits(return_X_y=True)
+    test = np.arange(len(y)) % 4 == 0
+    settings = Settings(C=10, gamma=0.001)
+    print(
+        f"SVC(C=10, gamma=0.001) on scikit-learn's digits: {np.sum(~test)} pictures of 8 x 8 pixels"
+    )
+
+    start = time.perf_counter()
+    train(settings, X[~test], y[~test]).model.predict(X[test], None)
+    first = time.perf_counter() - start
+
+    with progress("Training", shown=sys.stderr.isatty()) as report:
+        start = time.perf_counter()
+        fit = train(settings, X[~test], y[~test], listener=Narrator(report))
+        fitted = time.perf_counter()
+    start_predicting = time.perf_counter()
+    predictions = fit.model.predict(X[test], None)
+    predicted = time.perf_counter()
+
+    print(f"Accuracy     {np.mean(predictions == y[test]):.2%} on {test.sum()} held-out pictures")
+    print(
+        f"Time         fit {fitted - start:.3f} s, predict {predicted - start_predicting:.3f} s",
+        end=" ",
+    )
+    print(f"({first:.1f} s the first time, with compiling or loading the code)")
+    print(f"Certificate  {certificate(fit)}")

@@ -1,0 +1,56 @@
+"""What the commands say about a fit, and the check that they make before starting one."""
+
+import os
+import sys
+import tempfile
+
+import numpy as np
+
+from maxmargin._core.errors import InputError
+from maxmargin._progress import Report
+from maxmargin.training.monitor import Listener
+from maxmargin.training.result import Fit
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+class Narrator(Listener):
+    def __init__(self, report: Report) -> None:
+        self._report = report
+
+    def progress(self, share: float, gap: float) -> None:
+        self._report(share, gap)
+
+    def warn(self, message: str) -> None:
+        say(f"warning: {message}")
+
+    stopped = warn
+
+
+def certificate(fit: Fit) -> str:
+    outputs = len(fit.objectives)
+    objective = f"objective {fit.objectives.sum():.8g}" + f" over {outputs} subproblems" * (
+        outputs > 1
+    )
+    if np.isnan(fit.gaps).any():
+        gap = "no duality gap, as the kernel is indefinite"
+    else:
+        gap = f"duality gap {'at most ' * (outputs > 1)}{fit.gaps.max():.1e}"
+    return f"{objective}, {gap}, {'converged' if fit.converged else 'not converged'}"
+
+
+def require_writable(output: str, *inputs: str) -> None:
+    """Fail now rather than after the work, and never write over an input."""
+    if os.path.isdir(output):
+        raise InputError(f"{output} is a folder. Give -o the name of a file.")
+    if os.path.exists(output) and not os.path.isfile(output):
+        return
+    for path in inputs:
+        if os.path.exists(output) and os.path.exists(path) and os.path.samefile(output, path):
+            raise InputError(f"{output} is also an input. Give -o another name.")
+    try:
+        tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(output))).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {output}: {error.strerror}.") from error

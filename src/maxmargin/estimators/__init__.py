@@ -1,0 +1,1 @@
+"""Layer 6: the estimators, in the protocol of scikit-learn."""

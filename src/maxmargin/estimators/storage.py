@@ -1,0 +1,36 @@
+"""Saving and loading estimators."""
+
+from dataclasses import replace
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from maxmargin._core.files import PathLike
+from maxmargin.estimators.base import KernelEstimator
+from maxmargin.estimators.classifiers import SVC, NuSVC
+from maxmargin.estimators.novelty import OneClassSVM
+from maxmargin.estimators.regressors import SVR, NuSVR
+from maxmargin.formats.native import read_model, write_model
+
+_CLASSES: dict[str, Any] = {cls._machine: cls for cls in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
+_SET_AFTER_FIT = ("break_ties", "decision_function_shape", "n_jobs")
+
+
+def save(model: KernelEstimator, path: PathLike) -> None:
+    """Write a fitted estimator to a model file. The file is replaced whole or not at all."""
+    if not isinstance(model, KernelEstimator):
+        raise TypeError(
+            f"save takes a maxmargin estimator and then a path; got {type(model).__name__}."
+        )
+    check_is_fitted(model)
+    current = {name: getattr(model, name) for name in _SET_AFTER_FIT if hasattr(model, name)}
+    write_model(replace(model._fit, settings=replace(model._fit.settings, **current)), path)
+
+
+def load(path: PathLike) -> Any:
+    """Read a model file as a fitted estimator. Loading runs no code from the file."""
+    fit = read_model(path)
+    cls = _CLASSES[fit.settings.machine]
+    model = cls(**{name: getattr(fit.settings, name) for name in cls._get_param_names()})
+    model._adopt(fit)
+    return model

@@ -1,0 +1,1 @@
+"""Layer 4: files become data and models."""
