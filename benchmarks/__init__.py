@@ -1,0 +1,1 @@
+"""Speed and memory of maxmargin as ratios to its peers. See docs/performance.md."""

@@ -1,0 +1,104 @@
+"""The benchmark's problems: a data set, its preparation, and the settings of the machine."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.datasets import load_svmlight_files
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+
+class Data(NamedTuple):
+    X: Any
+    y: Any
+    X_test: Any
+    y_test: Any
+
+
+@dataclass(frozen=True)
+class Case:
+    load: Callable[[Path], Data]
+    settings: dict[str, Any]
+    machine: str = "SVC"
+
+
+def arrays(name: str, folder: Path) -> Data:
+    with np.load(folder / f"{name}.npz") as file:
+        return Data(
+            file["X_train"].astype(float),
+            file["y_train"].astype(int),
+            file["X_test"].astype(float),
+            file["y_test"].astype(int),
+        )
+
+
+def transformed(data: Data, scaler: Any) -> Data:
+    return data._replace(X=scaler.fit_transform(data.X), X_test=scaler.transform(data.X_test))
+
+
+def scaled(name: str, folder: Path) -> Data:
+    return transformed(arrays(name, folder), MinMaxScaler((-1, 1)))
+
+
+def letter_halves(folder: Path) -> Data:
+    data = scaled("letter", folder)
+    middle = np.unique(data.y)[13]
+    return data._replace(y=(data.y >= middle).astype(int), y_test=(data.y_test >= middle) * 1)
+
+
+def sparse_text(name: str, suffix: str, folder: Path) -> Data:
+    paths = [folder / f"{name}.{part}{suffix}" for part in ("train", "test")]
+    X, y, X_test, y_test = load_svmlight_files(paths)
+    # scikit-learn's SVMs refuse the 64-bit indices that its own reader returns.
+    X, X_test = (sp.csr_matrix(part.toarray()) for part in (X, X_test))
+    return Data(X, y.astype(int), X_test, y_test.astype(int))
+
+
+def densified(name: str, suffix: str, folder: Path) -> Data:
+    data = sparse_text(name, suffix, folder)
+    return data._replace(X=data.X.toarray(), X_test=data.X_test.toarray())
+
+
+def svmguide1(folder: Path) -> Data:
+    return transformed(densified("svmguide1", "", folder), MinMaxScaler((-1, 1)))
+
+
+def fashion(folder: Path) -> Data:
+    data = arrays("fashion", folder)
+    return transformed(data._replace(X=data.X[:10_000], y=data.y[:10_000]), StandardScaler())
+
+
+def news20(folder: Path) -> Data:
+    X, X_test = (
+        sp.csr_matrix(sp.load_npz(folder / f"news20.{part}.npz"), dtype=float).sorted_indices()
+        for part in ("train", "test")
+    )
+    with np.load(folder / "news20.labels.npz") as labels:
+        return Data(X, labels["y_train"].astype(int), X_test, labels["y_test"].astype(int))
+
+
+def housing(folder: Path) -> Data:
+    """The eight numeric columns; the price in units of $100,000; every fifth row held out."""
+    table = np.genfromtxt(folder / "housing.csv", delimiter=",", skip_header=1, usecols=range(9))
+    table = np.where(np.isnan(table), np.nanmedian(table, axis=0), table)
+    X, y = table[:, :8], table[:, 8] / 1e5
+    test = np.arange(len(y)) % 5 == 0
+    return transformed(Data(X[~test], y[~test], X[test], y[test]), StandardScaler())
+
+
+CASES = {
+    "letter": Case(partial(scaled, "letter"), {"C": 16, "gamma": 4}),
+    "letter-halves": Case(letter_halves, {"C": 16, "gamma": 4}),
+    "satimage": Case(partial(scaled, "satimage"), {"C": 16, "gamma": 1}),
+    "shuttle": Case(partial(scaled, "shuttle"), {"C": 2048, "gamma": 8}),
+    "dna": Case(partial(arrays, "dna"), {"C": 8, "gamma": 2**-6}),
+    "a9a": Case(partial(sparse_text, "a9a", ".gz"), {"C": 1, "gamma": 0.05}),
+    "ijcnn1": Case(partial(densified, "ijcnn1", ".bz2"), {"C": 32, "gamma": 2}),
+    "fashion": Case(fashion, {"C": 10, "gamma": 1 / 784}),
+    "news20": Case(news20, {"C": 10, "gamma": 1}),
+    "housing": Case(housing, {"C": 10, "gamma": 0.125, "epsilon": 0.1}, "SVR"),
+}
