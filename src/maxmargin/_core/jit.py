@@ -38,6 +38,11 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(**INLINE)(function))
 
 
+def helper(function: Function) -> Function:
+    """As `inline`, for a function that is too large or too often called to be copied."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
 @cache
 def _source_stamp() -> bytes:
     """A digest of all source that reaches the compiler.

@@ -107,7 +107,14 @@ def _copy_sparse_rows(X: Csr, index: Indices, out: Csr) -> None:
             out.indices[at], out.data[at] = entry(X, i, k)
 
 
-def sparse_rows(X: Csr, index: Indices, dtype: Any) -> Csr:
+def sparse_rows(X: Floats | Csr, index: Indices, dtype: Any) -> Csr:
+    """``X[index]`` as new arrays."""
+    if isinstance(X, np.ndarray):
+        part = X[index]
+        rows, columns = part.nonzero()
+        with np.errstate(over="ignore"):
+            values = part[rows, columns].astype(dtype, copy=False)
+        return Csr(values, columns.astype(np.int32), rows.searchsorted(np.arange(len(index) + 1)))
     indptr = np.zeros(len(index) + 1, np.int64)
     np.cumsum(X.indptr[index + 1] - X.indptr[index], out=indptr[1:])
     out = Csr(np.empty(indptr[-1], dtype), np.empty(indptr[-1], np.int32), indptr)

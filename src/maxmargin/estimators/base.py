@@ -186,7 +186,7 @@ class KernelEstimator(BaseEstimator):
         if expansion.kernel.name != "linear":
             raise AttributeError("coef_ is only available after a fit with the linear kernel")
         coef = self._sign * expansion.weights.T
-        coef = type(expansion.vectors)(coef) if sp.issparse(coef) else coef
+        coef = type(expansion.vectors)(coef) if sp.issparse(expansion.vectors) else coef
         (coef.data if sp.issparse(coef) else coef).flags.writeable = False
         return coef
 

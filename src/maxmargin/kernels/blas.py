@@ -24,8 +24,8 @@ class BlasTiles(StripTiles):
         with single_threaded_blas():
             super().sweep(rows, columns, route, out, team)
 
-    def _lay_rows(self, index: Indices) -> Floats:
-        return self._lay_strip(self.points, index)
+    def _lay_rows(self, points: Points, index: Indices) -> Floats:
+        return self._lay_strip(points, index)
 
     def _lay_strip(self, points: Points, index: Indices) -> Floats:
         features = points.matrix.shape[1]

@@ -55,7 +55,7 @@ class LookupTiles(StripTiles):
         super().__init__(points, IDENTITY, np.float64)
         self._matrix = frozen(points.matrix)
 
-    def _lay_rows(self, index: Indices) -> Indices:
+    def _lay_rows(self, points: Points, index: Indices) -> Indices:
         return index
 
     def _lay_strip(self, points: Points, index: Indices) -> Indices:
@@ -74,7 +74,7 @@ class CallbackTiles(StripTiles):
         super().__init__(points, IDENTITY, np.float64)
         self._function = function
 
-    def _lay_rows(self, index: Indices) -> Indices:
+    def _lay_rows(self, points: Points, index: Indices) -> Indices:
         return index
 
     def _lay_strip(self, points: Points, index: Indices) -> Any:

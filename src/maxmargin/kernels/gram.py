@@ -12,6 +12,7 @@ from maxmargin.kernels.cache import READ_COST, RowCache, assemble
 from maxmargin.kernels.space import Space
 from maxmargin.kernels.tiles import MAX_ROWS, Operand, Route, Tiles, in_order, one_sum
 
+_STILL_MOVING = 128  # a guess at how many rows change after a restriction
 _COPY_BYTES = 8 * 2**20  # of one operand that `product` lays out
 
 
@@ -83,12 +84,12 @@ class Gram:
         if self._cache:
             self._cache.restrict(kept)
 
-    def restriction_cost(self, kept: int, parked: int, moving: int) -> float:
-        """Estimated nanoseconds that `restrict` costs, if `moving` rows still change afterwards."""
+    def restriction_cost(self, kept: int, parked: int) -> float:
+        """Estimated nanoseconds that `restrict` costs."""
         cost = 1500e3 + kept * (60 + 100 * self._tiles.cost)
         if self._cache and not self._cache.overflowed:
             # The parked rows' values must later be computed, where the cache would have had them.
-            return math.inf if self._shared else cost + parked * moving * self._tiles.cost
+            return math.inf if self._shared else cost + parked * _STILL_MOVING * self._tiles.cost
         return cost
 
     def exact_block(self, positions: Indices) -> Floats:

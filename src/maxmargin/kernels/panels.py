@@ -38,9 +38,9 @@ class PanelTiles(Tiles):
     def _work(self) -> float:
         return float(self._features)
 
-    def _lay_rows(self, index: Indices) -> Any:
+    def _lay_rows(self, points: Points, index: Indices) -> Any:
         out = np.empty((len(index), self._features), self.dtype)
-        copy_rows(self.points.data, index, self._centre, out)
+        copy_rows(points.data, index, self._centre, out)
         return out
 
     def _lay_columns(self, points: Points, index: Indices) -> Floats:
@@ -74,8 +74,8 @@ class SparsePanelTiles(PanelTiles):
     def _work(self) -> float:
         return float(4 * self.points.matrix.nnz / self.points.matrix.shape[0])
 
-    def _lay_rows(self, index: Indices) -> Any:
-        return sparse_rows(self.points.data, index, self.dtype)
+    def _lay_rows(self, points: Points, index: Indices) -> Any:
+        return sparse_rows(points.data, index, self.dtype)
 
 
 @jit

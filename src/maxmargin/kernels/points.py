@@ -23,6 +23,8 @@ class Points:
             _squared_norms(self.data, np.empty(0) if centre is None else centre, self.norms)
         with np.errstate(over="ignore", invalid="ignore"):
             self.shifts = kernel.shifts(self.norms, expand)
+        # A far outlier's kernel values are 0 either way, and -inf fits in float32.
+        self.shifts[self.shifts < -1e37] = -np.inf
 
 
 @jit

@@ -71,17 +71,16 @@ class Space:
         return bool(self.kernel.name != "rbf" or reach <= _EXPANSION_LIMIT)
 
     def others(self, X: Matrix) -> Points:
-        """Rows of the same width, prepared to be columns of a sweep."""
-        if self._layout in (InvertedTiles, MergedTiles) and not sp.issparse(X):
-            X = sp.csr_array(X)
+        """Rows of the same width, prepared for a sweep against these."""
         return Points(X, self.kernel, self.points.centre, self.points.expand)
 
     def rounding(self, points: Points) -> Floats:
         """For each of the points, a generous bound on the error of its kernel values, as a
         multiple of the machine epsilon of the precision in use."""
         with np.errstate(over="ignore", invalid="ignore"):
-            sensitivity = self.kernel.sensitivity(points.norms, self._radius, points.expand)
-            return np.asarray((math.sqrt(self._terms) / 2 + 2) * sensitivity)
+            errors: Floats = self.kernel.sensitivity(points.norms, self._radius, points.expand)
+            errors *= math.sqrt(self._terms) / 2 + 2
+        return errors
 
     @cached_property
     def magnitude(self) -> float:
@@ -120,9 +119,15 @@ class Space:
         return tiles
 
 
+def _column_sums(X: Matrix) -> Floats:
+    if sp.issparse(X):
+        return np.bincount(X.indices, X.data, X.shape[1])
+    return np.asarray(X.sum(axis=0, dtype=np.float64))
+
+
 def _mean(X: Matrix) -> Floats:
     with np.errstate(over="ignore", invalid="ignore"):
-        return np.asarray(X.sum(axis=0, dtype=np.float64)).ravel() / max(X.shape[0], 1)
+        return np.asarray(_column_sums(X) / max(X.shape[0], 1))
 
 
 def _nonzeros_in_a_row(X: Matrix) -> float:

@@ -42,8 +42,8 @@ class _SparseTiles(StripTiles):
     @abstractmethod
     def _cost(self, nonzeros: float) -> float: ...
 
-    def _lay_rows(self, index: Indices) -> Csr:
-        return sparse_rows(self.points.data, index, self.dtype)
+    def _lay_rows(self, points: Points, index: Indices) -> Csr:
+        return sparse_rows(points.data, index, self.dtype)
 
 
 class InvertedTiles(_SparseTiles):

@@ -67,9 +67,10 @@ class Tiles(ABC):
         self.points, self.formula = points, formula
         self.dtype: np.dtype[Any] = np.dtype(dtype)
 
-    def rows(self, index: Indices) -> Operand:
-        shifts = self.points.shifts[index].astype(self.dtype, copy=False)
-        return Operand(self._lay_rows(index), shifts, len(index))
+    def rows(self, index: Indices, points: Points | None = None) -> Operand:
+        points = points or self.points
+        shifts = points.shifts[index].astype(self.dtype, copy=False)
+        return Operand(self._lay_rows(points, index), shifts, len(index))
 
     def columns(self, index: Indices, points: Points | None = None) -> Operand:
         points = points or self.points
@@ -82,7 +83,7 @@ class Tiles(ABC):
         """Send K(rows, columns) to `out`, which is at least `padded(columns.size)` wide."""
 
     @abstractmethod
-    def _lay_rows(self, index: Indices) -> Any: ...
+    def _lay_rows(self, points: Points, index: Indices) -> Any: ...
 
     @abstractmethod
     def _lay_columns(self, points: Points, index: Indices) -> Any: ...

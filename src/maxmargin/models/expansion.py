@@ -1,7 +1,7 @@
 """Decision values: f(x) = Σᵢ coefficients[i] · K(vectors[i], x) + intercept."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,21 +10,13 @@ import scipy.sparse as sp
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices
-from maxmargin._core.simd import aligned, padded
-from maxmargin._core.threads import WORTH_A_THREAD, Team, thread_count
 from maxmargin.kernels.functions import Kernel
 from maxmargin.kernels.given import call, count, take
-from maxmargin.kernels.points import Points
-from maxmargin.kernels.space import Space
-from maxmargin.kernels.tiles import MAX_ROWS, Operand, Tiles, Weights
+from maxmargin.models.sums import CHUNK_BYTES, Keep, KernelSums
 
 Judge = Callable[[Floats, Floats, Floats], Indices]
 """Takes values (outputs × rows), an error for each row and a factor on it for each output.
 Returns a verdict for each row: -1 where errors of that size could change it."""
-
-_CHUNK_BYTES = 4 * 2**20  # of the rows, or of the values, that one task holds
-_KEPT_BYTES = 16 * 2**20  # of laid-out support vectors that a large batch leaves behind
-_SMALL_BATCH = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +31,6 @@ class Expansion:
     coefficients: sp.csr_array
     """Support vectors × outputs."""
     intercept: Floats
-    _kept: dict[Any, list[tuple[Operand, Weights]]] = field(default_factory=dict, init=False)
 
     def values(self, X: Any, n_jobs: int | None) -> Floats:
         """Rows × outputs, in float64."""
@@ -71,7 +62,20 @@ class Expansion:
     @cached_property
     def weights(self) -> Any:
         """Features × outputs: the whole of a linear kernel's expansion."""
-        return self.vectors.T @ self.coefficients
+        vectors, coefficients = self.vectors, self.coefficients
+        sums = np.bincount(coefficients.indices, coefficients.data, coefficients.shape[1])
+        balanced = np.abs(sums) <= 1e-6 * self._coefficient_sums
+        if vectors.size * 4 <= vectors.shape[0] * vectors.shape[1] or not balanced.all():
+            return vectors.T @ coefficients
+        # Coefficients that sum to 0 give the same weights about any point, and this one does not
+        # magnify their rounding errors by an offset in the data.
+        weights, origin = np.zeros((vectors.shape[1], coefficients.shape[1])), _dense(vectors[:1])
+        step = max(1, CHUNK_BYTES // (8 * vectors.shape[1]))
+        if coefficients.shape[1] <= 16:  # A sparse product has a high fixed cost.
+            coefficients = coefficients.toarray()
+        for at in range(0, vectors.shape[0], step):
+            weights += (_dense(vectors[at : at + step]) - origin).T @ coefficients[at : at + step]
+        return weights
 
     @cached_property
     def _is_linear(self) -> bool:
@@ -86,65 +90,26 @@ class Expansion:
         return np.bincount(columns, sizes, len(self.intercept)).astype(float)
 
     @cached_property
-    def _space(self) -> Space:
-        return Space(self.kernel, self.vectors)
+    def _sums(self) -> KernelSums:
+        return KernelSums(self.kernel, self.vectors, self.coefficients, self.intercept)
 
-    def _evaluate(
-        self, X: Any, keep: Callable[[slice, Floats, Floats], None], n_jobs: int | None, exact: bool
-    ) -> None:
+    def _evaluate(self, X: Any, keep: Keep, n_jobs: int | None, exact: bool) -> None:
+        def checked(part: slice, values: Floats, errors: Floats) -> None:
+            if not errors.any() and not np.isfinite(values[:, : len(errors)]).all():
+                raise InputError(
+                    "The kernel overflows on these rows. Scale them like the training data."
+                )
+            keep(part, values, errors)
+
         rows = count(X)
-        if self.kernel.is_given or self._is_linear or not len(self.support):
-            widest = count(self.vectors) if self.kernel.function else X.size // max(rows, 1)
-            step = max(_SMALL_BATCH, _CHUNK_BYTES // (8 * max(widest, len(self.intercept))))
-            for at in range(0, rows, step):
-                values = self._multiply(X, np.arange(at, min(at + step, rows)))
-                keep(slice(at, at + step), _finite(values), np.zeros(values.shape[1]))
+        if len(self.support) and not self.kernel.is_given and not self._is_linear:
+            self._sums.evaluate(X, checked, n_jobs, exact=exact)
             return
-
-        self.kernel.check_domain(X)
-        space = self._space
-        tiles = space.exact if exact else space.fast
-        work = tiles.cost * len(self.support) * rows
-        threads = thread_count(n_jobs) if work > 2 * WORTH_A_THREAD else 1
-        step = _CHUNK_BYTES // max(tiles.row_bytes, 32 * len(self.intercept), 2048)
-        tasks = threads * -(-rows // (threads * max(step, _SMALL_BATCH // 4)))
-        step = padded(-(-rows // tasks))
-        worth_keeping = rows < _SMALL_BATCH or tiles.row_bytes * len(self.support) <= _KEPT_BYTES
-        if worth_keeping and tiles.dtype not in self._kept:
-            self._kept[tiles.dtype] = list(self._operands(tiles))
-
-        def evaluate_part(at: int) -> None:
-            points = space.others(X if rows <= step else X[at : at + step])
-            values = self._sweep(tiles, points, team)
-            if tiles is space.exact:
-                keep(slice(at, at + step), _finite(values), np.zeros(len(points.norms)))
-            else:
-                keep(slice(at, at + step), values, space.rounding(points) * _FLOAT32_EPSILON)
-
-        with Team(threads) as team:
-            team.map(evaluate_part, range(0, rows, step))
-
-    def _sweep(self, tiles: Tiles, points: Points, team: Team) -> Floats:
-        columns = tiles.columns(np.arange(len(points.norms)), points)
-        # The spare cache line keeps the outputs from competing for the same cache sets.
-        values = aligned((len(self.intercept), padded(columns.size) + 8), np.float64)
-        values[:] = self.intercept[:, np.newaxis]
-        for rows, route in self._kept.get(tiles.dtype) or self._operands(tiles):
-            tiles.sweep(rows, columns, route, values, team)
-        return values
-
-    def _operands(self, tiles: Tiles) -> Iterator[tuple[Operand, Weights]]:
-        starts, targets, values = self._route
-        height = int(np.clip(_CHUNK_BYTES // 8 // tiles.row_bytes, 96, MAX_ROWS))
-        for first in range(0, len(self.support), height):
-            index = np.arange(first, min(first + height, len(self.support)))
-            yield tiles.rows(index), Weights(starts[first:], targets, values)
-
-    @cached_property
-    def _route(self) -> Weights:
-        matrix = self.coefficients
-        starts, targets = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
-        return Weights(starts, targets, matrix.data.copy())
+        widest = count(self.vectors) if self.kernel.function else X.size // max(rows, 1)
+        step = max(256, CHUNK_BYTES // (8 * max(widest, len(self.intercept))))
+        for at in range(0, rows, step):
+            values = self._multiply(X, np.arange(at, min(at + step, rows)))
+            checked(slice(at, at + step), values, np.zeros(values.shape[1]))
 
     def _multiply(self, X: Any, rows: Indices) -> Floats:
         """Outputs × rows, where no kernel function has to be evaluated."""
@@ -161,14 +126,8 @@ class Expansion:
                     sums = part[:, self.support] @ self.coefficients
                 else:
                     sums = part @ self.weights
-        sums = sums.toarray() if sp.issparse(sums) else sums
-        return np.ascontiguousarray((sums + self.intercept).T)
+        return np.ascontiguousarray((_dense(sums) + self.intercept).T)
 
 
-_FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
-
-
-def _finite(values: Floats) -> Floats:
-    if not np.isfinite(values).all():
-        raise InputError("The kernel overflows on these rows. Scale them like the training data.")
-    return values
+def _dense(matrix: Any) -> Floats:
+    return np.asarray(matrix.toarray() if sp.issparse(matrix) else matrix, np.float64)

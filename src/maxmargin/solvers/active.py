@@ -1,5 +1,8 @@
 """Shrinking: rows that are safely at a bound are parked, and their outputs go stale."""
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 
 from maxmargin._core.jit import jit
@@ -7,6 +10,7 @@ from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.simd import aligned, padded
 from maxmargin.kernels.gram import Gram
 from maxmargin.solvers.dual import Dual
+from maxmargin.solvers.selection import WHOLE_BLOCK
 
 _NO_SLACK = np.empty(0)
 
@@ -14,26 +18,28 @@ _NO_SLACK = np.empty(0)
 class ActiveSet:
     """The solver's state: the `whole` problem, and a compact copy of its active rows."""
 
-    def __init__(self, whole: Dual, gram: Gram, outputs: Floats | None) -> None:
-        self.whole, self._gram = whole, gram
+    def __init__(
+        self, whole: Dual, gram: Gram, outputs: Floats | None, renumbered: Callable[[], None]
+    ) -> None:
+        """`renumbered` is called whenever the active rows change."""
+        self.whole, self._gram, self._renumbered = whole, gram, renumbered
         self.rows = np.arange(len(whole.beta))
-        known = outputs is not None
-        self.all_outputs = (
-            np.array(outputs) if known else gram.product(whole.coefficients(), self.rows)
-        )
-        """Kc, as of the last `write_back`; for a parked row, as of its parking."""
         self.dual = whole
-        self.outputs = _padded_copy(self.all_outputs)
+        known = gram.product(whole.coefficients(), self.rows) if outputs is None else outputs
+        self.outputs = _padded_copy(known)
+        """Kc on the active rows."""
+        self._stale = np.empty(len(self.rows))  # each parked row's output when it was parked
         self._parked: list[tuple[Indices, Floats]] = []  # rows, and c when they were parked
-        self._exact: Floats | None = None  # float64 outputs, or NaN, at `_exact_at`
-        self._exact_at = np.empty(0)
+        self._shrunk_at = gram.work
 
     @property
     def is_whole(self) -> bool:
         return not self._parked
 
     def coefficients(self) -> Floats:
-        self.write_back()
+        """Of all rows."""
+        if self._parked:
+            self.whole.beta[self.rows] = self.dual.beta
         return self.whole.coefficients()
 
     def unsettled(self, extremes: Floats, slack: Floats = _NO_SLACK) -> Indices:
@@ -41,51 +47,42 @@ class ActiveSet:
         positions = np.empty(len(self.rows), np.int64)
         return positions[: _unsettled(self.dual, self.outputs, extremes, slack, positions)]
 
-    def park_all_but(self, kept: Indices) -> None:
-        self.write_back()
-        parked = np.ones(len(self.rows), np.bool_)
-        parked[kept] = False
-        self._parked.append((self.rows[parked], self.whole.coefficients()))
+    def shrink(self, extremes: Floats) -> bool:
+        """Park the settled rows, once updating them has cost as much as parking them would."""
+        gram, size = self._gram, len(self.rows)
+        spent = gram.work - self._shrunk_at
+        if self.dual.beta.size <= WHOLE_BLOCK or spent <= gram.restriction_cost(
+            size // 8, size // 2
+        ):
+            return False
+        kept = self.unsettled(extremes)
+        idle = 1 - len(kept) / size
+        if idle < 0.2 or spent * idle <= gram.restriction_cost(len(kept), size - len(kept)):
+            return False
+        self._parked.append((np.delete(self.rows, kept), self.coefficients()))
+        self._stale[self.rows] = self.outputs[:size]
         self._load(self.rows[kept])
-        self._gram.restrict(kept)
+        gram.restrict(kept)
+        self._shrunk_at = gram.work
+        return True
 
     def gather(self) -> None:
         """Make every row active, with its output up to date."""
-        self.write_back()
-        if self._parked:
-            now = self.whole.coefficients()
-            for rows, then in self._parked:
-                self.all_outputs[rows] += self._gram.product(now - then, rows)
-            self._parked.clear()
-            self._load(np.arange(len(now)))
-            self._gram.activate(self.rows)
-
-    def recompute(self, rows: Indices) -> None:
-        """Replace these outputs by float64 ones, computed afresh. Every row must be active."""
-        now = self.dual.coefficients()
-        if self._gram.is_exact:  # Its own sums are the ones in doubt.
-            self._exact = None
-        if self._exact is None or not np.array_equal(now, self._exact_at):
-            earlier, self._exact = self._exact, np.full(len(now), np.nan)
-            if earlier is not None:  # Few coefficients change between two checks.
-                known = np.flatnonzero(~np.isnan(earlier))
-                change = self._gram.product(now - self._exact_at, known, exact=True)
-                self._exact[known] = earlier[known] + change
-            self._exact_at = now
-        unknown = rows[np.isnan(self._exact[rows])]
-        self._exact[unknown] = self._gram.product(now, unknown, exact=True)
-        known = np.flatnonzero(~np.isnan(self._exact))
-        self.outputs[known] = self.all_outputs[known] = self._exact[known]
-
-    def write_back(self) -> None:
-        if self.dual is not self.whole:
-            self.whole.beta[self.rows] = self.dual.beta
-        self.all_outputs[self.rows] = self.outputs[: len(self.rows)]
+        if not self._parked:
+            return
+        now = self.coefficients()
+        self._stale[self.rows] = self.outputs[: len(self.rows)]
+        for rows, then in self._parked:
+            self._stale[rows] += self._gram.product(now - then, rows)
+        self._parked.clear()
+        self._load(np.arange(len(now)))
+        self._gram.activate(self.rows)
+        self._shrunk_at = -math.inf  # Most of them can be parked again at once.
 
     def _load(self, rows: Indices) -> None:
-        self.rows = rows
-        self.dual = self.whole if len(rows) == len(self.all_outputs) else self.whole.take(rows)
-        self.outputs = _padded_copy(self.all_outputs[rows])
+        self.rows, self.outputs = rows, _padded_copy(self._stale[rows])
+        self.dual = self.whole.take(rows) if self._parked else self.whole
+        self._renumbered()
 
 
 def _padded_copy(values: Floats) -> Floats:

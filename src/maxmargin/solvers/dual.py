@@ -30,9 +30,8 @@ class Dual(NamedTuple):
     """0 or 1."""
 
     def coefficients(self) -> Floats:
-        return (
-            self.beta[:, 0] + self.beta[:, 1] if self.beta.shape[1] > 1 else self.beta[:, 0].copy()
-        )
+        first = self.beta[:, 0]
+        return np.asarray(first + self.beta[:, 1]) if self.beta.shape[1] > 1 else first.copy()
 
     def take(self, rows: Indices) -> "Dual":
         return Dual(*(part.take(rows, axis=0) for part in self))

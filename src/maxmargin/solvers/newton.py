@@ -6,7 +6,7 @@ leaves the Cholesky factor and the next step follows, until the minimum is reach
 
 import numpy as np
 
-from maxmargin._core.jit import inline, jit
+from maxmargin._core.jit import helper, jit
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.threads import Team, single_threaded_blas
 from maxmargin.solvers.dual import Dual
@@ -45,7 +45,7 @@ def descend(
     return gain, estimated_cost(size, steps + 1)
 
 
-@inline
+@helper
 def _dot(a: Floats, b: Floats) -> float:
     s0 = s1 = s2 = s3 = 0.0
     whole = len(a) // 4
@@ -59,13 +59,13 @@ def _dot(a: Floats, b: Floats) -> float:
     return s0 + s1 + s2 + s3
 
 
-@inline
+@helper
 def _add(scale: float, x: Floats, out: Floats) -> None:
     for k in range(len(x)):
         out[k] += scale * x[k]
 
 
-@inline
+@helper
 def _drop(U: Floats, free: Floats, k: int, row: Floats) -> None:
     """Remove variable k from UᵀU, by rotating its row into the later ones."""
     size = len(U)
@@ -85,13 +85,13 @@ def _drop(U: Floats, free: Floats, k: int, row: Floats) -> None:
                 )
 
 
-@inline
+@helper
 def _centre(x: Floats, member: Floats) -> None:
     """Subtract the mean over a group's free variables, which `member` marks with 1."""
     _add(-_dot(x, member) / max(_dot(member, member), 1.0), member, x)
 
 
-@inline
+@helper
 def _direction(U: Floats, free: Floats, gradient: Floats, work: Floats) -> None:
     """work[0] = the Newton direction that keeps the sum of each group, marked in work[3:]."""
     size = len(U)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from functools import cached_property
 
-from maxmargin.solvers.decomposition import Observer
+from maxmargin.solvers.stopping import Observer
 
 _SLOW_STEPS_PER_ROW = 30  # A well-posed problem takes a few.
 

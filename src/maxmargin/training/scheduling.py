@@ -10,8 +10,8 @@ from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.threads import WORTH_A_THREAD, Team, thread_count
 from maxmargin.kernels.gram import Gram, is_worth_caching
 from maxmargin.kernels.space import Space
-from maxmargin.solvers.decomposition import Limits
 from maxmargin.solvers.dual import Status
+from maxmargin.solvers.stopping import Limits
 from maxmargin.training.calibration import calibrate
 from maxmargin.training.monitor import Monitor
 from maxmargin.training.outputs import Output

@@ -10,8 +10,9 @@ import numpy as np
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats
 from maxmargin.kernels.gram import Gram
-from maxmargin.solvers.decomposition import Limits, Observer, solve
+from maxmargin.solvers.decomposition import solve
 from maxmargin.solvers.dual import Dual, Solution, Status, certify
+from maxmargin.solvers.stopping import Limits, Observer
 from maxmargin.training import reductions
 from maxmargin.training.settings import Settings
 
@@ -51,7 +52,9 @@ class Subproblem(NamedTuple):
             return _HARD[self.settings.machine](self)
         return _MACHINES[self.settings.machine](self)
 
-    def run(self, dual: Dual, unit: Callable[[Floats], float] | None = None) -> Solution:
+    def run(
+        self, dual: Dual, unit: Callable[[tuple[float, float]], float] | None = None
+    ) -> Solution:
         if self.start is not None:
             dual = reductions.restarted(dual, self.start)
         limits = self.limits if unit is None else replace(self.limits, unit=unit)
@@ -75,7 +78,28 @@ def _machine(solution: Solution, threshold: float, cost: Floats, scale: float = 
 def _svc(task: Subproblem) -> Machine:
     cost = task.settings.C * task.weights
     solution = task.run(reductions.classification(task.targets, cost))
+    if solution.certificate.relative_gap > task.settings.tol:
+        solution = _cleared(task, solution)
     return _machine(solution, solution.certificate.thresholds[0], cost)
+
+
+def _cleared(task: Subproblem, solution: Solution) -> Solution:
+    """Under a huge C, a row that misses its margin by a rounding error outweighs the whole
+    objective. If the rows are separated, stretch the solution until they all clear it."""
+    problem, edges = solution.problem, _edges(solution.outputs, task.targets)
+    noise = task.gram.typical_error * np.finfo(float).eps * np.linalg.norm(problem.beta)
+    margin = _margin(edges) - noise
+    if margin <= 0 or (np.abs(problem.beta) > margin * (problem.upper - problem.lower)).any():
+        return solution
+    problem, outputs = problem._replace(beta=problem.beta / margin), solution.outputs / margin
+    certificate = certify(problem, outputs, sum(edges) / 2 / margin)
+    if certificate.gap >= solution.certificate.gap:
+        return solution
+    return solution._replace(problem=problem, outputs=outputs, certificate=certificate)
+
+
+def _edges(outputs: Floats, signs: Floats) -> tuple[float, float]:
+    return outputs[signs > 0].min(), outputs[signs < 0].max()
 
 
 def _svr(task: Subproblem) -> Machine:
@@ -92,7 +116,7 @@ def _nu_svr(task: Subproblem) -> Machine:
     return _machine(solution, sum(solution.certificate.thresholds) / 2, cost)
 
 
-def _margin(thresholds: Floats | tuple[float, float]) -> float:
+def _margin(thresholds: tuple[float, float]) -> float:
     """Half the distance between the outputs of the two classes' margins."""
     return float(thresholds[0] - thresholds[1]) / 2
 
@@ -133,11 +157,12 @@ def _hard_margin(task: Subproblem) -> Machine:
     # Each class's weights sum to 1, so a bound of 2 is never reached.
     solution = task.run(reductions.nu_classification(signs, np.full(len(signs), 2.0), 1.0), _margin)
     outputs, distance_squared = solution.outputs, 2 * solution.certificate.quadratic
-    edges = outputs[signs > 0].min(), outputs[signs < 0].max()
+    edges = _edges(outputs, signs)
     margin = _margin(edges)
     if solution.status is Status.STALLED and margin <= solution.certificate.violation:
         raise NotSeparable(
-            "not separable with this kernel, so there is no hard margin. Use a finite C"
+            "not separable with this kernel, to within rounding, so there is no hard margin. "
+            "Use a finite C"
         )
     if margin <= 0:  # Stopped early, before any separator was found.
         machine = _machine(

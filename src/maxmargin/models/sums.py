@@ -1,0 +1,108 @@
+"""Weighted sums of kernel values, for any number of new rows."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from maxmargin._core.jit import jit
+from maxmargin._core.rows import Floats, Matrix
+from maxmargin._core.simd import aligned, padded
+from maxmargin._core.threads import WORTH_A_THREAD, Team, thread_count
+from maxmargin.kernels.functions import Kernel
+from maxmargin.kernels.points import Points
+from maxmargin.kernels.space import Space
+from maxmargin.kernels.tiles import MAX_ROWS, Operand, Tiles, Weights, in_order
+
+Keep = Callable[[slice, Floats, Floats], None]
+"""Takes some rows, their values (outputs × at least that many), and each row's kernel error."""
+
+CHUNK_BYTES = 4 * 2**20
+"""Of the rows, or of the values, that one task holds."""
+_SHARED_BYTES = 16 * 2**20  # Larger layouts of the support vectors are redone by each task.
+_FEW = 24  # rows
+_FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
+
+
+class KernelSums:
+    """``intercept + coefficients.T @ K(vectors, X)``.
+
+    A vector register spans columns. So many rows are the columns of a sweep; for a few, the
+    support vectors are, and their layout is kept for the next call.
+    """
+
+    def __init__(
+        self, kernel: Kernel, vectors: Matrix, coefficients: Any, intercept: Floats
+    ) -> None:
+        self._space, self._intercept, self._size = (
+            Space(kernel, vectors),
+            intercept,
+            vectors.shape[0],
+        )
+        starts, targets = (
+            coefficients.indptr.astype(np.int64),
+            coefficients.indices.astype(np.int64),
+        )
+        self._weights = Weights(starts, targets, np.array(coefficients.data))
+        self._columns: dict[Any, Operand] = {}
+
+    def evaluate(self, X: Matrix, keep: Keep, n_jobs: int | None, *, exact: bool) -> None:
+        space, rows = self._space, X.shape[0]
+        space.kernel.check_domain(X)
+        tiles = space.exact if exact else space.fast
+        work = tiles.cost * self._size * max(rows, 6)
+        threads = thread_count(n_jobs) if work > 4 * WORTH_A_THREAD else 1
+        step = max(CHUNK_BYTES // max(tiles.row_bytes, 32 * len(self._intercept), 2048), 64)
+        tasks = threads * -(-rows // (threads * step))
+        step = padded(-(-rows // tasks))
+        sharing = rows > step and tiles.row_bytes * self._size <= _SHARED_BYTES
+        shared = list(self._operands(tiles)) if sharing else None
+
+        def evaluate_part(at: int) -> None:
+            points = space.others(X if rows <= step else X[at : at + step])
+            if rows <= _FEW:
+                values = self._few(tiles, points, team)
+            else:
+                values = self._many(tiles, points, shared or self._operands(tiles), team)
+            if tiles is space.exact:
+                keep(slice(at, at + step), values, np.zeros(len(points.norms)))
+            else:
+                keep(slice(at, at + step), values, space.rounding(points) * _FLOAT32_EPSILON)
+
+        with Team(threads) as team:
+            team.map(evaluate_part, range(0, rows, step))
+
+    def _many(
+        self, tiles: Tiles, points: Points, operands: Iterable[tuple[Operand, Weights]], team: Team
+    ) -> Floats:
+        columns = tiles.columns(np.arange(len(points.norms)), points)
+        # The spare cache line keeps the outputs from competing for the same cache sets.
+        values = aligned((len(self._intercept), padded(columns.size) + 8), np.float64)
+        values[:] = self._intercept[:, np.newaxis]
+        for rows, route in operands:
+            tiles.sweep(rows, columns, route, values, team)
+        return values
+
+    def _operands(self, tiles: Tiles) -> Iterator[tuple[Operand, Weights]]:
+        height = min(max(CHUNK_BYTES // 8 // tiles.row_bytes, 96), MAX_ROWS)
+        for first in range(0, self._size, height):
+            rows = tiles.rows(np.arange(first, min(first + height, self._size)))
+            yield rows, self._weights._replace(starts=self._weights.starts[first:])
+
+    def _few(self, tiles: Tiles, points: Points, team: Team) -> Floats:
+        if tiles.dtype not in self._columns:
+            self._columns[tiles.dtype] = tiles.columns(np.arange(self._size))
+        rows = tiles.rows(np.arange(len(points.norms)), points)
+        K = aligned((rows.size, padded(self._size)), tiles.dtype)
+        tiles.sweep(rows, self._columns[tiles.dtype], in_order(), K, team)
+        values = self._intercept[:, np.newaxis].repeat(rows.size, axis=1)
+        _weigh(K, self._weights, values)
+        return values
+
+
+@jit
+def _weigh(K: Floats, weights: Weights, out: Floats) -> None:
+    for r in range(len(K)):
+        for i in range(len(weights.starts) - 1):
+            for e in range(np.uint64(weights.starts[i]), np.uint64(weights.starts[i + 1])):
+                out[np.uint64(weights.targets[e]), r] += weights.values[e] * K[r, i]
