@@ -33,6 +33,9 @@ def normal_matrix(X: Any) -> Matrix:
     if X.shape[1] > MAX_FEATURES:
         raise InputError(f"X has {X.shape[1]} features; the limit is {MAX_FEATURES}.")
     X = X.tocsr().astype(dtype, copy=False)
+    # Compiled code trusts these indices, and SciPy does not check them.
+    if X.indptr[0] or X.indptr[-1] > len(X.indices) or (X.indptr[1:] < X.indptr[:-1]).any():
+        raise InputError("The sparse matrix is corrupt: its indptr does not divide it into rows.")
     if X.nnz and not 0 <= X.indices.min() <= X.indices.max() < X.shape[1]:
         raise InputError(f"The sparse matrix has an index outside its {X.shape[1]} columns.")
     if not X.has_canonical_format:

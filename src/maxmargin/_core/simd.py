@@ -242,7 +242,7 @@ def exp2(typing: Any, vector: Any) -> Any:
 
     Very negative powers are clamped, since arithmetic on denormal numbers is slow.
     """
-    mantissa, degree, floor = (23, 5, -100.0) if vector.dtype.bitwidth == 32 else (52, 10, -900.0)
+    mantissa, degree, floor = (23, 5, -100.0) if vector.dtype.bitwidth == 32 else (52, 11, -900.0)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         floats, integers = vector.floats, vector.integers

@@ -45,9 +45,9 @@ class _Classifier(ClassifierMixin, KernelEstimator):
 
     def predict(self, X: Any) -> Any:
         """The class of each row."""
-        X, model = self._check_rows(X), self._model
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InputError("break_ties must be False when decision_function_shape is 'ovo'")
+        X, model = self._check_rows(X), self._model
         if model.break_ties != self.break_ties:  # It may be set after the fit.
             model = replace(model, break_ties=self.break_ties)
         return model.predict(X, self.n_jobs)

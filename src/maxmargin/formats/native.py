@@ -235,7 +235,8 @@ def _decode_kernel(plain: Header, function: Any) -> Kernel:
 def _decode_classifier(
     header: Header, arrays: _Checked, expansion: Expansion, settings: Settings
 ) -> Classifier:
-    classes, pairwise = arrays.labels("classes", None), bool(header["pairwise"])
+    classes, pairwise = arrays.labels("classes", None), header["pairwise"]
+    _require(type(pairwise) is bool, "pairwise is neither true nor false")
     k, outputs = len(classes), len(expansion.intercept)
     _require(
         k > 1 and outputs == (k * (k - 1) // 2 if pairwise else k),

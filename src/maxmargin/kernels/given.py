@@ -13,6 +13,7 @@ from maxmargin.kernels.functions import IDENTITY
 from maxmargin.kernels.points import Points
 from maxmargin.kernels.tiles import StripTiles
 
+_PROBED = 200  # rows
 KernelFunction = Callable[[Any, Any], Any]
 
 
@@ -44,6 +45,22 @@ def call(function: KernelFunction, left: Any, right: Any) -> Floats:
     if not np.isfinite(values).all():
         raise InputError("The kernel function returned NaN or infinity.")
     return values
+
+
+def probe(values: Callable[[Indices], Floats], size: int) -> tuple[bool, bool]:
+    """Whether a given matrix looks symmetric, and positive semi-definite, on a sample of its rows.
+
+    `values` returns the matrix among some rows. The slack is that of a matrix made in float32.
+    """
+    K = np.asarray(values(np.arange(0, size, -(-size // _PROBED))), np.float64)
+    slack = 1e-5 * np.abs(K).max()
+    if np.abs(K - K.T).max() > slack:
+        return False, False
+    try:
+        np.linalg.cholesky(K + (slack or 1.0) * np.eye(len(K)))
+    except np.linalg.LinAlgError:
+        return True, False
+    return True, True
 
 
 class LookupTiles(StripTiles):

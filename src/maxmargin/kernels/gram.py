@@ -12,6 +12,7 @@ from maxmargin.kernels.cache import READ_COST, RowCache, assemble
 from maxmargin.kernels.space import Space
 from maxmargin.kernels.tiles import MAX_ROWS, Operand, Route, Tiles, in_order, one_sum
 
+_SMALL = 320  # Up to this many rows, float32 saves less than its recheck costs.
 _STILL_MOVING = 128  # a guess at how many rows change after a restriction
 _COPY_BYTES = 8 * 2**20  # of one operand that `product` lays out
 
@@ -58,12 +59,12 @@ class Gram:
         """The mean of `errors`, in units of the machine epsilon."""
         return float(self.space.errors[self.index].mean())
 
-    def start(self, *, exact: bool) -> None:
+    def start(self) -> None:
         """Begin a solve, with all rows active. What an earlier solve laid out or cached is kept."""
         if self._active is not self.index:
             self.activate(np.arange(len(self.index)))
         if not self._started:
-            self.set_precision(exact=exact)
+            self.set_precision(exact=len(self.index) <= _SMALL)
 
     def set_precision(self, *, exact: bool) -> None:
         self._tiles = self.space.exact if exact else self.space.fast

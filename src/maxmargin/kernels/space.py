@@ -11,7 +11,7 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Matrix, stored_bytes
 from maxmargin.kernels.blas import BlasTiles
 from maxmargin.kernels.functions import Kernel, Product
-from maxmargin.kernels.given import CallbackTiles, LookupTiles
+from maxmargin.kernels.given import CallbackTiles, LookupTiles, call, count, probe, take
 from maxmargin.kernels.panels import PanelTiles, SparsePanelTiles
 from maxmargin.kernels.points import Points
 from maxmargin.kernels.sparse import InvertedTiles, MergedTiles
@@ -27,8 +27,8 @@ _EXPANSION_LIMIT = 1e5  # the largest γ|x|² at which float64 still gives RBF v
 class Space:
     """A kernel on the rows of X: `exact` tiles in float64, and `fast` ones where float32 will do.
 
-    With `centred`, a linear kernel is taken about the mean row. That changes only the intercept
-    of a machine whose coefficients sum to zero.
+    With `centred`, a linear kernel on offset data is taken about the mean row. That changes only
+    the intercept of a machine whose coefficients sum to zero.
     """
 
     def __init__(self, kernel: Kernel, X: Matrix, *, centred: bool = False) -> None:
@@ -59,6 +59,8 @@ class Space:
                 return
         if is_product and fits_dense:
             self.points = Points(X, kernel, _mean(X) if may_centre else None, True)
+            if kernel.name == "linear" and not self._is_offset():
+                self.points = Points(X, kernel, None, True)
             self._layout, self._terms = PanelTiles if narrow else BlasTiles, features
             if self._expands_well():
                 return
@@ -66,9 +68,26 @@ class Space:
         as_dense = not sp.issparse(X) or (fits_dense and _nonzeros_in_a_row(X) > features / 100)
         self._layout = PanelTiles if as_dense else MergedTiles
 
+    def _is_offset(self) -> bool:
+        centre = self.points.centre
+        with np.errstate(over="ignore"):
+            return centre is not None and bool(
+                np.square(centre).sum() > 30 * self.points.norms.mean()
+            )
+
     def _expands_well(self) -> bool:
         reach = self.kernel.gamma * self.points.norms.max(initial=0)
         return bool(self.kernel.name != "rbf" or reach <= _EXPANSION_LIMIT)
+
+    def inspect(self) -> tuple[bool, bool]:
+        """Whether the kernel is symmetric, and positive semi-definite. For given values, a no is
+        certain and a yes is not."""
+        samples, function = self.points.matrix, self.kernel.function
+        if function is not None:
+            return probe(lambda rows: call(function, *[take(samples, rows)] * 2), count(samples))
+        if self.kernel.is_given:
+            return probe(lambda rows: samples[np.ix_(rows, rows)], len(samples))
+        return True, not self.kernel.is_indefinite
 
     def others(self, X: Matrix) -> Points:
         """Rows of the same width, prepared for a sweep against these."""

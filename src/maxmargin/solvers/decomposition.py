@@ -8,7 +8,7 @@ from maxmargin.solvers.active import ActiveSet
 from maxmargin.solvers.block import BlockSolver
 from maxmargin.solvers.dual import Certificate, Dual, Solution, Status, certify
 from maxmargin.solvers.precision import Precision
-from maxmargin.solvers.selection import WHOLE_BLOCK, Selector
+from maxmargin.solvers.selection import Selector
 from maxmargin.solvers.stopping import Goal, Limits, Observer, Pace
 
 # A block is solved until its violation has fallen to this share: further if no free variable is
@@ -39,7 +39,7 @@ class _Run:
     ) -> None:
         self.gram, self.limits = gram, limits
         groups = 1 + int(dual.group.any())
-        gram.start(exact=dual.beta.size <= WHOLE_BLOCK)
+        gram.start()
         self.selector = Selector(groups, dual.beta.size)
         self.active = ActiveSet(dual, gram, outputs, self.selector.forget)
         self.blocks = BlockSolver(gram, groups)

@@ -86,7 +86,12 @@ class Pace:
         self._observer, self._next_report = observer, time.monotonic() + _REPORT_SECONDS
         self.rounds = 0
         self._first_violation = self._least_violation = math.inf
-        self._milestone = (0, math.inf, -math.inf)  # rounds, least violation, dual value
+        self._milestone = (
+            0,
+            math.inf,
+            -math.inf,
+            math.inf,
+        )  # rounds, least violation, dual value, gap
 
     def record(self, violation: float, tol: float, estimate: Estimate, steps: int) -> None:
         self.rounds += 1
@@ -101,10 +106,12 @@ class Pace:
 
     def is_crawling(self, estimate: Estimate) -> bool:
         """Whether as many rounds again have neither cut the violation nor dented the gap."""
-        rounds, violation, value = self._milestone
+        rounds, violation, value, gap = self._milestone
         if self.rounds - rounds < max(256, rounds):
             return False
         now = estimate()
-        self._milestone = (self.rounds, self._least_violation, now.dual)
+        self._milestone = (self.rounds, self._least_violation, now.dual, now.gap)
         negligible = 1e-6 * now.gap + 1e-14 * abs(now.dual)
-        return self._least_violation > 0.9 * violation and not now.dual - value > negligible
+        # Gains far beyond the gap are not real: an asymmetric matrix leads SMO in circles.
+        gained = negligible < now.dual - value < 10 * max(gap, now.gap)
+        return self._least_violation > 0.9 * violation and not gained

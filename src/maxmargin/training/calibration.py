@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from maxmargin._core.rows import Floats
+from maxmargin._core.rows import Floats, Indices
 from maxmargin.models.probability import sigmoid
 from maxmargin.solvers.decomposition import solve
 from maxmargin.training import reductions
@@ -18,19 +18,26 @@ FOLD_TOL = 0.1
 def calibrate(
     task: Subproblem, machine: Machine, weights: Floats, seed: int
 ) -> tuple[float, float]:
-    return fit_sigmoid(held_out_values(task, machine, seed), task.targets, weights)
+    return fit_sigmoid(
+        held_out_values(task, machine, assign_folds(task.targets, seed)), task.targets, weights
+    )
 
 
-def held_out_values(task: Subproblem, machine: Machine, seed: int) -> Floats:
+def assign_folds(signs: Floats, seed: int) -> Indices:
+    """At random, with each class spread evenly."""
+    order = np.random.default_rng(seed).permutation(len(signs))
+    folds = np.empty(len(signs), np.int64)
+    folds[order[np.argsort(signs[order], kind="stable")]] = np.arange(len(signs)) % FOLDS
+    return folds
+
+
+def held_out_values(task: Subproblem, machine: Machine, folds: Indices) -> Floats:
     """Each row's decision value under the machine trained without its fold.
 
     A fold starts from the full solution. Its rows stay in the problem with a cost of 0, so their
     outputs come with the solution.
     """
     signs, gram, full = task.targets, task.gram, machine.coefficients
-    order = np.random.default_rng(seed).permutation(len(signs))
-    folds = np.empty(len(signs), np.int64)
-    folds[order[np.argsort(signs[order], kind="stable")]] = np.arange(len(signs)) % FOLDS
     cost = np.where(np.isfinite(machine.cost), machine.cost, np.abs(full).sum())
     limits = replace(task.limits, tol=max(task.limits.tol, FOLD_TOL), certified=False)
 

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices, Matrix
 from maxmargin.kernels.functions import Kernel
-from maxmargin.training.settings import Settings
+from maxmargin.training.settings import REGRESSORS, Settings
+
+_LARGEST = 1e100
 
 
 def row_weights(sample_weight: Any, rows: int, warn: Callable[[str], None]) -> Floats:
@@ -34,6 +36,18 @@ def row_weights(sample_weight: Any, rows: int, warn: Callable[[str], None]) -> F
     if (weights < 0).any():
         warn(f"{(weights < 0).sum()} sample weights are negative; those rows are left out.")
     return np.maximum(weights, 0)
+
+
+def require_range(settings: Settings, weights: Floats, y: Any) -> None:
+    """Refuse numbers whose squares would overflow in the solver."""
+    if settings.machine in REGRESSORS and np.abs(y).max() > _LARGEST:
+        raise InputError(f"y is too large: the limit is {_LARGEST:g}. Scale it.")
+    cost = float(weights.max()) * (float(settings.C) if np.isfinite(settings.C) else 1.0)
+    if cost > _LARGEST:
+        raise InputError(
+            f"C times the largest weight is too large: the limit is {_LARGEST:g}. "
+            "For a hard margin, use C=inf."
+        )
 
 
 def class_weights(setting: Any, classes: NDArray[Any], codes: Indices) -> Floats:

@@ -59,6 +59,10 @@ def train(
 
     kernel = data.kernel_of(settings, X)
     space, cache_bytes = _space(settings, kernel, X)
+    symmetric, definite = space.inspect()
+    if not symmetric:
+        listener.warn("The kernel matrix is not symmetric, so the result has no meaning as an SVM.")
+    data.require_range(settings, weights, y)
     sizes = [problem.size for problem in problems]
     name = name if feature_names is None else feature_names.__getitem__
     monitor = Monitor(listener, sizes, lambda: data.scale_advice(kernel, X, name))
@@ -95,8 +99,15 @@ def train(
         class_weights,
         None if feature_names is None else tuple(feature_names),
     )
-    if kernel.is_indefinite:  # Without convexity the dual bounds nothing.
+    if not definite:  # Without convexity the dual bounds nothing.
         fit = replace(fit, gaps=np.full(len(solved), np.nan))
+    if (
+        not np.isfinite(expansion.intercept).all()
+        or not np.isfinite(expansion.coefficients.data).all()
+    ):
+        raise InputError(
+            "The dual coefficients or intercepts are not finite. Scale the data, or lower C."
+        )
     if not fit.converged:
         listener.stopped(f"{fit.shortfall()} {monitor.advice}".rstrip())
     return fit

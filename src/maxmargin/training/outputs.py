@@ -52,6 +52,8 @@ def by_class(
         )
 
     def against_rest(i: int) -> Output:
+        if not totals[i]:
+            return Output("", 0, lambda: (used[:0], _SIGNS[:0]), _NEVER)
         return output(
             f"Class {labels[i]!r} and the rest",
             len(used),
@@ -76,4 +78,5 @@ def by_class(
     return [against_rest(i) for i in range(len(classes))]
 
 
+_NEVER = -1e30  # the score of a class without rows: below any other, and still finite
 _SIGNS = np.array([1.0, -1.0])

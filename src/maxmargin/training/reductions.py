@@ -54,38 +54,20 @@ def group_sums(dual: Dual) -> tuple[float, float]:
 def moved_to(dual: Dual, sums: tuple[float, float], gradient: Floats | None = None) -> Dual:
     """`dual` with a few variables moved so that its groups have these sums.
 
-    Those go first that gain most by the `gradient`; without one, the free ones.
+    Those go first that gain most by the `gradient`, if there is one.
     """
     beta = dual.beta.ravel().copy()
     for group, (total, now) in enumerate(zip(sums, group_sums(dual), strict=True)):
-        if abs(total - now) <= 4e-16 * np.abs(beta).sum():
+        if abs(total - now) <= 1e-14 * np.abs(beta).sum():
             continue
         direction = 1.0 if total > now else -1.0
         bound = (dual.upper if direction > 0 else dual.lower).ravel()
         movers = np.flatnonzero((dual.group.ravel() == group) & (beta != bound))
-        if gradient is None:
-            reluctance = (beta == dual.lower.ravel()) | (beta == dual.upper.ravel())
-        else:
-            reluctance = direction * gradient.ravel()
-        movers = movers[np.argsort(reluctance[movers], kind="stable")]
+        if gradient is not None:
+            movers = movers[np.argsort(direction * gradient.ravel()[movers], kind="stable")]
         room = np.abs(bound[movers] - beta[movers])
         needed = abs(total - now) - np.concatenate([[0], np.cumsum(room[:-1])])[: len(room)]
         dust = 1e-14 * abs(total - now)  # Rounding must not leave a variable a hair off its bound.
         partial = beta[movers] + direction * np.where(needed > dust, needed, 0)
         beta[movers] = np.where(needed >= room - dust, bound[movers], partial)
     return dual._replace(beta=beta.reshape(dual.beta.shape))
-
-
-def restarted(dual: Dual, coefficients: Floats) -> Dual:
-    """The same problem, from a feasible point near these coefficients."""
-    sums = group_sums(dual)
-    beta = np.clip(coefficients[:, None], dual.lower, dual.upper)
-    start = dual._replace(beta=beta)
-    if any(sums):  # A ν machine's stored coefficients may be in other units.
-        raw = np.where(
-            coefficients[:, None] * (dual.lower + dual.upper) > 0, coefficients[:, None], 0
-        )
-        size = np.abs(raw).sum()
-        scale = np.abs(sums).sum() / size if size else 0.0
-        start = dual._replace(beta=np.clip(scale * raw, dual.lower, dual.upper))
-    return moved_to(start, sums)

@@ -15,6 +15,7 @@ from maxmargin.solvers.dual import Dual, Solution, Status, certify
 from maxmargin.solvers.stopping import Limits, Observer
 from maxmargin.training import reductions
 from maxmargin.training.settings import Settings
+from maxmargin.training.warm import restarted
 
 
 class Machine(NamedTuple):
@@ -55,10 +56,11 @@ class Subproblem(NamedTuple):
     def run(
         self, dual: Dual, unit: Callable[[tuple[float, float]], float] | None = None
     ) -> Solution:
+        outputs = None
         if self.start is not None:
-            dual = reductions.restarted(dual, self.start)
+            dual, outputs = restarted(dual, self.start, self.gram)
         limits = self.limits if unit is None else replace(self.limits, unit=unit)
-        return solve(dual, self.gram, limits, self.observer)
+        return solve(dual, self.gram, limits, self.observer, outputs)
 
 
 def _machine(solution: Solution, threshold: float, cost: Floats, scale: float = 1.0) -> Machine:
@@ -146,7 +148,7 @@ def _one_class(task: Subproblem) -> Machine:
     threshold = solution.certificate.thresholds[0]
     if inside.any():
         threshold = min(threshold, solution.outputs[inside].min())
-        threshold -= 1e-8 * floor
+        threshold -= 1e-8 * floor + 1e-4 * min(task.settings.tol, 1e-3) * abs(threshold)
     certificate = certify(solution.problem, solution.outputs, threshold)
     return _machine(solution._replace(certificate=certificate), threshold, task.weights)
 
@@ -159,7 +161,9 @@ def _hard_margin(task: Subproblem) -> Machine:
     outputs, distance_squared = solution.outputs, 2 * solution.certificate.quadratic
     edges = _edges(outputs, signs)
     margin = _margin(edges)
-    if solution.status is Status.STALLED and margin <= solution.certificate.violation:
+    noise = task.gram.typical_error * np.finfo(float).eps
+    cut_short = solution.status in (Status.MAX_ITER, Status.MAX_TIME)
+    if not cut_short and margin <= max(solution.certificate.violation, noise):
         raise NotSeparable(
             "not separable with this kernel, to within rounding, so there is no hard margin. "
             "Use a finite C"

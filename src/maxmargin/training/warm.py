@@ -5,8 +5,13 @@ import math
 import numpy as np
 
 from maxmargin._core.rows import Floats, Indices
+from maxmargin.kernels.gram import Gram
+from maxmargin.solvers.dual import Dual
+from maxmargin.training.reductions import group_sums, moved_to
 from maxmargin.training.result import Fit
 from maxmargin.training.settings import Settings
+
+_HAIR = 1e-9  # Within this share of its bound, a coefficient was at it before rescaling.
 
 
 class WarmStart:
@@ -17,15 +22,28 @@ class WarmStart:
         self._support, self._matrix = expansion.support, expansion.coefficients.tocsc()
         self._rows = max(rows, earlier.shape[0])
         self._old_cost, self._new_cost = earlier.settings.C, settings.C
+        self._is_rescaled = settings.machine == "nusvc"
 
     def coefficients(self, output: int, rows: Indices, weights: Floats) -> Floats:
         span = slice(*self._matrix.indptr[output : output + 2])
         everywhere = np.zeros(self._rows)
         everywhere[self._support[self._matrix.indices[span]]] = self._matrix.data[span]
         start = everywhere[rows]
+        if self._is_rescaled or math.isinf(self._new_cost):  # The dual has units of its own.
+            return start / (np.abs(start / weights).max() or 1.0)
         # Coefficients at their bound follow C; where most are free, the solution hardly moves.
-        at_bound = np.abs(start) >= self._old_cost * weights * (1 - 1e-9)
-        ratio = self._new_cost / self._old_cost
-        if at_bound.sum() > np.count_nonzero(start) / 4 and math.isfinite(ratio):
-            return np.where(at_bound, np.sign(start) * self._new_cost * weights, start * ratio)
-        return start
+        bounded = np.count_nonzero(np.abs(start) >= self._old_cost * weights * (1 - _HAIR))
+        mostly_free = bounded <= np.count_nonzero(start) / 4
+        return start if mostly_free else start * (self._new_cost / self._old_cost)
+
+
+def restarted(dual: Dual, coefficients: Floats, gram: Gram) -> tuple[Dual, Floats]:
+    """The same problem from a feasible point near these coefficients, and its outputs."""
+    beta = np.clip(coefficients[:, np.newaxis], dual.lower, dual.upper)
+    reach = dual.lower + dual.upper
+    near = dual._replace(beta=np.where(np.abs(beta) >= np.abs(reach) * (1 - _HAIR), reach, beta))
+    gram.start()
+    rows = np.arange(len(beta))
+    outputs = gram.product(near.coefficients(), rows)
+    start = moved_to(near, group_sums(dual), outputs[:, np.newaxis] + dual.linear)
+    return start, outputs + gram.product(start.coefficients() - near.coefficients(), rows)
