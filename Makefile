@@ -16,6 +16,7 @@ test: $(VENV)/dev.installed
 
 bench: $(VENV)/bench.installed
 	$(BIN)/python -m benchmarks.kernel $(DATA)
+	$(BIN)/python -m benchmarks.small $(DATA)
 
 clean:
 	rm -rf $(VENV) dist .hypothesis .mypy_cache .pytest_cache .ruff_cache

@@ -1,0 +1,61 @@
+"""Small jobs, where fixed costs decide; and the price of probabilities.
+
+python -m benchmarks.small DATA_FOLDER
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from sklearn import svm
+from sklearn.datasets import load_iris
+
+import maxmargin
+from benchmarks.cases import CASES
+
+
+def interleaved(repeats: int, *actions: Callable[[], Any]) -> list[float]:
+    """The median seconds of each action, after one untimed call."""
+    seconds: list[list[float]] = [[] for _ in actions]
+    for _ in range(repeats + 1):
+        for action, record in zip(actions, seconds, strict=True):
+            start = time.perf_counter()
+            action()
+            record.append(time.perf_counter() - start)
+    return [median(record[1:]) for record in seconds]
+
+
+def row(title: str, repeats: int, first: Callable[[], Any], second: Callable[[], Any]) -> None:
+    a, b = interleaved(repeats, first, second)
+    print(f"| {title} | {1e3 * a:.2f} | {1e3 * b:.2f} | {a / b:.2f} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of data sets")
+    folder = parser.parse_args().data
+    libraries = (maxmargin, svm)
+
+    print("| Job | maxmargin, ms | scikit-learn, ms | Ratio |\n|---|--:|--:|--:|")
+    X, y = load_iris(return_X_y=True)
+    row("fit iris", 300, *(partial(library.SVC().fit, X, y) for library in libraries))
+    problems = {"iris": (X, y, X, {})}
+    for title in ("satimage", "dna", "letter", "fashion"):
+        problems[title] = (*CASES[title].load(folder)[:3], CASES[title].settings)
+    for title, (X, y, X_test, settings) in problems.items():
+        models = [library.SVC(**settings).fit(X, y) for library in libraries]
+        row(f"predict one row of {title}", 300, *(partial(m.predict, X_test[:1]) for m in models))
+
+    print("\n| Fit | With probabilities, ms | Without, ms | Ratio |\n|---|--:|--:|--:|")
+    for title in ("satimage", "dna", "letter-halves", "a9a", "ijcnn1", "fashion"):
+        X, y = CASES[title].load(folder)[:2]
+        models = [maxmargin.SVC(probability=p, **CASES[title].settings) for p in (True, False)]
+        row(title, 3, *(partial(model.fit, X, y) for model in models))
+
+
+if __name__ == "__main__":
+    main()

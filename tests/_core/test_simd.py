@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+
+from maxmargin._core import simd
+from maxmargin._core.jit import inline, jit
+from maxmargin._core.simd import best_tag, exp2, load, rough_reciprocal, store, tagged, width
+
+
+@inline
+def _apply(x, powers, reciprocals):
+    for at in range(0, len(x), width(x)):
+        store(powers, at, exp2(load(x, at)))
+        store(reciprocals, at, rough_reciprocal(load(powers, at)))
+    return best_tag(tagged(load(x, 0), 128))
+
+
+@jit
+def apply(x, powers, reciprocals):
+    return _apply(x, powers, reciprocals)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_vector_functions_match_numpy(dtype):
+    x = np.random.default_rng(0).uniform(-90, 60, 64_000).astype(dtype)
+    x[-4:] = 0, -1e30, -np.inf, np.nan
+    powers, reciprocals = np.empty((2, len(x)), dtype)
+    assert apply(x, powers, reciprocals) == 128 + x[: simd.lanes(dtype)].argmax()
+    exact = np.exp2(x[:-4].astype(float))
+    assert np.abs(powers[:-4] / exact - 1).max() < 4 * np.finfo(dtype).eps
+    assert np.abs(reciprocals[:-4] * exact - 1).max() < 0.06
+    assert powers[-4] == 1
+    assert np.all((powers[-3:] > np.finfo(dtype).tiny) & (powers[-3:] < 1e-30))
+
+
+def test_aligned_arrays_start_on_a_cache_line():
+    arrays = [simd.aligned((rows, 3), np.float32) for rows in range(1, 50)]
+    assert all(array.ctypes.data % 64 == 0 and array.flags.writeable for array in arrays)

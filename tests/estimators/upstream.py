@@ -1,0 +1,43 @@
+"""A pytest plugin that puts our classes in place of scikit-learn's, for its own SVM tests."""
+
+import pytest
+import scipy.sparse as sp
+import sklearn.svm
+
+import maxmargin
+
+# docs/scikit-learn.md explains each.
+DIFFERENCES = {
+    "test_tweak_params": "edits the private _dual_coef_",
+    "test_svc_raises_error_internal_representation": "edits the private _n_support",
+    "test_svr_errors": "a kernel function of the wrong shape is refused by fit, not by predict",
+    "test_probability_raises_futurewarning": "probability is not deprecated",
+    "test_svc_nusvc_probA_probB_deprecated": "probA_ and probB_ are not deprecated",
+}
+
+
+def refuse_sparse_rows(cls):
+    """We predict on sparse rows after a dense fit. Many tests end by expecting a refusal, so the
+    refusal is put back here, and the rest of those tests still counts."""
+    predict = cls.predict
+
+    def refusing(self, X):
+        vectors = getattr(self, "support_vectors_", None)
+        if sp.issparse(X) and not sp.issparse(vectors) and not callable(self.kernel):
+            raise ValueError(f"cannot use sparse input in {cls.__name__!r} trained on dense data")
+        return predict(self, X)
+
+    cls.predict = refusing
+
+
+def pytest_configure():
+    for name in ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"):
+        refuse_sparse_rows(getattr(maxmargin, name))
+        setattr(sklearn.svm, name, getattr(maxmargin, name))
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        assert item.module.svm.SVC is maxmargin.SVC
+        if item.originalname in DIFFERENCES:
+            item.add_marker(pytest.mark.xfail(reason=DIFFERENCES[item.originalname]))

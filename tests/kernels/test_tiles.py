@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from maxmargin._core.simd import padded
+from maxmargin._core.threads import Team
+from maxmargin.kernels.blas import BlasTiles
+from maxmargin.kernels.functions import Kernel
+from maxmargin.kernels.panels import PanelTiles, SparsePanelTiles
+from maxmargin.kernels.space import Space
+from maxmargin.kernels.sparse import InvertedTiles, MergedTiles
+from maxmargin.kernels.tiles import in_order, one_sum
+from tests.oracles import dense, gram
+
+
+def data(rows, features, density=1.0, seed=0):
+    random = np.random.default_rng(seed)
+    # The first features are in most rows, as common words are.
+    kept = random.random((rows, features)) < np.where(np.arange(features) < 3, 0.8, density)
+    X = random.random((rows, features)) * kept
+    return X if density == 1 else sp.csr_array(X)
+
+
+@pytest.mark.parametrize(
+    ("features", "density", "name", "layout"),
+    [
+        *[(7, 1, name, PanelTiles) for name in ("linear", "poly", "rbf", "sigmoid")],
+        (7, 1, "laplacian", PanelTiles),
+        (7, 1, "chi2", PanelTiles),
+        (7, 0.6, "rbf", PanelTiles),
+        (1100, 1, "rbf", BlasTiles),
+        (100, 0.1, "rbf", SparsePanelTiles),
+        (3000, 0.004, "rbf", InvertedTiles),
+        (3000, 0.004, "poly", InvertedTiles),
+        (3000, 0.004, "laplacian", MergedTiles),
+        (3000, 0.004, "chi2", MergedTiles),
+    ],
+)
+def test_every_layout_matches_the_formula_within_its_error_bound(features, density, name, layout):
+    X, Z = data(67, features, density), data(301, features, density, seed=1)
+    gamma = 1 / (features * density)
+    space = Space(Kernel(name, gamma, 3, 0.5), X)
+    expected = gram(X, Z, name, gamma, 3, 0.5)
+    weights = np.random.default_rng(2).normal(size=67)
+    assert type(space.exact) is layout
+    for tiles in space.exact, space.fast:
+        for points in space.others(Z), space.others(dense(Z)):
+            rows, columns = tiles.rows(np.arange(67)), tiles.columns(np.arange(301), points)
+            K, sums = np.full((67, padded(301)), np.nan, tiles.dtype), np.zeros((1, padded(301)))
+            with Team(3) as team:
+                tiles.sweep(rows, columns, in_order(), K, team)
+                tiles.sweep(rows, columns, one_sum(weights), sums, team)
+            bound = space.rounding(points) * np.finfo(tiles.dtype).eps
+            assert np.isfinite(K).all(), "the solver reads the padding too"
+            assert np.all(np.abs(K[:, :301] - expected) <= 2 * bound)
+            np.testing.assert_allclose(sums[0, :301], weights @ K[:, :301], atol=1e-12)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_rbf_is_exact_for_clusters_far_apart(container):
+    X = dense(data(60, 5))
+    X[30:, 0] += 1e7
+    tiles, index = Space(Kernel("rbf", 1.0), container(X)).fast, np.arange(60)
+    K = np.empty((60, padded(60)))
+    tiles.sweep(tiles.rows(index), tiles.columns(index), in_order(), K, Team(1))
+    np.testing.assert_allclose(K[:, :60], gram(X, X), atol=1e-14)
+
+
+def test_dense_input_that_is_mostly_zeros_runs_sparse():
+    assert type(Space(Kernel("rbf", 1.0), dense(data(1200, 100, 0.05))).fast) is SparsePanelTiles
