@@ -1,6 +1,6 @@
 """Fit and predict with maxmargin and its peers, and print a Markdown table.
 
-python -m benchmarks.kernel DATA_FOLDER [--cases letter dna] [--repeats 3]
+python -m benchmarks.kernel DATA_FOLDER [--cases letter dna] [--repeats 5]
 """
 
 import argparse
@@ -84,7 +84,8 @@ def run_case(title: str, options: argparse.Namespace) -> dict[str, Record]:
                 if done and done[-1].get("fit", np.inf) > options.repeat_under:
                     continue
                 print(f"{title}: {name}", file=sys.stderr)
-                done.append(run_once(name, job, options.threads, options.limit))
+                limit = options.thundersvm_limit if name == "thundersvm" else options.limit
+                done.append(run_once(name, job, options.threads, limit))
     return {name: summary(case, data, done) for name, done in runs.items()}
 
 
@@ -139,9 +140,10 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--repeats", type=int, default=3, help="processes for each library")
+    parser.add_argument("--repeats", type=int, default=2, help="processes for each library")
     parser.add_argument("--repeat-under", type=float, default=10, help="slower fits run once")
-    parser.add_argument("--limit", type=float, default=240, help="seconds for one process")
+    parser.add_argument("--limit", type=float, default=300, help="seconds for one process")
+    parser.add_argument("--thundersvm-limit", type=float, default=75, help="it is far slower")
     parser.add_argument("--json", type=Path, help="also write the figures here")
     options = parser.parse_args()
 

@@ -9,11 +9,13 @@ from sklearn.metrics.pairwise import rbf_kernel
 from benchmarks.cases import Case, Data
 
 
-def quadratic(X: Any, beta: Any, gamma: float) -> float:
-    X, beta = X[beta != 0], beta[beta != 0]
+def form(X: Any, left: Any, Z: Any, right: Any, gamma: float) -> float:
+    """Σₖ left[k] · K(X, Z) · right[k]"""
     return sum(
-        float(beta[at : at + 1000] @ rbf_kernel(X[at : at + 1000], X, gamma=gamma) @ beta)
-        for at in range(0, len(beta), 1000)
+        float(
+            np.sum(left[:, at : at + 1000] @ rbf_kernel(X[at : at + 1000], Z, gamma=gamma) * right)
+        )
+        for at in range(0, X.shape[0], 1000)
     )
 
 
@@ -22,14 +24,15 @@ def dual_objective(case: Case, data: Data, support: Any, coefficients: Any) -> f
     X, y, gamma = data.X[support], data.y[support], case.settings["gamma"]
     coefficients = np.asarray(coefficients, dtype=float)
     if case.machine == "SVR":
-        beta = coefficients.ravel()
-        tube = case.settings["epsilon"] * np.abs(beta).sum()
-        return float(y @ beta - tube - quadratic(X, beta, gamma) / 2)
+        tube = case.settings["epsilon"] * np.abs(coefficients).sum()
+        return float(y @ coefficients[0] - tube - form(X, coefficients, X, coefficients, gamma) / 2)
 
     # Libraries order the classes differently; each lists its support vectors in its own order.
     classes = y[np.sort(np.unique(y, return_index=True)[1])]
-    total = 0.0
-    for i, j in combinations(range(len(classes)), 2):
-        beta = coefficients[j - 1] * (y == classes[i]) + coefficients[i] * (y == classes[j])
-        total += np.abs(beta).sum() - quadratic(X, beta, gamma) / 2
-    return total
+    rows, betas = [X[y == c] for c in classes], [coefficients[:, y == c] for c in classes]
+    within = sum(form(Z, beta, Z, beta, gamma) for Z, beta in zip(rows, betas, strict=True))
+    across = sum(
+        form(rows[i], betas[i][[j - 1]], rows[j], betas[j][[i]], gamma)
+        for i, j in combinations(range(len(classes)), 2)
+    )
+    return float(np.abs(coefficients).sum() - within / 2 - across)
