@@ -1,9 +1,16 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from maxmargin import SVC
 from maxmargin._core import simd
 from maxmargin._core.jit import inline, jit
 from maxmargin._core.simd import best_tag, exp2, load, rough_reciprocal, store, tagged, width
+from tests.oracles import blobs
 
 
 @inline
@@ -35,3 +42,21 @@ def test_vector_functions_match_numpy(dtype):
 def test_aligned_arrays_start_on_a_cache_line():
     arrays = [simd.aligned((rows, 3), np.float32) for rows in range(1, 50)]
     assert all(array.ctypes.data % 64 == 0 and array.flags.writeable for array in arrays)
+
+
+@pytest.mark.skipif(simd.lanes(np.float32) == 16, reason="this processor has the narrow vectors")
+def test_the_narrow_vectors_of_other_processors_give_the_same_fit(tmp_path):
+    code = (
+        "import maxmargin, numpy as np; from tests.oracles import blobs; X, y = blobs(900, 5, 3);"
+        "model = maxmargin.SVC(tol=1e-6).fit(X, y);"
+        "print(maxmargin._core.simd.lanes(np.float32), *model.objective_, model.score(X, y))"
+    )
+    env = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    root = Path(__file__).parents[2]
+    lanes, *result = subprocess.check_output(
+        [sys.executable, "-c", code], env=env, cwd=root
+    ).split()
+    X, y = blobs(900, 5, 3)
+    model = SVC(tol=1e-6).fit(X, y)
+    assert int(lanes) == 16
+    assert list(map(float, result)) == pytest.approx([*model.objective_, model.score(X, y)])

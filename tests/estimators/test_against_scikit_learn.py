@@ -73,6 +73,8 @@ def test_linear_weights(name, classes, container):
 @pytest.mark.parametrize("name", NAMES)
 def test_defaults(name):
     ours, theirs = (getattr(library, name)().get_params() for library in (maxmargin, svm))
+    built_from_theirs = getattr(maxmargin, name)(**theirs).fit(*problem(name))
+    assert not hasattr(built_from_theirs, "predict_proba")
     theirs.pop("probability", None)
     assert theirs.items() <= ours.items()
 

@@ -18,6 +18,9 @@ from numba.core.caching import FunctionCache
 
 from maxmargin._core.files import replacing
 
+if numba.config.DISABLE_JIT:
+    raise ImportError("maxmargin's vector loops run only when compiled. Unset NUMBA_DISABLE_JIT.")
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}

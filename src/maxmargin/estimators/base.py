@@ -65,15 +65,13 @@ class KernelEstimator(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "_fit" in self.__dict__
 
-    def _settings(self) -> Settings:
-        return Settings(
-            self._machine, **{k: v for k, v in self.__dict__.items() if k in SETTING_NAMES}
-        )
+    def _arguments(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name in SETTING_NAMES}
 
     def _train(self, X: Any, y: Any, sample_weight: Any) -> Self:
         before = dict(self.__dict__)
         try:
-            settings = self._settings()
+            settings = Settings(self._machine, **self._arguments())
             X, y = self._check_training_data(X, y)
             with progress(type(self).__name__, shown=bool(settings.verbose)) as report:
                 listener = _Warner(report)

@@ -17,9 +17,11 @@ from maxmargin.models.machines import Classifier
 from maxmargin.models.voting import class_pairs, vote_scores
 from maxmargin.training.result import Fit
 
+_UNSET = "deprecated"  # scikit-learn's default, which arrives with its estimators' get_params()
+
 
 def _has_probabilities(estimator: Any) -> bool:
-    if not estimator.probability:
+    if not estimator.probability or estimator.probability == _UNSET:
         raise AttributeError("predict_proba is not available when probability=False")
     return True
 
@@ -76,6 +78,12 @@ class _Classifier(ClassifierMixin, KernelEstimator):
     @property
     def _sign(self) -> int:
         return -1 if len(self._model.classes) == 2 else 1
+
+    def _arguments(self) -> dict[str, Any]:
+        arguments = super()._arguments()
+        if isinstance(arguments["probability"], str) and arguments["probability"] == _UNSET:
+            arguments["probability"] = False
+        return arguments
 
     def _check_targets(self, y: Any) -> Any:
         check_classification_targets(y)

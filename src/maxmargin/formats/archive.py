@@ -4,7 +4,6 @@ import io
 import json
 import math
 import os
-import warnings
 import zipfile
 from typing import IO, Any
 
@@ -67,7 +66,7 @@ def _contents(archive: zipfile.ZipFile, size: int) -> tuple[Header, Arrays]:
 
 
 def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
-    with archive.open(member) as stream, warnings.catch_warnings(action="ignore"):
+    with archive.open(member) as stream:
         old = npy.read_magic(stream) == (1, 0)
         shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
         if dtype.hasobject:
