@@ -96,15 +96,16 @@ def table(results: Results) -> str:
         "|---|---|--:|--:|--:|--:|--:|--:|",
     ]
     for title, records in results.items():
-        reference = records.get(REFERENCE, {}).get("objective", np.nan)
+        reference = records.get(REFERENCE, {}).get("objective")
         for name, r in records.items():
             if "failure" in r:
                 lines.append(f"| {title} | {name} | {r['failure']} | | | | | |")
                 continue
             memory = f"{r['memory']:.0f}" + (f" of {r['allowed']:.0f}" if name == US else "")
+            against = f"{r['objective'] / reference - 1:+.1e}" if reference else ""
             lines.append(
                 f"| {title} | {name} | {r['fit']:.3f} | {r['predict']:.4f} | {memory} "
-                f"| {r['objective']:.8g} | {r['objective'] / reference - 1:+.1e} "
+                f"| {r['objective']:.8g} | {against} "
                 f"| {r['score']:.4f} |"
             )
     return "\n".join(lines)
