@@ -200,7 +200,8 @@ def _decode(header: Header, arrays: _Checked, function: Any, samples: Any) -> Fi
         model = (Regressor if settings.machine in REGRESSORS else NoveltyDetector)(expansion)
 
     names, statuses = header["feature_names"], tuple(map(Status, header["statuses"]))
-    named = names is None or (len(names) == shape[1] and all(type(name) is str for name in names))
+    listed = isinstance(names, list | tuple) and all(type(name) is str for name in names)
+    named = names is None or (listed and len(names) == shape[1])
     _require(named, "its feature names do not fit its features")
     _require(len(statuses) == outputs, "its statuses do not fit its outputs")
     _require(header["index_base"] in (0, 1), "its index base is neither 0 nor 1")
