@@ -7,7 +7,6 @@ import tempfile
 import numpy as np
 
 from maxmargin._core.errors import InputError
-from maxmargin._progress import Report
 from maxmargin.training.monitor import Listener
 from maxmargin.training.result import Fit
 
@@ -17,12 +16,6 @@ def say(message: str) -> None:
 
 
 class Narrator(Listener):
-    def __init__(self, report: Report) -> None:
-        self._report = report
-
-    def progress(self, share: float, gap: float) -> None:
-        self._report(share, gap)
-
     def warn(self, message: str) -> None:
         say(f"warning: {message}")
 

@@ -30,11 +30,8 @@ _CHECKS: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.floa
 
 class _Warner(Listener):
     def __init__(self, report: Report) -> None:
-        self._report = report
+        super().__init__(report)
         self.shortfall = ""
-
-    def progress(self, share: float, gap: float) -> None:
-        self._report(share, gap)
 
     def warn(self, message: str) -> None:
         warnings.warn(message, UserWarning, stacklevel=2)
@@ -51,9 +48,7 @@ class KernelEstimator(BaseEstimator):
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments unchanged, as scikit-learn asks."""
-        self.__dict__.update(
-            {name: value for name, value in arguments.items() if name in SETTING_NAMES}
-        )
+        self.__dict__.update(_settings_among(arguments))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -66,7 +61,7 @@ class KernelEstimator(BaseEstimator):
         return "_fit" in self.__dict__
 
     def _arguments(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name in SETTING_NAMES}
+        return _settings_among(self.__dict__)
 
     def _train(self, X: Any, y: Any, sample_weight: Any) -> Self:
         before = dict(self.__dict__)
@@ -213,6 +208,10 @@ class KernelEstimator(BaseEstimator):
         self.__dict__.update(defaults | state)  # An older pickle lacks the newer settings.
         if encoded:
             self._fit = native.decode(*encoded)
+
+
+def _settings_among(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name in SETTING_NAMES}
 
 
 def _is_plain(X: Any) -> bool:

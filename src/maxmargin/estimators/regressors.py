@@ -5,7 +5,6 @@ from typing import Any, Self
 
 from sklearn.base import RegressorMixin
 
-from maxmargin._core.rows import Floats
 from maxmargin.estimators.base import KernelEstimator
 
 
@@ -14,9 +13,9 @@ class _Regressor(RegressorMixin, KernelEstimator):
         """Fit to the rows of X. A row's weight multiplies its C."""
         return self._train(X, y, sample_weight)
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: Any) -> Any:
         """The fitted function at each row."""
-        return self._values(X).ravel()
+        return self._predict(X)
 
 
 class SVR(_Regressor):

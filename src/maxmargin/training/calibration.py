@@ -12,7 +12,7 @@ from maxmargin.training.subproblems import Machine, Subproblem
 
 FOLDS = 5
 FOLD_TOL = 0.1
-"""A decision value this far off moves a probability by less than another shuffle of the folds."""
+"""The sigmoid averages over many values, so tighter folds hardly change it."""
 
 
 def calibrate(

@@ -96,7 +96,6 @@ def scale_advice(kernel: Kernel, X: Any, name: Callable[[int], str]) -> str:
     """A sentence that names the features which dwarf the others, or "" if there are none."""
     if kernel.is_given:
         return ""
-    features = np.arange(0)
     if sp.issparse(X):  # Only the columns in use, as there may be billions.
         features, columns = np.unique(X.indices, return_inverse=True)
         X = sp.csr_array((X.data, columns, X.indptr), (X.shape[0], max(len(features), 1)))

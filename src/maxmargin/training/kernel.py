@@ -66,8 +66,9 @@ def train(
     sizes = [problem.size for problem in problems]
     name = name if feature_names is None else feature_names.__getitem__
     monitor = Monitor(listener, sizes, lambda: data.scale_advice(kernel, X, name))
-    resumable = earlier and len(earlier.objectives) == len(problems)
-    warm = WarmStart(earlier, settings, count(X)) if earlier and resumable else None
+    warm = None
+    if earlier and len(earlier.objectives) == len(problems):
+        warm = WarmStart(earlier, settings, count(X))
     solved = solve_all(settings, space, problems, weights, row_weights, monitor, warm, cache_bytes)
     centre = space.points.centre
     del space  # It may hold a copy of X, and the model is about to take one.

@@ -12,8 +12,9 @@ _SLOW_STEPS_PER_ROW = 30  # A well-posed problem takes a few.
 class Listener:
     """Override what you want to hear. Any thread of the fit may call, but one at a time."""
 
-    def progress(self, share: float, gap: float) -> None:
-        """`share` of the work is done, and the running subproblem has about this relative gap."""
+    def __init__(self, progress: Callable[[float, float], None] = lambda share, gap: None) -> None:
+        self.progress = progress
+        """Takes the share of the work done, and about the running subproblem's relative gap."""
 
     def warn(self, message: str) -> None:
         """The input is doubtful, or makes the fit slow."""

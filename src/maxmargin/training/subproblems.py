@@ -136,7 +136,7 @@ def _nu_svc(task: Subproblem) -> Machine:
     thresholds, violation = solution.certificate[:2]
     # When the classes overlap too much for this ν, the optimum is w = 0 and has no margin.
     scale = max(_margin(thresholds), violation) or 1.0
-    return _machine(solution, sum(thresholds) / 2, task.weights, scale if scale > 0 else 1.0)
+    return _machine(solution, sum(thresholds) / 2, task.weights, scale)
 
 
 def _one_class(task: Subproblem) -> Machine:
@@ -168,13 +168,11 @@ def _hard_margin(task: Subproblem) -> Machine:
             "not separable with this kernel, to within rounding, so there is no hard margin. "
             "Use a finite C"
         )
-    if margin <= 0:  # Stopped early, before any separator was found.
-        machine = _machine(
-            solution, sum(edges) / 2, np.full(len(signs), np.inf), distance_squared / 2 or 1.0
-        )
-        return machine._replace(objective=math.inf, gap=1.0)
     # Scaled so that the nearest rows lie exactly on the margin: the primal point is feasible.
-    machine = _machine(solution, sum(edges) / 2, np.full(len(signs), np.inf), margin)
+    scale = margin if margin > 0 else distance_squared / 2 or 1.0
+    machine = _machine(solution, sum(edges) / 2, np.full(len(signs), np.inf), scale)
+    if margin <= 0:  # Stopped early, before any separator was found.
+        return machine._replace(objective=math.inf, gap=1.0)
     primal = distance_squared / (2 * margin**2)
     return machine._replace(objective=primal, gap=max(0.0, 1 - 2 / distance_squared / primal))
 
@@ -190,7 +188,7 @@ def _hard_tube(task: Subproblem) -> Machine:
         raise InputError(
             "No function of this kernel keeps every row within epsilon. Use a finite C."
         )
-    # Every C from the largest coefficient up has this solution; the certificate is for the least.
+    # Every C from the largest coefficient up has this solution; certify it for a finite one.
     cost[:] = 2 * largest
     finite = reductions.regression(task.targets, cost, task.settings.epsilon)
     certificate = certify(finite._replace(beta=solution.problem.beta), solution.outputs)
