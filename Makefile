@@ -19,6 +19,8 @@ bench: $(VENV)/bench.installed
 	$(BIN)/python -m benchmarks.small $(DATA)
 	$(BIN)/python -m benchmarks.linear $(DATA)
 	$(BIN)/python -m benchmarks.million
+	$(BIN)/python -m benchmarks.structured $(DATA)
+	$(BIN)/python -m benchmarks.ranking
 	$(BIN)/python -m benchmarks.shell $(DATA)
 
 clean:

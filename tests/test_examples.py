@@ -3,7 +3,7 @@ import gzip
 import numpy as np
 import pytest
 
-from examples import image_templates, two_layer_network
+from examples import image_templates, matching, two_layer_network
 
 
 def test_two_layers_learn_the_spirals_and_one_does_not():
@@ -41,3 +41,7 @@ def test_idx_files_are_read(tmp_path):
     (found, labels), _, _ = image_templates.read(tmp_path)
     np.testing.assert_array_equal(found, pictures)
     assert labels.tolist() == [4, 0, 9]
+
+
+def test_the_matching_is_learnt():
+    assert matching.main() > 0.85

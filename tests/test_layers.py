@@ -12,6 +12,7 @@ LAYERS = {
     "_core": 1,
     "kernels": 2,
     "losses": 2,
+    "structures": 2,
     "schedules": 2,
     "solvers": 3,
     "models": 3,

@@ -8,10 +8,17 @@ if TYPE_CHECKING:
     from maxmargin.estimators.classifiers import SVC, NuSVC
     from maxmargin.estimators.linear import LinearSVC, LinearSVR, LogisticRegression
     from maxmargin.estimators.novelty import OneClassSVM
+    from maxmargin.estimators.ranking import RankSVM
     from maxmargin.estimators.regressors import SVR, NuSVR
     from maxmargin.estimators.storage import load, save
+    from maxmargin.estimators.structured import MultilabelSVM, SequenceSVM, StructuredSVM
     from maxmargin.estimators.textbook import LinearClassifier
+    from maxmargin.estimators.transductive import TransductiveSVC
     from maxmargin.formats.data import load_data
+    from maxmargin.structures.checking import check_structure
+    from maxmargin.structures.custom import Structure
+    from maxmargin.structures.multiclass import Multiclass
+    from maxmargin.structures.ranking_metrics import ndcg, pairwise_accuracy
 
 __version__ = "0.1.0"
 __all__ = [
@@ -21,12 +28,22 @@ __all__ = [
     "LinearSVC",
     "LinearSVR",
     "LogisticRegression",
+    "Multiclass",
+    "MultilabelSVM",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "RankSVM",
+    "SequenceSVM",
+    "Structure",
+    "StructuredSVM",
+    "TransductiveSVC",
+    "check_structure",
     "load",
     "load_data",
     "losses",
+    "ndcg",
+    "pairwise_accuracy",
     "save",
     "schedules",
 ]
@@ -42,6 +59,16 @@ _HOMES = {
     "LinearSVR": "estimators.linear",
     "LogisticRegression": "estimators.linear",
     "LinearClassifier": "estimators.textbook",
+    "RankSVM": "estimators.ranking",
+    "MultilabelSVM": "estimators.structured",
+    "SequenceSVM": "estimators.structured",
+    "StructuredSVM": "estimators.structured",
+    "TransductiveSVC": "estimators.transductive",
+    "check_structure": "structures.checking",
+    "Structure": "structures.custom",
+    "Multiclass": "structures.multiclass",
+    "ndcg": "structures.ranking_metrics",
+    "pairwise_accuracy": "structures.ranking_metrics",
     "load": "estimators.storage",
     "save": "estimators.storage",
     "load_data": "formats.data",

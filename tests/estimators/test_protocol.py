@@ -20,9 +20,12 @@ from maxmargin import (
     LinearSVC,
     LinearSVR,
     LogisticRegression,
+    Multiclass,
     NuSVC,
     NuSVR,
     OneClassSVM,
+    StructuredSVM,
+    TransductiveSVC,
 )
 from tests.oracles import blobs, gram
 
@@ -31,7 +34,7 @@ def expected_failures(estimator):
     """A subset of those of scikit-learn's own classes."""
     if not hasattr(estimator, "kernel") and getattr(estimator, "solver", "") != "sgd":
         return {}
-    reason = "gamma='scale' ignores the weights, or minibatches are random"
+    reason = "gamma='scale' ignores the weights, minibatches are random, or tol is too wide"
     failures = {f"check_sample_weight_equivalence_on_{k}_data": reason for k in ("dense", "sparse")}
     if getattr(estimator, "solver", "") == "sgd":
         failures["check_class_weight_classifiers"] = "the weights would take long to decay"
@@ -52,6 +55,8 @@ def expected_failures(estimator):
         LinearSVC(multi_class="crammer_singer"),
         LogisticRegression(l1_ratio=0.5),
         LinearClassifier("softmax", solver="sgd"),
+        StructuredSVM(Multiclass()),
+        TransductiveSVC(),
     ],
     expected_failed_checks=expected_failures,
 )

@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.extending import overload
 
 from maxmargin._core.files import replacing
 
@@ -44,6 +45,16 @@ def inline(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """As `inline`, for a function that is too large or too often called to be copied."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def method(stub: Function) -> Function:
+    """In compiled code, let ``stub(record, ...)`` run the named tuple's method of that name."""
+
+    def choose(record, *arguments):  # type: ignore[no-untyped-def]
+        return getattr(record.instance_class, stub.__name__)
+
+    overload(stub, jit_options=INLINE, strict=False)(choose)
+    return stub
 
 
 @cache

@@ -6,10 +6,19 @@ from typing import Any
 from maxmargin import __version__
 from maxmargin.cli.old.flags import COMMANDS
 
-_MODELS: tuple[str, ...] = ("svc", "nusvc", "svr", "nusvr", "oneclass")
-_MODELS += ("linearsvc", "linearsvr", "logistic", "linearclassifier")
-_ALIASES = {"logisticregression": "logistic", "linear": "linearclassifier"}
+MODELS: tuple[str, ...] = ("svc", "nusvc", "svr", "nusvr", "oneclass")
+MODELS += ("linearsvc", "linearsvr", "logistic", "linearclassifier")
+MODELS += ("structured", "sequence", "multilabel", "rank", "tsvc")
+_ALIASES = {
+    "logisticregression": "logistic",
+    "linear": "linearclassifier",
+    "multiclass": "structured",
+    "transductive": "tsvc",
+    "transductivesvc": "tsvc",
+    "tsvm": "tsvc",
+}
 _SCHEDULES = ("constant", "inverse_time", "bold_driver", "on_plateau")
+_QID = "a table's queries or sequences (default: the column named qid)"
 _KERNELS = ("linear", "poly", "rbf", "sigmoid", "laplacian", "chi2")
 
 
@@ -42,7 +51,7 @@ def _train(command: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
     add(
         "--model",
-        choices=_MODELS,
+        choices=MODELS,
         type=_machine,
         help="default: svc; svr for a table of measured labels",
     )
@@ -70,6 +79,7 @@ def _train(command: argparse.ArgumentParser) -> None:
     add("-v", "--verbose", action="store_true", help="show progress even without a terminal")
     _shared(command)
     _tables(command, learns=True)
+    add("--qid", metavar="COLUMN", help=_QID)
 
     add = command.add_argument_group("linear models").add_argument
     switch: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
@@ -88,7 +98,12 @@ def _train(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("linearclassifier").add_argument
     add("--reg", type=float, help="the weight of the penalty (default: 0.0001)")
     add("--delta", type=float, help="the margin (default: 1)")
-    add("--solver", choices=("auto", "sgd"), help="auto is exact (default)")
+    add(
+        "--solver",
+        type=_word,
+        choices=("auto", "sgd", "frank_wolfe", "cutting_plane"),
+        help="auto is exact (default); the last two are for the structured models",
+    )
     add("--learning-rate", type=float, metavar="RATE", help="the first (default: from the data)")
     add("--schedule", type=_word, choices=_SCHEDULES, help="default: inverse_time")
     add("--batch-size", type=int, metavar="ROWS", help="0 is all (default: 32)")
@@ -96,6 +111,18 @@ def _train(command: argparse.ArgumentParser) -> None:
     add("--patience", type=int, metavar="N", help="epochs without gain before a stop (default: 20)")
     add("--eval-set", metavar="DATA", help="held-out rows, to score each epoch on")
     add("--early-stopping", action="store_true", default=None, help="stop by their loss")
+
+    add = command.add_argument_group("structured, sequence and multilabel").add_argument
+    add("--costs", metavar="FILE", help="of structured: a matrix of true class × predicted class")
+    add("--rescaling", choices=("margin", "slack"), help="default: margin")
+    add("--transitions", **switch, help="of sequence (default: yes)")
+    add("--interactions", choices=("auto", "full", "tree", "none"), help="of multilabel")
+
+    add = command.add_argument_group("rank and tsvc").add_argument
+    add("--normalize", action="store_true", default=None, help="count every query alike")
+    add("--unlabeled", metavar="DATA", help="more rows without labels")
+    add("--C-unlabeled", type=float, metavar="C", help="their cost (default: C)")
+    add("--positive-fraction", type=float, metavar="SHARE", help="default: as among the labelled")
 
 
 def _predict(command: argparse.ArgumentParser) -> None:
@@ -106,14 +133,19 @@ def _predict(command: argparse.ArgumentParser) -> None:
     add("--probability", action="store_true", help="follow each class with all probabilities")
     _shared(command)
     _tables(command, learns=False)
+    add("--qid", metavar="COLUMN", help=_QID)
 
 
 def _convert(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("input", metavar="IN", help="a model or data; - is standard input")
     add("output", metavar="OUT")
-    formats = ("native", "libsvm", "liblinear", "svmlight", "csv", "tsv", "npz", "parquet")
-    add("--to", choices=formats, help="default: by the extension of OUT")
+    models = ("native", "libsvm", "liblinear", "svmlight", "svmrank", "svmstruct")
+    add(
+        "--to",
+        choices=(*models, "csv", "tsv", "npz", "parquet"),
+        help="default: by the extension of OUT",
+    )
     _tables(command, learns=True)
 
 

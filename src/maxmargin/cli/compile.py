@@ -33,6 +33,7 @@ def run(options: Namespace) -> None:
             model.expansion.values(X, None)
         for X in (narrow, thin):
             _compile_linear(X)
+            _compile_structured(X)
     say(f"Compiled code is ready, after {time.perf_counter() - start:.0f} s.")
 
 
@@ -50,3 +51,11 @@ def _compile_linear(X: Any) -> None:
         train(settings_of("linearclassifier", loss=loss, solver="sgd", max_epochs=1), large, y)
     for loss in JOINT_HINGES:
         train(Settings(multi_class=loss, max_iter=100), X, y[: X.shape[0]])
+
+
+def _compile_structured(X: Any) -> None:
+    y = np.arange(X.shape[0]) % 3
+    jobs = [("structured", y, {"solver": "cutting_plane"}), ("sequence", y, {}), ("rank", y, {})]
+    for machine, labels, values in [*jobs, ("multilabel", np.eye(3, dtype=np.int64)[y], {})]:
+        model = train(settings_of(machine, max_iter=3, **values), X, labels).model
+        model.tag(X, np.array([0, len(y)]), None) if machine == "sequence" else model.predict(X, 1)

@@ -16,7 +16,7 @@ from maxmargin.cli.messages import layout_of, require_writable, say
 from maxmargin.formats import arrays, data, models
 from maxmargin.formats.sparse_text import Rows, pair_texts, row_texts, shortest
 from maxmargin.formats.streams import open_source, suffix, write_lines
-from maxmargin.training.result import Fit, Outcome
+from maxmargin.training.result import Outcome
 
 _TABLES = ("csv", "tsv", "npz", "parquet")
 _MOST_CELLS = 2**31
@@ -57,7 +57,7 @@ def _model_format(given: str | None, ending: str, origin: str, fit: Outcome) -> 
         raise InputError(f"This is a model, and {name} is a format of data.")
     if name == "native" or name in models.FORMATS:
         return name
-    return "native" if origin != "native" else "libsvm" if isinstance(fit, Fit) else "liblinear"
+    return "native" if origin != "native" else models.usual_format(fit)
 
 
 def _write_sparse(path: str, starts: Any, pairs: Iterator[str]) -> None:

@@ -21,7 +21,7 @@ from maxmargin.training.machines import setting_names, settings_of, train
 from maxmargin.training.monitor import Listener
 from maxmargin.training.settings import check
 
-_CHECKS: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
+CHECKS: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
 
 
 class _Warner(Listener):
@@ -67,9 +67,8 @@ class Estimator(BaseEstimator):
         before = dict(self.__dict__)
         try:
             settings = settings_of(self._machine, **self._arguments())
-            given = {
-                "earlier": self._current() if settings.warm_start and "_fit" in before else None
-            }
+            resumes = getattr(settings, "warm_start", False) and "_fit" in before
+            given = {"earlier": self._current()} if resumes else {}
             for stale in ("n_features_in_", "feature_names_in_"):
                 self.__dict__.pop(stale, None)
             X, y = self._check_training_data(X, y)
@@ -86,7 +85,7 @@ class Estimator(BaseEstimator):
 
     def _check_training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         if self._machine == "oneclass":
-            return validate_data(self, X, **_CHECKS), None
+            return validate_data(self, X, **CHECKS), None
         if (
             type(y) is np.ndarray
             and y.dtype.kind in "iu"
@@ -95,7 +94,7 @@ class Estimator(BaseEstimator):
         ):
             self.n_features_in_ = X.shape[1]
             return X, y
-        X, y = validate_data(self, X, y, **_CHECKS)
+        X, y = validate_data(self, X, y, **CHECKS)
         return X, self._check_targets(y)
 
     def _check_targets(self, y: Any) -> Any:
@@ -114,7 +113,7 @@ class Estimator(BaseEstimator):
             return fit.model, self._prepared(X)
         if not fit.is_foreign:
             return fit.model, self._check_like_training_data(X)
-        X = normal_matrix(check_array(X, **_CHECKS))
+        X = normal_matrix(check_array(X, **CHECKS))
         if X.shape[1] == fit.shape[1]:
             return fit.model, X
         X, unseen = split_columns(sp.csr_array(X), 0, fit.shape[1])
@@ -134,7 +133,7 @@ class Estimator(BaseEstimator):
     def _check_like_training_data(self, X: Any) -> Any:
         is_named = "feature_names_in_" in self.__dict__
         if is_named or not _is_plain(X) or X.shape[1] != self.n_features_in_:
-            X = validate_data(self, X, reset=False, **_CHECKS)
+            X = validate_data(self, X, reset=False, **CHECKS)
         return normal_matrix(X)
 
     def _adopt(self, fit: Any) -> None:

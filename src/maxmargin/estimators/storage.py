@@ -10,13 +10,17 @@ from maxmargin.estimators.base import Estimator
 from maxmargin.estimators.classifiers import SVC, NuSVC
 from maxmargin.estimators.linear import LinearSVC, LinearSVR, LogisticRegression
 from maxmargin.estimators.novelty import OneClassSVM
+from maxmargin.estimators.ranking import RankSVM
 from maxmargin.estimators.regressors import SVR, NuSVR
+from maxmargin.estimators.structured import MultilabelSVM, SequenceSVM, StructuredSVM
 from maxmargin.estimators.textbook import LinearClassifier
+from maxmargin.estimators.transductive import TransductiveSVC
 from maxmargin.formats.models import read_model, write_model
 
-_KERNEL = (SVC, NuSVC, SVR, NuSVR, OneClassSVM)
+_KERNEL = (SVC, NuSVC, SVR, NuSVR, OneClassSVM, RankSVM, TransductiveSVC)
 _LINEAR = (LinearSVC, LinearSVR, LogisticRegression, LinearClassifier)
-_CLASSES: dict[str, Any] = {cls._machine: cls for cls in _KERNEL + _LINEAR}
+_STRUCTURED = (StructuredSVM, SequenceSVM, MultilabelSVM)
+_CLASSES: dict[str, Any] = {cls._machine: cls for cls in _KERNEL + _LINEAR + _STRUCTURED}
 _SET_AFTER_FIT = ("break_ties", "decision_function_shape", "n_jobs")
 
 

@@ -35,6 +35,8 @@ class Dataset(NamedTuple):
     """Numbers or text; None if there are no labels."""
     source: Rows | Table | Arrays
     preparation: Preparation | None = None
+    has_label: Any = None
+    """For each row, if some may lack one."""
 
     @property
     def weights(self) -> Floats | None:
@@ -54,22 +56,67 @@ def load_data(
     separator: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
-) -> tuple[Any, Any]:
+    query_id: bool | str | int = False,
+) -> tuple[Any, ...]:
     """Read X and y from sparse text, a CSV or TSV table, an .npz or Parquet.
 
     Sparse text gives a CSR matrix; its features count from 1, unless the file has a feature 0. A
-    table gives an array. The other arguments are for tables: docs/formats.md explains them.
+    table gives an array. With `query_id`, True or a table's column, each row's query comes third.
+    The other arguments are for tables: docs/formats.md explains them.
     """
     notes: list[str] = []
     source = read_any(path, Layout(separator, decimal, header))
-    if isinstance(source, Rows) and (source.counts > 1).any():
-        return source.features(), _indicator(source)
+    column = None if isinstance(query_id, bool) else query_id
+    if query_id is not False and (place := qid_column(source, column)) is not None:
+        assert isinstance(source, Table)
+        ignore = [*([ignore] if isinstance(ignore, str) else ignore), source.names[place]]
     if isinstance(source, Table) and label is None:
         label = source.names[source.usual_label()] or len(source.names)
-    data = for_training(source, notes.append, label, ignore, categorical)
+    if isinstance(source, Rows) and (source.counts > 1).any():
+        data = Dataset(source.features(), label_sets(source), source)
+    else:
+        data = for_training(source, notes.append, label, ignore, categorical)
     if notes:
         warnings.warn(f"{source.name}: {' '.join(notes)}", stacklevel=2)
-    return data.X, data.y
+    if query_id is False:
+        return data.X, data.y
+    if (qid := qids_of(data.source, column)) is None:
+        raise InputError(f"{source.name} has no qid.")
+    return data.X, data.y, qid
+
+
+def qid_column(source: Rows | Table | Arrays, name: str | int | None) -> int | None:
+    if isinstance(source, Table):
+        return source.search("qid") if name is None else source.find(name)
+    if name is not None:
+        raise InputError(f"{source.name} is not a table, so it has no columns to name.")
+    return None
+
+
+def qids_of(source: Rows | Table | Arrays, column: str | int | None = None) -> Any:
+    """Each row's query or sequence; None if the file has none."""
+    place = qid_column(source, column)
+    if isinstance(source, Table) and place is not None:
+        qid, present = preparation.labels_of(source, place, as_text=True)
+        if not present.all():
+            source.refuse(present.argmin(), place, "is empty, and every row needs a qid.")
+        return qid
+    if not isinstance(source, Rows) or (source.qids < 0).all():
+        return None
+    source.refuse(source.qids < 0, "the row has no qid, and others have. Write it as qid:1.")
+    return source.qids.copy()
+
+
+def label_sets(source: Rows | Table | Arrays) -> Any:
+    """A matrix of 0 and 1, in which column k is label k."""
+    if isinstance(source, Rows) and len(source.labels):
+        return _indicator(source)
+    if isinstance(source, Arrays) and np.ndim(source.y) == 2:
+        return source.y
+    raise InputError(
+        f"{source.name} has no sets of labels. They come in sparse text, as in 0,3 1:0.5, or as a "
+        "matrix y of 0 and 1 in an .npz."
+    )
 
 
 def _indicator(rows: Rows) -> Any:
@@ -77,8 +124,10 @@ def _indicator(rows: Rows) -> Any:
     wrong = (rows.labels != np.round(rows.labels)) | (rows.labels < 0) | (rows.labels >= most)
     if wrong.any():
         rows.refuse(
-            rows.counts > 1,
-            f"the row has several labels, so all must be whole numbers from 0 to {most - 1}"
+            rows.counts > 1
+            if rows.counts.max() > 1
+            else np.bincount(owners, wrong, len(rows.counts)) > 0,
+            f"where a row has several labels, all must be whole numbers from 0 to {most - 1}"
             f"; {rows.labels[wrong][0]:g} is not. Write a decimal with a point.",
         )
     Y = np.zeros((len(rows.counts), int(rows.labels.max()) + 1), np.int8)
@@ -132,7 +181,9 @@ def for_training(
     categorical: Sequence[str | int] = (),
     *,
     labelled: bool = True,
+    partly: bool = False,
 ) -> Dataset:
+    """If it is only `partly` labelled, the rows without a label stay."""
     if not isinstance(source, Table):
         if label is not None or ignore or categorical:
             raise InputError(f"{source.name} is not a table, so it has no columns to name.")
@@ -140,10 +191,10 @@ def for_training(
             if labelled and source.y is None:
                 raise InputError(f"{source.name} has no labels. Store them as an array y.")
             return Dataset(source.X, source.y, source)
-        y = source.targets() if labelled else None
-        return Dataset(source.features(), y, source)
+        y = source.targets(required=not partly) if labelled else None
+        return Dataset(source.features(), y, source, None, source.counts > 0)
 
-    table, y = source, None
+    table, y, present = source, None, None
     place = table.find(label) if label is not None else table.usual_label() if labelled else None
     ignored, as_text = (
         {table.find(name) for name in ([names] if isinstance(names, str) else names)}
@@ -153,14 +204,14 @@ def for_training(
         if label is None:
             say(f"The labels are in {table.title(place)}; --label names another.")
         y, present = preparation.labels_of(table, place, place in as_text)
-        if labelled and not present.all():
+        if labelled and not (present.any() if partly else present.all()):
             if not present.any():
                 raise InputError(f"{table.name}: {table.title(place)} has no labels. Give --label.")
             first = f"{table.unit} {table.lines[present.argmin()]}"
             say(f"Left out {np.sum(~present)} rows that have no label, the first at {first}.")
-            table, y = table.take(present), y[present]
+            table, y, present = table.take(present), y[present], present[present]
         if y.dtype.kind == "U":
-            preparation.note_twins(table.title(place), np.unique(y).tolist(), say)
+            preparation.note_twins(table.title(place), np.unique(y[present]).tolist(), say)
     steps = preparation.learn(table, place, ignored, as_text, say)
     X = steps.encode(table, [column.place for column in steps.columns], say)
-    return Dataset(X, y, table, steps)
+    return Dataset(X, y, table, steps, present)

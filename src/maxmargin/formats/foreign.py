@@ -30,7 +30,7 @@ class ModelText:
     def refuse(self, fault: str, line: int | None = None) -> NoReturn:
         raise InputError(f"{self.name}{f', line {line}' * bool(line)}: {fault}")
 
-    def _next_line(self) -> str:
+    def next_line(self) -> str:
         self._rest = self._rest or next(self._texts, b"")
         found = re.match(rb"([^\r\n]*)(?:\r\n?|\n)", self._rest)
         if not found:
@@ -40,7 +40,7 @@ class ModelText:
 
     def read_keyed(self, keys: tuple[str, ...], last: str) -> None:
         """Lines of a key and its values, up to the line `last`."""
-        while (words := self._next_line().split()) != [last]:
+        while (words := self.next_line().split()) != [last]:
             if words and words[0] not in keys:
                 self.refuse(f"{quoted(words[0])} is not a field of this kind of model.", self._line)
             self._fields |= {words[0]: (self._line, words[1:])} if words else {}
@@ -48,7 +48,7 @@ class ModelText:
     def read_in_order(self, keys: tuple[str, ...]) -> None:
         """A line for each key, with a comment after its value."""
         for key in keys:
-            words = self._next_line().partition("#")[0].split()
+            words = self.next_line().partition("#")[0].split()
             self._fields[key] = self._line, words
 
     def has(self, key: str) -> bool:

@@ -105,7 +105,8 @@ def lines(fit: Outcome) -> Iterator[str]:
         raise InputError("A LIBSVM model holds a kernel machine. Use --to liblinear.")
     foreign.require_plain(fit, "LIBSVM", 0)
     model, expansion, kernel = fit.model, fit.model.expansion, fit.model.expansion.kernel
-    yield f"svm_type {next(key for key, name in MACHINES.items() if name == fit.settings.machine)}"
+    machine = "svc" if fit.settings.machine == "tsvc" else fit.settings.machine
+    yield f"svm_type {next(key for key, name in MACHINES.items() if name == machine)}"
     yield f"kernel_type {_KERNELS[foreign.kernel_number(kernel, 'LIBSVM', 5)]}"
     yield from (_line(key, [getattr(kernel, key)]) for key in _PARAMETERS.get(kernel.name, ()))
     yield f"nr_class {len(model.classes) if isinstance(model, Classifier) else 2}"

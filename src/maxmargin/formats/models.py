@@ -5,17 +5,32 @@ from typing import Any
 
 from maxmargin._core.errors import InputError, SettingError
 from maxmargin._core.files import PathLike
-from maxmargin.formats import liblinear_model, libsvm_model, native, svmlight_model
+from maxmargin.formats import liblinear_model, libsvm_model, native, svmlight_model, svmstruct_model
 from maxmargin.formats.foreign import ModelText
 from maxmargin.formats.streams import Source, open_source, write_lines
-from maxmargin.training.result import Outcome
+from maxmargin.training.result import Fit, Outcome
 
 FORMATS: dict[str, Any] = {
     "libsvm": libsvm_model,
     "liblinear": liblinear_model,
     "svmlight": svmlight_model,
+    "svmrank": svmlight_model,
+    "svmstruct": svmstruct_model,
 }
-_STARTS = {"svm_type": "libsvm", "solver_type": "liblinear", "SVM-light Version": "svmlight"}
+_STARTS = {
+    "svm_type": "libsvm",
+    "solver_type": "liblinear",
+    "SVM-light Version": "svmlight",
+    "SVM-multiclass Version": "svmstruct",
+    "SVM-HMM Version": "svmstruct",
+}
+_HOMES = {
+    "rank": ("svmrank", "svmlight"),
+    "structured": ("svmstruct",),
+    "sequence": ("svmstruct",),
+    "multilabel": (),
+}
+"""The only old formats that hold these machines."""
 
 
 def format_of(source: Source) -> str | None:
@@ -43,8 +58,22 @@ def read_source(source: Source) -> Outcome:
     return fit
 
 
+def usual_format(fit: Outcome) -> str:
+    """Among the old tools'."""
+    homes = _HOMES.get(fit.settings.machine) or ("libsvm" if isinstance(fit, Fit) else "liblinear",)
+    return homes[0]
+
+
 def write_model(fit: Outcome, path: PathLike, name: str = "native") -> None:
+    homes = ("native", *_HOMES.get(fit.settings.machine, FORMATS))
+    if name not in homes:
+        raise InputError(
+            f"The {name} format cannot hold a {fit.settings.machine} model. "
+            f"Use {' or '.join(homes)}."
+        )
     if name == "native":
         native.write_model(fit, path)
+    elif name == "svmrank":
+        write_lines(path, svmlight_model.lines(fit, for_svmrank=True))
     else:
         write_lines(path, FORMATS[name].lines(fit))

@@ -9,16 +9,45 @@ import numpy as np
 import maxmargin.schedules as schedules
 from maxmargin._core.errors import InputError
 from maxmargin._core.files import PathLike
-from maxmargin.formats import archive, native_kernel, native_linear, native_preparation
+from maxmargin.formats import (
+    archive,
+    native_kernel,
+    native_linear,
+    native_preparation,
+    native_structured,
+)
 from maxmargin.formats.archive import Arrays, Header
 from maxmargin.formats.checked import Checked, Damaged, require
 from maxmargin.solvers.dual import Status
+from maxmargin.structures.multiclass import Multiclass
+from maxmargin.training.linear_settings import LINEAR_MACHINES
 from maxmargin.training.machines import settings_of
-from maxmargin.training.result import Fit, LinearFit, Outcome
-from maxmargin.training.settings import Settings
+from maxmargin.training.result import (
+    Fit,
+    LinearFit,
+    Outcome,
+    RankFit,
+    StructuredFit,
+    TransductiveFit,
+)
+from maxmargin.training.settings import MACHINES, Settings
+from maxmargin.training.structured_settings import STRUCTURED_MACHINES
 
 VERSION = 2
-_KINDS = {"kernel": Fit, "linear": LinearFit}
+_KINDS: dict[str, Any] = {
+    "kernel": Fit,
+    "linear": LinearFit,
+    "ranking": RankFit,
+    "transductive": TransductiveFit,
+    "structured": StructuredFit,
+}
+_KIND_OF = {
+    **dict.fromkeys(MACHINES, "kernel"),
+    **dict.fromkeys(LINEAR_MACHINES, "linear"),
+    **dict.fromkeys(STRUCTURED_MACHINES, "structured"),
+    "rank": "ranking",
+    "tsvc": "transductive",
+}
 
 
 def write_model(fit: Outcome, path: PathLike) -> None:
@@ -26,6 +55,11 @@ def write_model(fit: Outcome, path: PathLike) -> None:
         raise InputError(
             "A model with a callable kernel cannot be saved, as a model file holds no code. "
             "Use kernel='precomputed', or pickle the estimator."
+        )
+    if getattr(fit.settings, "is_custom", False):
+        raise InputError(
+            "A model with a structure of your own cannot be saved, as a model file holds no code. "
+            "Pickle the estimator, or keep its coef_."
         )
     archive.write(path, *encode(fit))
 
@@ -38,12 +72,12 @@ def read_model(file: IO[bytes], name: str) -> Outcome:
 
 
 def encode(fit: Outcome) -> tuple[Header, Arrays]:
-    """Plain values and arrays. A callable kernel and its samples are left for the caller."""
+    """Plain values and arrays. The user's code, and a kernel's samples, are left to the caller."""
     header: Header = {
         "format": "maxmargin",
         # A reader of version 1 would skip the preparation, and predict wrongly.
         "version": 2 if fit.preparation else 1,
-        "kind": "kernel" if isinstance(fit, Fit) else "linear",
+        "kind": _KIND_OF[fit.settings.machine],
         "settings": _encode_settings(fit.settings),
         "shape": list(fit.shape),
         "statuses": [status.value for status in fit.statuses],
@@ -58,8 +92,12 @@ def encode(fit: Outcome) -> tuple[Header, Arrays]:
         arrays["precedence"] = fit.model.precedence
     if fit.preparation:
         native_preparation.encode(fit.preparation, header, arrays)
+    if isinstance(fit, TransductiveFit):
+        arrays["guesses"] = fit.guesses
     if isinstance(fit, LinearFit):
         native_linear.encode(fit, header, arrays)
+    elif isinstance(fit, StructuredFit):
+        native_structured.encode(fit.model, header, arrays)
     else:
         native_kernel.encode(fit.model, header, arrays)
     return header, arrays
@@ -69,6 +107,8 @@ def _encode_settings(settings: Any) -> Header:
     def plain(value: Any) -> Any:
         if isinstance(value, dict):
             return [[plain(label), plain(weight)] for label, weight in value.items()]
+        if isinstance(value, Multiclass):
+            return {"costs": value.costs}
         for name in schedules.__all__:
             if isinstance(value, kind := getattr(schedules, name)):
                 return {"schedule": name} | {
@@ -113,11 +153,16 @@ def _decode(header: Header, arrays: Checked, function: Any, samples: Any) -> Out
     settings, shape = _decode_settings(header["settings"], function), tuple(header["shape"])
     require(all(type(size) is int and 0 < size < 2**63 for size in shape), "its shape is invalid")
     require(function or len(shape) == 2, "its shape is invalid")
-    require(isinstance(settings, Settings) == (header["kind"] == "kernel"), "it names two kinds")
+    require(_KIND_OF[settings.machine] == header["kind"], "it names two kinds")
     model: Any
+    extra: dict[str, Any] = {}
     if isinstance(settings, Settings):
         model, problems = native_kernel.decode(header, arrays, settings, function, samples)
-        extra = {}
+        if settings.machine == "tsvc":
+            require(len(model.classes) == 2, "it has more than two classes")
+            extra = {"guesses": arrays.integers("guesses", None, 2)}
+    elif header["kind"] == "structured":
+        model, problems = native_structured.decode(header, arrays, settings), 1
     else:
         model, problems = native_linear.decode(header, arrays, settings)
         extra = {"history": native_linear.decode_history(arrays)}
@@ -160,4 +205,8 @@ def _decode_settings(plain: Header, function: Any) -> Any:
         name = numbers.pop("schedule")
         require(name in schedules.__all__, "its schedule is unknown")
         values["learning_rate"] = getattr(schedules, name)(**numbers)
-    return settings_of(**values | ({"kernel": function} if function else {}))
+    if isinstance(values.get("structure"), dict):
+        values["structure"] = Multiclass(**values["structure"])
+    if function is not None:
+        values["structure" if "structure" in values else "kernel"] = function
+    return settings_of(**values)

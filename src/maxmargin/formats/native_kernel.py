@@ -10,7 +10,7 @@ from maxmargin.formats.checked import Checked, encode_classes, encode_matrix, re
 from maxmargin.kernels.functions import Kernel
 from maxmargin.models.expansion import Expansion
 from maxmargin.models.machines import Classifier, Model, NoveltyDetector, Regressor
-from maxmargin.training.settings import CLASSIFIERS, JOINT_HINGES, REGRESSORS, Settings, check
+from maxmargin.training.settings import CLASSIFIERS, JOINT_HINGES, Settings, check
 
 
 def encode(model: Model, header: Header, arrays: Arrays) -> None:
@@ -50,11 +50,11 @@ def decode(
         sp.csr_array(arrays.matrix("coefficients", len(support), outputs), dtype=np.float64),
         intercept,
     )
-    if settings.machine in CLASSIFIERS:
+    if settings.machine in (*CLASSIFIERS, "tsvc"):
         problems = 1 if settings.multi_class in JOINT_HINGES else outputs
         return _decode_classifier(header, arrays, expansion, settings), problems
     require(outputs == 1, "it has several outputs but no classes")
-    if settings.machine not in REGRESSORS:
+    if settings.machine == "oneclass":
         return NoveltyDetector(expansion), 1
     spread = float(arrays.floats("spread", 1)[0]) if "spread" in arrays.arrays else None
     return Regressor(expansion, spread), 1

@@ -57,11 +57,7 @@ class Rows(NamedTuple):
 
     def classes(self, cure: str) -> Indices:
         y = self.targets()
-        wrong = (y != np.round(y)) | (np.abs(y) > 2**53)
-        label = y[wrong.argmax()]
-        self.refuse(
-            wrong, f"the label {label:g} is not a whole number that can name a class. {cure}"
-        )
+        self.refuse(*unfit_for_classes(y, cure))
         return y.astype(np.int64)
 
     def weights(self) -> Floats | None:
@@ -79,6 +75,27 @@ class Rows(NamedTuple):
         X, base = self.X, self.index_base
         shape = (X.shape[0], max(X.shape[1] - base, width))
         return sp.csr_array((X.data, X.indices - base, X.indptr), shape)
+
+
+def unfit_for_classes(y: Floats, cure: str) -> tuple[Any, str]:
+    """Which labels cannot name a class, and a message about the first."""
+    wrong = (y != np.round(y)) | (np.abs(y) > 2**53)
+    label = y[wrong.argmax()]
+    return wrong, f"the label {label:g} is not a whole number that can name a class. {cure}"
+
+
+def joined(rows: Rows, more: Rows) -> Rows:
+    """The rows, followed by `more` without their labels."""
+    more.weights()  # Only here can an error name the right file.
+    width = max(rows.X.shape[1], more.X.shape[1])
+    parts = [
+        sp.csr_array((X.data, X.indices, X.indptr), (X.shape[0], width)) for X in (rows.X, more.X)
+    ]
+    return Rows(
+        rows.name, sp.vstack(parts, "csr"), rows.labels, np.pad(rows.counts, (0, len(more.counts))),
+        np.append(rows.lines, more.lines), np.append(rows.qids, more.qids),
+        np.append(rows.costs, more.costs),
+    )  # fmt: skip
 
 
 def read_rows(path: PathLike) -> Rows:

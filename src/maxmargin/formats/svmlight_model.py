@@ -13,14 +13,20 @@ from maxmargin.formats.sparse_text import pair_texts, shortest
 from maxmargin.kernels.functions import Kernel
 from maxmargin.models.expansion import Expansion
 from maxmargin.models.machines import Classifier, Model, Regressor
-from maxmargin.training.result import Fit, Outcome
-from maxmargin.training.settings import Settings
+from maxmargin.training.machines import settings_of
+from maxmargin.training.result import Fit, Outcome, RankFit
 
-_KEYS = ("version", "kernel type", "-d", "-g", "-s", "-r", "-u", "features", "rows", "vectors", "b")
+KERNEL_KEYS = ("kernel type", "-d", "-g", "-s", "-r", "-u")
+LAST_LINES = (
+    "{} # number of support vectors plus 1 \n"
+    "{} # threshold b, each following line is a SV (starting with alpha*y)"
+)
+_RANKING = "SVM-light Version V6.20"  # as SVMrank writes it
 
 
 def read(text: ModelText) -> Fit:
-    text.read_in_order(_KEYS)
+    is_ranking = text.next_line().strip() == _RANKING
+    text.read_in_order((*KERNEL_KEYS, "features", "rows", "vectors", "b"))
     name = KERNELS[int(text.choice("kernel type", ("0", "1", "2", "3")))]
     gamma = 0.0 if name == "linear" else text.number("-g" if name == "rbf" else "-s")
     kernel = Kernel(name, gamma, text.integer("-d"), text.number("-r"))
@@ -34,7 +40,7 @@ def read(text: ModelText) -> Fit:
         kernel, order, vectors, sp.csr_array(values[:, np.newaxis]), -text.numbers("b")
     )
     model: Model = Regressor(expansion)
-    if _is_classifier(expansion, values):
+    if not is_ranking and _is_classifier(expansion, values):
         counts, classes = np.bincount(values > 0, minlength=2), np.array([-1, 1])
         model = Classifier(
             _negated(expansion),
@@ -44,10 +50,14 @@ def read(text: ModelText) -> Fit:
             True,
             precedence=np.array([1, 0]),
         )
-    machine = "svc" if isinstance(model, Classifier) else "svr"
-    settings = Settings(machine, kernel=name, gamma=gamma, degree=kernel.degree, coef0=kernel.coef0)
+    machine = "rank" if is_ranking else "svc" if isinstance(model, Classifier) else "svr"
+    settings = settings_of(
+        machine, kernel=name, gamma=gamma, degree=kernel.degree, coef0=kernel.coef0
+    )
     shape = (max(len(order), text.integer("rows"), 1), vectors.shape[1])
-    return foreign.imported(Fit, model, settings, shape, 1, rows.index_base)
+    return foreign.imported(
+        RankFit if is_ranking else Fit, model, settings, shape, 1, rows.index_base
+    )
 
 
 def _is_classifier(expansion: Expansion, values: np.ndarray) -> bool:
@@ -71,6 +81,8 @@ def _negated(expansion: Expansion) -> Expansion:
 def function_of(fit: Outcome) -> Expansion:
     """The model as one function, which in a classifier is positive for the second class."""
     model, classes = fit.model, getattr(fit.model, "classes", None)
+    if fit.settings.machine in ("sequence", "multilabel"):
+        raise InputError(f"This is a {fit.settings.machine} model. Use maxmargin predict.")
     if classes is not None and len(classes) > 2:
         raise InputError("An SVMlight model holds two classes at most.")
     if isinstance(fit, Fit):
@@ -80,23 +92,25 @@ def function_of(fit: Outcome) -> Expansion:
     return Expansion(Kernel("linear"), np.arange(len(signs)), model.coef, coefficients, intercept)
 
 
-def lines(fit: Outcome) -> Iterator[str]:
-    foreign.require_plain(fit, "SVMlight")
-    expansion = function_of(fit)
-    kernel = expansion.kernel
+def kernel_lines(kernel: Kernel) -> Iterator[str]:
     is_product = kernel.name in ("poly", "sigmoid")
-    yield "SVM-light Version V6.02"
     yield f"{foreign.kernel_number(kernel, 'SVMlight', 4)} # kernel type"
     yield f"{kernel.degree} # kernel parameter -d "
     yield f"{shortest(kernel.gamma if kernel.name == 'rbf' else 1)} # kernel parameter -g "
     yield f"{shortest(kernel.gamma if is_product else 1)} # kernel parameter -s "
     yield f"{shortest(kernel.coef0 if is_product else 1)} # kernel parameter -r "
     yield "empty# kernel parameter -u "
+
+
+def lines(fit: Outcome, *, for_svmrank: bool = False) -> Iterator[str]:
+    foreign.require_plain(fit, "SVMlight")
+    expansion = function_of(fit)
+    yield _RANKING if for_svmrank else "SVM-light Version V6.02"
+    yield from kernel_lines(expansion.kernel)
     yield f"{fit.shape[1]} # highest feature index "
     yield f"{fit.shape[0]} # number of training documents "
-    yield f"{len(expansion.support) + 1} # number of support vectors plus 1 "
     threshold = shortest(0.0 - expansion.intercept[0])
-    yield f"{threshold} # threshold b, each following line is a SV (starting with alpha*y)"
+    yield from LAST_LINES.format(len(expansion.support) + 1, threshold).splitlines()
     values = expansion.coefficients.toarray().ravel().tolist()
     for value, vector in zip(values, pair_texts(expansion.vectors, 1), strict=True):
         yield f"{shortest(value)} {vector}#"

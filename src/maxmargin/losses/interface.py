@@ -10,18 +10,13 @@ A loss is a named tuple whose methods are compiled where they are used: compiled
 ``value(loss, ...)`` for ``loss.value(...)``. Scores and pulls are rows of `_core.outputs`.
 """
 
-from collections.abc import Callable
-from typing import Any, Protocol, TypeVar
+from typing import Protocol
 
-from numba.extending import overload
-
-from maxmargin._core.jit import INLINE
+from maxmargin._core.jit import method
 from maxmargin._core.rows import Floats
 
 SHARP = 1e-200
 """The stiffness at which `respond` gives the negative gradient, or at a kink a subgradient."""
-
-Stub = TypeVar("Stub", bound=Callable[..., Any])
 
 
 class Loss(Protocol):
@@ -42,26 +37,18 @@ class Loss(Protocol):
     def _replace(self, *, targets: Floats) -> "Loss": ...
 
 
-def _method(stub: Stub) -> Stub:
-    def choose(loss, *arguments):  # type: ignore[no-untyped-def]
-        return getattr(loss.instance_class, stub.__name__)
-
-    overload(stub, jit_options=INLINE, strict=False)(choose)
-    return stub
-
-
-@_method
+@method
 def value(loss: Loss, i: int, scores: Floats) -> float:
     """ℓ(s) for row `i`."""
     raise TypeError("value() runs only in compiled code")
 
 
-@_method
+@method
 def dual(loss: Loss, i: int, pull: Floats) -> float:
     raise TypeError("dual() runs only in compiled code")
 
 
-@_method
+@method
 def respond(
     loss: Loss, i: int, scores: Floats, prior: Floats, stiffness: float, pull: Floats, bend: Floats
 ) -> None:
@@ -73,7 +60,7 @@ def respond(
     raise TypeError("respond() runs only in compiled code")
 
 
-@_method
+@method
 def slack(loss: Loss, i: int, scores: Floats, pull: Floats) -> float:
     """How far the scores can move while `pull` stays their best response. If it is not now, a
     negative number: how far they would have to move."""

@@ -78,6 +78,12 @@ class Expansion:
         return weights
 
     @cached_property
+    def squared_norm(self) -> float:
+        """‖w‖² in feature space, for one output and a kernel by name."""
+        own = self.values(self.vectors, None).ravel() - self.intercept
+        return max(float(own @ self.coefficients.toarray().ravel()), 0.0)
+
+    @cached_property
     def _is_linear(self) -> bool:
         """Whether to predict through `weights`: not if they would be nearly all zeros."""
         return (

@@ -70,6 +70,21 @@ def classes_of(y: Any) -> tuple[NDArray[Any], Indices]:
     return classes, codes
 
 
+def indicator_matrix(Y: Any, rows: int) -> Indices:
+    cure = "It needs a column of 0 and 1 for each label, as MultiLabelBinarizer makes."
+    try:
+        Y = np.asarray(Y.toarray() if sp.issparse(Y) else Y, np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"Y is not a matrix of numbers. {cure}") from None
+    if Y.ndim != 2 or not Y.shape[1]:
+        raise InputError(f"Y has shape {Y.shape}. {cure}")
+    if len(Y) != rows:
+        raise InputError(f"X has {rows} rows, and Y has {len(Y)}.")
+    if (wrong := (Y != 0) & (Y != 1)).any():
+        raise InputError(f"Y holds {Y[wrong][0]:g}. {cure}")
+    return np.asarray(Y, np.int64, order="C")
+
+
 def require_two_classes(classes: NDArray[Any], totals: Any, consequence: str = "") -> None:
     """`totals` is the weight of each class's rows."""
     if np.count_nonzero(totals) < 2:

@@ -62,7 +62,7 @@ def train(
         codes, problems = None, outputs.single(targets, weights)
 
     kernel = data.kernel_of(settings, X)
-    space, cache_bytes = _space(settings, kernel, X)
+    space, cache_bytes = space_of(settings, kernel, X)
     symmetric, definite = space.inspect()
     if not symmetric:
         listener.warn("The kernel matrix is not symmetric, so the result has no meaning as an SVM.")
@@ -127,7 +127,7 @@ def train(
     return fit
 
 
-def _space(settings: Settings, kernel: Kernel, X: Any) -> tuple[Space, float]:
+def space_of(settings: Settings, kernel: Kernel, X: Any) -> tuple[Space, float]:
     """The kernel on X, and the bytes that remain for a cache."""
     cache_bytes = settings.cache_size * 2.0**20
     if kernel.name == "precomputed" and X.shape[0] != X.shape[1]:

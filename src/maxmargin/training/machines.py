@@ -4,26 +4,37 @@ from dataclasses import fields
 from functools import cache
 from typing import Any
 
-from maxmargin.training import epochs, kernel, linear
-from maxmargin.training.linear_settings import LINEAR_MACHINES, LinearSettings, TextbookSettings
+from maxmargin.training import epochs, kernel, linear, ranking, structured, transduction
+from maxmargin.training.linear_settings import LINEAR_MACHINES, TextbookSettings
 from maxmargin.training.result import Outcome
-from maxmargin.training.settings import Settings
+from maxmargin.training.settings import RankSettings, Settings, TransductiveSettings
+from maxmargin.training.structured_settings import STRUCTURED_MACHINES, StructuredSettings
+
+_SETTINGS: dict[str, Any] = {
+    **LINEAR_MACHINES,
+    **STRUCTURED_MACHINES,
+    "rank": RankSettings,
+    "tsvc": TransductiveSettings,
+}
 
 
 @cache
 def setting_names(machine: str) -> frozenset[str]:
-    kind = LINEAR_MACHINES.get(machine, Settings)
-    return frozenset(field.name for field in fields(kind)) - {"machine"}
+    return frozenset(field.name for field in fields(_SETTINGS.get(machine, Settings))) - {"machine"}
 
 
-def settings_of(machine: str, **values: Any) -> Settings | LinearSettings:
-    if machine in LINEAR_MACHINES:
-        return LINEAR_MACHINES[machine](**values)
-    return Settings(machine, **values)
+def settings_of(machine: str, **values: Any) -> Any:
+    return _SETTINGS[machine](**values) if machine in _SETTINGS else Settings(machine, **values)
 
 
-def train(settings: Settings | LinearSettings, *data: Any, **options: Any) -> Outcome:
-    """The arguments are those of `kernel.train`, or for gradient descent of `epochs.train`."""
+def train(settings: Any, *data: Any, **options: Any) -> Outcome:
+    """The arguments are those of `kernel.train`, and any that the machine's own `train` adds."""
+    if isinstance(settings, RankSettings):
+        return ranking.train(settings, *data, **options)
+    if isinstance(settings, TransductiveSettings):
+        return transduction.train(settings, *data, **options)
+    if isinstance(settings, StructuredSettings):
+        return structured.train(settings, *data, **options)
     if isinstance(settings, Settings):
         return kernel.train(settings, *data, **options)
     if isinstance(settings, TextbookSettings) and settings.solver == "sgd":

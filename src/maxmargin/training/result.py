@@ -85,6 +85,33 @@ class Fit(Outcome):
     settings: Settings
 
 
+class PairCounts(NamedTuple):
+    """What SVMlight reports of a ranking, whose dual has a variable for each pair."""
+
+    supporting: int
+    bounded: int
+    loss: float
+    """The sum of the hinges, without their costs."""
+    coefficients: Floats
+    """For each row: the variables of the pairs that it should win, less those it should lose."""
+
+
+@dataclass(frozen=True, eq=False)
+class RankFit(Fit):
+    """Its model is a `Regressor`. With the linear kernel, the one vector is w."""
+
+    pairs: PairCounts | None = None
+    """Never stored."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TransductiveFit(Fit):
+    """The unlabelled rows follow the labelled ones."""
+
+    guesses: Indices
+    """For each unlabelled row, the place of its class."""
+
+
 class Resume(NamedTuple):
     loss: Loss
     pulls: Floats
@@ -97,3 +124,8 @@ class LinearFit(Outcome):
     history: tuple[Record, ...] = ()
     resumes: tuple[Resume, ...] = ()
     """The dual solutions, for a warm start. They are never stored."""
+
+
+@dataclass(frozen=True, eq=False)
+class StructuredFit(Outcome):
+    """Its model is one of `models.structured`, or for `Multiclass` a plain linear one."""

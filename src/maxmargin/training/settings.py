@@ -3,7 +3,7 @@
 import math
 import time
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from maxmargin._core.rules import (
     Rule,
     among,
     one_of,
+    optional,
     real,
     require,
     whole,
@@ -27,10 +28,11 @@ CLASSIFIERS = MACHINES[:2]
 REGRESSORS = MACHINES[2:4]
 # The kernel machines share one record of settings, and each uses a part of it.
 USERS: dict[str, tuple[str, ...]] = {
-    "C": ("svc", "svr", "nusvr"),
+    "C": ("svc", "svr", "nusvr", "rank", "tsvc"),
     "nu": ("nusvc", "nusvr", "oneclass"),
     "epsilon": ("svr",),
-    "class_weight": ("svc",),
+    "class_weight": ("svc", "tsvc"),
+    "cache_size": (*MACHINES, "tsvc"),
     "multi_class": CLASSIFIERS,
     "probability": CLASSIFIERS,
 }
@@ -41,6 +43,7 @@ JOINT_HINGES = ("weston_watkins", "crammer_singer")
 class Settings:
     """The names and meanings are those of the estimators' arguments."""
 
+    _own_rules: ClassVar[dict[str, Rule]] = {}
     machine: str = "svc"
     C: float = 1.0
     nu: float = 0.5
@@ -68,9 +71,33 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            check(name, value)
+            require(name, value, self._own_rules.get(name) or RULES[name])
         if self.multi_class in JOINT_HINGES and (self.machine != "svc" or math.isinf(self.C)):
             raise SettingError(f"multi_class={self.multi_class!r} is for SVC, with a finite C.")
+
+
+@dataclass(frozen=True)
+class RankSettings(Settings):
+    _own_rules: ClassVar = {"machine": one_of("rank"), "C": POSITIVE, "normalize": FLAG}
+    machine: str = "rank"
+    kernel: Any = "linear"
+    tol: float = 1e-4
+    max_iter: int = 1000
+    normalize: bool = False
+
+
+@dataclass(frozen=True)
+class TransductiveSettings(Settings):
+    _own_rules: ClassVar = {
+        "machine": one_of("tsvc"),
+        "C": POSITIVE,
+        "C_unlabeled": optional(POSITIVE),
+        "positive_fraction": optional((lambda v: real(v) and 0 <= v <= 1, "a number in [0, 1]")),
+    }
+    machine: str = "tsvc"
+    kernel: Any = "linear"
+    C_unlabeled: float | None = None
+    positive_fraction: float | None = None
 
 
 def check(name: str, value: Any) -> None:

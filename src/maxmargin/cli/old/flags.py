@@ -37,11 +37,29 @@ _QUIET = Flag(bool, False, "print nothing but warnings")
 _WEIGHT = Flag(dict, {}, "-wLABEL WEIGHT multiplies the C of that class")
 _FOLDS = Flag(int, None, "cross-validate with this many folds, and write no model")
 _PREDICT = {"b": Flag(_SWITCH, 0, "write probabilities too"), "q": _QUIET}
-_THREE = "DATA MODEL OUTPUT"
+_TWO, _THREE = "DATA [MODEL]", "DATA MODEL OUTPUT"
 _UNUSED = "tunes only the original solver; no effect"
+_LIGHT_KERNEL = {
+    "t": Flag(range(4), 0, "kernel: 0 linear, 1 (s a.b + r)^d, 2 RBF, 3 tanh(s a.b + r)"),
+    "d": Flag(int, 3, "the degree"),
+    "g": Flag(float, 1.0, "gamma of the RBF kernel"),
+    "s": Flag(float, 1.0, "s of kernels 1 and 3"),
+    "r": Flag(float, 1.0, "r of kernels 1 and 3"),
+}
+_SILENT = "0 prints nothing but warnings"
+_STRUCT = {
+    "c": Flag(float, None, "C, for the mean loss of an example; required"),
+    "e": Flag(float, 0.1, "the objective ends within C times this of its least"),
+    "p": Flag((1,), 1, "the norm of the slacks"),
+    "o": Flag((2,), 2, "2 is margin rescaling"),
+    "t": Flag((0,), 0, "the kernel is linear"),
+    "v": Flag(int, 1, _SILENT),
+    **dict.fromkeys("wkfbhnqm#ydgsr", Flag(float, None, _UNUSED)),
+    "u": Flag(str, None, _UNUSED),
+}
 
 COMMANDS = {
-    "svm-train": Command("svm_train", "Train as LIBSVM does.", "DATA [MODEL]", {
+    "svm-train": Command("svm_train", "Train as LIBSVM does.", _TWO, {
         "s": Flag(range(5), 0, "0 C-SVC, 1 nu-SVC, 2 one-class, 3 epsilon-SVR, 4 nu-SVR"),
         "t": Flag(range(5), 2, "kernel: 0 linear, 1 polynomial, 2 RBF, 3 sigmoid, 4 precomputed"),
         "d": Flag(int, 3, "degree"),
@@ -64,7 +82,7 @@ COMMANDS = {
         "s": Flag(str, None, "save the ranges to this file"),
         "r": Flag(str, None, "take the ranges from this file"),
     }),
-    "liblinear-train": Command("liblinear_train", "Train as LIBLINEAR does.", "DATA [MODEL]", {
+    "liblinear-train": Command("liblinear_train", "Train as LIBLINEAR does.", _TWO, {
         "s": Flag(
             (*range(8), 11, 12, 13, 21), None,
             "0, 7 logistic; 1 (default), 2 squared hinge; 3 hinge; 4 Crammer-Singer; 5 squared "
@@ -81,32 +99,52 @@ COMMANDS = {
         "w": _WEIGHT, "v": _FOLDS, "q": _QUIET,
     }),
     "liblinear-predict": Command("predict", "Predict as LIBLINEAR does.", _THREE, _PREDICT),
-    "svm_learn": Command("svm_learn", "Train as SVMlight does.", "DATA [MODEL]", {
-        "z": Flag(("c", "r", "p"), "c", "c classification, r regression"),
+    "svm_learn": Command("svm_learn", "Train as SVMlight does.", _TWO, {
+        "z": Flag(("c", "r", "p"), "c", "c classification, r regression, p ranking within a qid"),
         "c": Flag(float, 0.0, "C; 0 is 1 / (the rows' mean distance from the origin)^2"),
         "j": Flag(float, 1.0, "multiplies the C of positive rows"),
         "w": Flag(float, 0.1, "the half-width of the tube"),
         "b": Flag(_SWITCH, 1, "fit a threshold"),
         "i": Flag(_SWITCH, 0, "remove the rows whose alpha is at its bound, and train again"),
-        "t": Flag(range(4), 0, "kernel: 0 linear, 1 (s a.b + r)^d, 2 RBF, 3 tanh(s a.b + r)"),
-        "d": Flag(int, 3, "the degree"),
-        "g": Flag(float, 1.0, "gamma of the RBF kernel"),
-        "s": Flag(float, 1.0, "s of kernels 1 and 3"),
-        "r": Flag(float, 1.0, "r of kernels 1 and 3"),
+        **_LIGHT_KERNEL,
         "e": Flag(float, 1e-3, "the stopping tolerance"),
         "m": Flag(float, 200.0, "megabytes for kernel rows"),
         "a": Flag(str, None, "write each row's alpha*y to this file"),
-        "v": Flag(int, 1, "0 prints nothing but warnings"),
+        "v": Flag(int, 1, _SILENT),
         "x": Flag(_SWITCH, 0, "1, leave-one-out, is not available"),
-        "p": Flag(float, None, "for transduction, which is not available"),
-        "l": Flag(str, None, "for transduction, which is not available"),
+        "p": Flag(float, None, "the share of positives among rows of label 0; else as labelled"),
+        "l": Flag(str, "trans_predictions", "write the classes of those rows to this file"),
         **dict.fromkeys("qnhf#ok", Flag(float, None, _UNUSED)),
         **dict.fromkeys("yu", Flag(str, None, _UNUSED)),
     }),
     "svm_classify": Command("svm_classify", "Predict as SVMlight does.", "DATA MODEL [OUTPUT]", {
-        "v": Flag(int, 2, "0 prints nothing but warnings"),
+        "v": Flag(int, 2, _SILENT),
         "f": Flag((1,), 1, "the output is decision values"),
     }),
+    "svm_multiclass_learn": Command("struct_learn", "Train as SVMmulticlass does.", _TWO, {
+        **_STRUCT,
+        "o": Flag((1, 2), 2, "1 slack rescaling, 2 margin rescaling"),
+        "l": Flag((0,), 0, "the loss: an error costs 100"),
+    }),
+    "svm_hmm_learn": Command("struct_learn", "Train as SVMhmm does.", _TWO, {
+        **_STRUCT,
+        "l": Flag((1,), 1, "the loss counts wrong tags"),
+        "-t": Flag(_SWITCH, 1, "the order of transitions"),
+        "-e": Flag((0,), 0, "the order of emissions"),
+        "-b": Flag(int, None, _UNUSED),
+    }),
+    "svm_rank_learn": Command("struct_learn", "Train as SVMrank does.", _TWO, {
+        **_STRUCT, **_LIGHT_KERNEL,
+        "e": _STRUCT["e"]._replace(default=1e-3),
+        "l": Flag((1, 2), 1, "the loss: 1 the number of swapped pairs, 2 their share"),
+    }),
+    **{
+        f"svm_{kind}_classify": Command(
+            "struct_classify", f"Predict as SVM{kind} does.", "DATA MODEL [OUTPUT]",
+            {"v": Flag(int, 2, _SILENT), **dict.fromkeys(unused, Flag(int, None, _UNUSED))},
+        )
+        for kind, unused in (("multiclass", ["y"]), ("hmm", ["y", "-b"]), ("rank", ["y"]))
+    },
 }  # fmt: skip
 
 
@@ -137,8 +175,9 @@ def parse(name: str, words: Sequence[str]) -> Arguments:
         if word == "-" or not word.startswith("-"):
             files.append(word)
             continue
-        letter, flag = word[1], command.flags.get(word[1])
-        if flag is None or (len(word) > 2) != (flag.kind is dict):
+        letter = word[1:] if word[1] == "-" else word[1]
+        flag = command.flags.get(letter)
+        if flag is None or (len(word) > 1 + len(letter)) != (flag.kind is dict):
             raise InputError(f"{name} has no flag {word}. See maxmargin {name} --help.")
         if flag.kind is dict:
             values[letter] = values[letter] | {_value(word, word[2:], int): take(word, float)}

@@ -1,35 +1,46 @@
 """svm-predict and liblinear-predict"""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxmargin._core.errors import InputError
-from maxmargin._core.rows import normal_matrix
+from maxmargin._core.rows import Floats, normal_matrix
 from maxmargin.cli.messages import require_writable, warn
 from maxmargin.cli.old import shared
 from maxmargin.cli.old.flags import Arguments
 from maxmargin.formats.alignment import Shape, align, for_model
 from maxmargin.formats.foreign import order_of
 from maxmargin.formats.models import read_model
-from maxmargin.formats.sparse_text import read_rows
+from maxmargin.formats.sparse_text import Rows, read_rows
 from maxmargin.formats.streams import write_lines
 from maxmargin.training.result import Outcome
 
 
-def read_inputs(data: str, model: str, output: str) -> tuple[Outcome, Any, Any, Any]:
-    """The fit, its model and rows at one width, and their labels or NaN."""
+class Inputs(NamedTuple):
+    fit: Outcome
+    model: Any
+    X: Any
+    """At the model's width."""
+    y: Floats
+    """NaN where there is no label."""
+    rows: Rows
+
+
+def read_inputs(data: str, model: str, output: str, *, sequences: bool = False) -> Inputs:
     fit = read_model(model)
+    if (machine := fit.settings.machine) == "multilabel" or (machine == "sequence") != sequences:
+        raise InputError(f"{model} is a model of the kind {machine}. Use maxmargin predict.")
     require_writable(output, data, model)
     rows = read_rows(data)
     aligned = align(Shape.of(fit), rows, warn)
     ready, X = for_model(fit, rows.name, aligned.X, aligned.unseen, warn)
-    return fit, ready, normal_matrix(X), aligned.y
+    return Inputs(fit, ready, normal_matrix(X), aligned.y, rows)
 
 
 def run(arguments: Arguments) -> None:
     data, path, output = arguments.files
-    fit, model, X, y = read_inputs(data, path, output)
+    fit, model, X, y, _ = read_inputs(data, path, output)
     classes, report = getattr(model, "classes", None), []
     if classes is not None and classes.dtype.kind not in "biuf":
         raise InputError(f"The classes of {path} are text. Use maxmargin predict.")

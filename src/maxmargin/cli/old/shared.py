@@ -71,7 +71,7 @@ def fit_rows(
             name=lambda k: f"feature {k + base}",
             **options,
         )
-    if getattr(fit.model, "classes", None) is not None:
+    if getattr(fit.model, "classes", None) is not None and "classes" not in options:
         fit = replace(fit, model=replace(fit.model, precedence=label_order(y)))
     return replace(fit, index_base=base)
 

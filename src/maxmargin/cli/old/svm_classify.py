@@ -12,7 +12,7 @@ from maxmargin.formats.svmlight_model import function_of
 
 def run(arguments: Arguments) -> None:
     data, path, output, *_ = *arguments.files, "svm_predictions"
-    fit, model, X, y = read_inputs(data, path, output)
+    fit, model, X, y, _ = read_inputs(data, path, output)
     values = function_of(replace(fit, model=model)).values(X, None).ravel()
     write_lines(output, (f"{value:.8g}" for value in values.tolist()))
     if arguments.values["v"] > 0 and (np.abs(y) == 1).all():

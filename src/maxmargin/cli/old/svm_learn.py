@@ -1,128 +1,189 @@
-"""svm_learn, for classification and regression."""
+"""svm_learn"""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats
 from maxmargin.cli.messages import certificate, require_writable
-from maxmargin.cli.old import shared
+from maxmargin.cli.old import lengths, shared
 from maxmargin.cli.old.flags import Arguments
+from maxmargin.formats.data import qids_of
 from maxmargin.formats.foreign import KERNELS
 from maxmargin.formats.models import write_model
 from maxmargin.formats.sparse_text import Rows, read_rows, shortest
 from maxmargin.formats.streams import write_lines
 from maxmargin.formats.svmlight_model import function_of
 from maxmargin.kernels.functions import Kernel
-from maxmargin.training.result import Fit
-from maxmargin.training.settings import Settings
+from maxmargin.training.machines import settings_of
 
 _LETTERS = {"epsilon": "w", "degree": "d", "coef0": "r", "tol": "e", "cache_size": "m"}
 
 
+class Trained(NamedTuple):
+    """Every array is in the order of the file."""
+
+    fit: Any
+    y: Any
+    """With the labels that transduction chose."""
+    weights: Floats
+    alphas: Floats
+    """α·y."""
+
+    @property
+    def is_bound(self) -> Any:
+        reach = self.fit.settings.C * self.weights
+        return (np.abs(self.alphas) >= reach * (1 - 1e-9)) & (self.weights > 0)
+
+
 def run(arguments: Arguments) -> None:
     flags, (data, path, *_) = arguments.values, [*arguments.files, "svm_model"]
-    _refuse_what_is_absent(flags)
+    _check(flags)
     for output in filter(None, (path, flags["a"])):
         require_writable(output, data)
     rows = read_rows(data)
     shared.require_base_one(rows, "SVMlight")
     X, y = rows.features(), _signs(rows) if flags["z"] == "c" else rows.targets()
-    given = rows.weights()
-    weights = (np.ones(len(y)) if given is None else given) * np.where(y > 0, flags["j"], 1)
+    weights = np.ones(len(y)) if (given := rows.weights()) is None else given
+    machine = {"c": "svc" if y.all() else "tsvc", "r": "svr", "p": "rank"}[flags["z"]]
+    qid = qids_of(rows) if machine == "rank" else None
 
     name, scale = KERNELS[flags["t"]], "g" if flags["t"] == 2 else "s"
-    own, squares = _lengths(Kernel(name, flags[scale], flags["d"], flags["r"]), X)
-    C, lines = flags["c"], []
-    if not C:
-        distance = float(np.sqrt(squares).mean())
-        if not 0 < distance < 1e100:
-            raise InputError("These rows and this kernel give no default C. Give -c.")
-        C = 1 / distance**2
-        lines.append(f"Setting default regularization parameter C={C:.4f}")
-    with shared.flags_named(_LETTERS | {"C": "c", "gamma": scale}):
-        settings = Settings(
-            "svc" if flags["z"] == "c" else "svr", C=C, kernel=name, gamma=flags[scale],
-            fit_intercept=bool(flags["b"]), **{name: flags[key] for name, key in _LETTERS.items()},
-        )  # fmt: skip
-
-    while True:
-        fit = shared.fit_rows(settings, X, y, weights, 1, flags["v"] > 0)
-        function, alphas = function_of(fit), np.zeros(len(y))
-        alphas[function.support] = function.coefficients.toarray().ravel()
-        is_bound = (np.abs(alphas) >= C * weights * (1 - 1e-9)) & (weights > 0)
-        if not (flags["i"] and is_bound.any()):
-            break
-        weights = weights * ~is_bound
-        lines.append(f"Removed {is_bound.sum()} inconsistent rows; training again.")
-        if len(set(y[weights > 0])) < 2:
-            raise InputError("-i 1 has removed all rows of a class. Raise -c.")
-    write_model(fit, path, "svmlight")
-    if flags["a"]:
-        write_lines(flags["a"], map(shortest, alphas + 0.0))
-    if flags["v"] > 0:
-        kept = weights > 0
-        lines += _summary(fit, X[kept], y[kept], alphas[kept], is_bound[kept])
-        print(
-            *lines,
-            f"Norm of longest example vector: |x|={np.sqrt(max(own.max(), 0)):.5f}",
-            sep="\n",
+    kernel = Kernel(name, flags[scale], flags["d"], flags["r"])
+    lines: list[str] = []
+    with shared.flags_named(_LETTERS | {"C": "c", "gamma": scale, "positive_fraction": "p"}):
+        values = {name: flags[key] for name, key in _LETTERS.items()}
+        values |= {"kernel": name, "gamma": flags[scale], "fit_intercept": bool(flags["b"])}
+        settings_of(machine, **values)
+        sizes = (
+            lengths.of_pairs(kernel, X, y, qid) if machine == "rank" else lengths.of_rows(kernel, X)
         )
-        print(certificate(fit).capitalize())
+        values["C"] = flags["c"] or _default_cost(sizes.mean, lines)
+        if machine == "tsvc":
+            share = np.mean(y[y != 0] > 0) if flags["p"] is None or flags["p"] < 0 else flags["p"]
+            values |= {"positive_fraction": share, "class_weight": {-1: 1.0, 1: flags["j"]}}
+        elif machine == "rank":  # -e bounds each pair's violation, and tol is the relative gap.
+            values["tol"] = max(flags["e"] / 100, 1e-9)
+        settings = settings_of(machine, **values)
+
+    if machine == "rank":
+        fit = shared.fit_rows(settings, X, y, weights, 1, flags["v"] > 0, qid=qid)
+        trained = Trained(fit, y, weights, fit.pairs.coefficients)
+    elif machine == "tsvc":
+        trained = _transduce(settings, X, y, weights, flags, data)
+    else:
+        trained = _induce(settings, X, y, weights * np.where(y > 0, flags["j"], 1), flags, lines)
+    write_model(trained.fit, path, "svmlight")
+    if flags["a"]:
+        write_lines(flags["a"], map(shortest, trained.alphas + 0.0))
+    if machine == "tsvc":
+        write_lines(flags["l"], _confidences(trained, X, y == 0))
+    if flags["v"] > 0:
+        lines += _summary(trained, X)
+        if sizes.longest is not None:
+            lines.append(f"Norm of longest example vector: |x|={sizes.longest:.5f}")
+        print(*lines, certificate(trained.fit).capitalize(), sep="\n")
 
 
-def _refuse_what_is_absent(flags: dict[str, Any]) -> None:
-    absent = {"-z p (ranking)": flags["z"] == "p", "-x 1 (leave-one-out)": flags["x"]}
-    for title in (title for title, is_given in absent.items() if is_given):
-        raise InputError(f"{title} is not available.")
-    if flags["z"] == "r" and (flags["j"] != 1 or flags["i"]):
-        raise InputError("-j and -i are for classification, not for -z r.")
+def _check(flags: dict[str, Any]) -> None:
+    if flags["x"]:
+        raise InputError("-x 1 (leave-one-out) is not available.")
+    if flags["z"] != "c" and (flags["j"] != 1 or flags["i"]):
+        raise InputError(f"-j and -i are for classification, not for -z {flags['z']}.")
     if not flags["j"] > 0:
         raise InputError("-j must be above 0.")
 
 
 def _signs(rows: Rows) -> Any:
     y = rows.targets()
-    rows.refuse(
-        y == 0,
-        "to svm_learn, label 0 marks an unlabelled row, and transduction is not available. "
-        "Write the classes as -1 and +1, or for regression give -z r.",
-    )
-    if (y > 0).all() or (y < 0).all():
+    if not (y.min() < 0 < y.max()):
+        rows.refuse(
+            y == 0,
+            "to svm_learn, label 0 marks an unlabelled row, and the other labels are of one sign "
+            "at most. Write the classes as -1 and +1, or for regression give -z r.",
+        )
         raise InputError(
             f"{rows.name} has labels of only one sign. Write the classes as -1 and +1."
         )
     return np.sign(y).astype(np.int64)
 
 
-def _lengths(kernel: Kernel, X: sp.csr_array) -> tuple[Floats, Floats]:
-    """K(x, x), and the squared distance in feature space from the image of the origin."""
-    with np.errstate(all="ignore"):
-        squares = X.power(2).sum(axis=1)
-        if kernel.name == "rbf":
-            return np.ones(len(squares)), 2 - 2 * np.exp(-kernel.gamma * squares)
-        own, origin = squares, 0.0
-        if kernel.name != "linear":
-            own, origin = (
-                np.tanh(inner) if kernel.name == "sigmoid" else np.power(inner, kernel.degree)
-                for inner in (kernel.gamma * squares + kernel.coef0, kernel.coef0)
-            )
-        return own, np.maximum(own - origin, 0)
+def _default_cost(distance: float, lines: list[str]) -> float:
+    if not 1e-100 < distance < 1e100:
+        raise InputError("These rows and this kernel give no default C. Give -c.")
+    lines.append(f"Setting default regularization parameter C={1 / distance**2:.4f}")
+    return 1 / distance**2
 
 
-def _summary(fit: Fit, X: Any, y: Any, alphas: Floats, is_bound: Any) -> list[str]:
-    function = function_of(fit)
-    values = function.values(X, None).ravel()
-    is_classifier = fit.settings.machine == "svc"
-    miss = 1 - y * values if is_classifier else np.abs(y - values) - fit.settings.epsilon
-    violation = max(0.0, *np.where(is_bound, 0, miss), *np.where(alphas == 0, 0, -miss))
-    norm = np.sqrt(max(alphas @ (values - function.intercept[0]), 0))
-    wrong = f"{np.sum(y * values <= 0)} misclassified, " * is_classifier
+def _alphas(fit: Any) -> Floats:
+    function, alphas = function_of(fit), np.zeros(fit.shape[0])
+    alphas[function.support] = function.coefficients.toarray().ravel()
+    return alphas
+
+
+def _induce(
+    settings: Any, X: Any, y: Any, weights: Floats, flags: dict[str, Any], lines: list[str]
+) -> Trained:
+    while True:
+        fit = shared.fit_rows(settings, X, y, weights, 1, flags["v"] > 0)
+        trained = Trained(fit, y, weights, _alphas(fit))
+        if not (flags["i"] and trained.is_bound.any()):
+            return trained
+        weights = weights * ~trained.is_bound
+        lines.append(f"Removed {trained.is_bound.sum()} inconsistent rows; training again.")
+        if len(set(y[weights > 0])) < 2:
+            raise InputError("-i 1 has removed all rows of a class. Raise -c.")
+
+
+def _transduce(
+    settings: Any, X: Any, y: Any, weights: Floats, flags: dict[str, Any], data: str
+) -> Trained:
+    if flags["i"]:
+        raise InputError("-i 1 is not available with unlabelled rows.")
+    require_writable(flags["l"], data)
+    known, others = np.flatnonzero(y), np.flatnonzero(y == 0)
+    fit = shared.fit_rows(
+        settings, X[known], y[known], weights[known], 1, flags["v"] > 0,
+        unlabeled=X[others], unlabeled_weight=weights[others],
+    )  # fmt: skip
+    signs, alphas = y.copy(), np.empty(len(y))
+    signs[others], alphas[np.append(known, others)] = 2 * fit.guesses - 1, _alphas(fit)
+    return Trained(fit, signs, weights * np.where(signs > 0, flags["j"], 1), alphas)
+
+
+def _confidences(trained: Trained, X: Any, chosen: Any) -> list[str]:
+    """Each unlabelled row's class, with its decision value. Support vectors, which all lie near
+    the margin, are told apart by their α."""
+    values, alphas = (
+        function_of(trained.fit).values(X[chosen], None).ravel(),
+        trained.alphas[chosen],
+    )
+    share = np.abs(alphas) / (2 * np.abs(alphas).max() or 1.0)
+    values = np.where(alphas, np.sign(alphas) * (1 - trained.fit.settings.tol - share), values)
     return [
-        f"Optimization finished ({wrong}maxdiff={violation:.5f}).",
-        f"Number of SV: {len(function.support)} (including {is_bound.sum()} at upper bound)",
-        f"L1 loss: loss={np.maximum(miss, 0).sum():.5f}",
-        f"Norm of weight vector: |w|={norm:.5f}",
+        f"{value:.8g}:+1 {-value:.8g}:-1" if value > 0 else f"{-value:.8g}:-1 {value:.8g}:+1"
+        for value in values.tolist()
+    ]
+
+
+def _summary(trained: Trained, X: Any) -> list[str]:
+    function, settings, kept = function_of(trained.fit), trained.fit.settings, trained.weights > 0
+    y, alphas, is_bound = trained.y[kept], trained.alphas[kept], trained.is_bound[kept]
+    values = function.values(X[kept], None).ravel()
+    if settings.machine == "rank":
+        count, bounded, loss, _ = trained.fit.pairs
+        first = "Optimization finished."
+    else:
+        is_regression = settings.machine == "svr"
+        miss = np.abs(y - values) - settings.epsilon if is_regression else 1 - y * values
+        violation = max(0.0, *np.where(is_bound, 0, miss), *np.where(alphas == 0, 0, -miss))
+        wrong = f"{np.sum(y * values <= 0)} misclassified, " * (not is_regression)
+        first = f"Optimization finished ({wrong}maxdiff={violation:.5f})."
+        count, bounded, loss = len(function.support), is_bound.sum(), np.maximum(miss, 0).sum()
+    return [
+        first,
+        f"Number of SV: {count} (including {bounded} at upper bound)",
+        f"L1 loss: loss={loss:.5f}",
+        f"Norm of weight vector: |w|={np.sqrt(function.squared_norm):.5f}",
     ]

@@ -43,19 +43,19 @@ class LinearGram(Gram):
         super().__init__(space, index, team, 0.0)
         X, centre = space.points.matrix, space.points.centre
         if centre is None:
-            self._design = Design.of(X, index, 0.0, team)
+            self.design = Design.of(X, index, 0.0, team)
         else:
             centred = np.empty((len(index), X.shape[1]))
             copy_rows(space.points.data, index, centre, centred)
-            self._design = Design.of(centred, np.arange(len(index)), 0.0, team)
-        self._now = self._design
+            self.design = Design.of(centred, np.arange(len(index)), 0.0, team)
+        self._now = self.design
 
     def set_precision(self, *, exact: bool) -> None:
         self._started = True
 
     def activate(self, rows: Indices) -> None:
         super().activate(rows)
-        self._now = self._design.take(rows)
+        self._now = self.design.take(rows)
 
     def restrict(self, kept: Indices) -> None:
         super().restrict(kept)
@@ -74,10 +74,10 @@ class LinearGram(Gram):
         out += self._now.scores(_image(self._now.take(positions), factors)).reshape(out.shape)
 
     def change(self, coefficients: Floats) -> Floats:
-        return self._design.scores(_image(self._design, coefficients))
+        return self.design.scores(_image(self.design, coefficients))
 
     def product(self, beta: Floats, rows: Indices, *, exact: bool = False) -> Floats:
-        return self._design.take(rows).scores(_image(self._design, beta))
+        return self.design.take(rows).scores(_image(self.design, beta))
 
     def head_start(
         self,
@@ -92,7 +92,7 @@ class LinearGram(Gram):
         A row of cost 0 gets no pull. With a `bias` of 0 there is no intercept.
         """
         rows = np.flatnonzero(cost)
-        problem = Problem(replace(self._design, bias=bias), loss, cost, bool(bias))
+        problem = Problem(replace(self.design, bias=bias), loss, cost, bool(bias))
         close = replace(limits, tol=max(limits.tol**2, 1e-11), max_steps=min(limits.max_steps, 500))
         with single_threaded_blas(), np.errstate(all="ignore"):
             part = problem.take(rows) if len(rows) < len(cost) else problem

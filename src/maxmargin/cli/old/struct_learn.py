@@ -1,0 +1,110 @@
+"""svm_multiclass_learn, svm_hmm_learn and svm_rank_learn.
+
+They minimise ½‖w‖² + (C / n) Σ ξ, where n counts the rows, the sequences or the queries.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from maxmargin._core.errors import InputError
+from maxmargin._core.rows import Indices, require_room
+from maxmargin.cli.messages import certificate, require_writable, warn
+from maxmargin.cli.old import shared
+from maxmargin.cli.old.flags import Arguments
+from maxmargin.formats import sequences
+from maxmargin.formats.data import qids_of
+from maxmargin.formats.foreign import KERNELS
+from maxmargin.formats.models import usual_format, write_model
+from maxmargin.formats.sparse_text import Rows, read_rows
+from maxmargin.structures.multiclass import Multiclass
+from maxmargin.training.result import Outcome
+from maxmargin.training.settings import RankSettings
+from maxmargin.training.structured_settings import SequenceSettings, StructureSettings
+
+_ERROR = 100.0  # the loss of a wrong class
+
+
+def run(arguments: Arguments) -> None:
+    flags, (data, path, *_) = arguments.values, [*arguments.files, "svm_struct_model"]
+    if flags["c"] is None or flags["c"] <= 0 or flags["e"] <= 0:
+        raise InputError(
+            f"{arguments.command} needs -c, the cost of errors. It and -e must be above 0."
+        )
+    require_writable(path, data)
+    rows = read_rows(data)
+    shared.require_base_one(rows, "SVMstruct")
+    with shared.flags_named(
+        {"degree": "d", "coef0": "r", "gamma": "g" if flags["t"] == 2 else "s"}
+    ):
+        fit = _TRAINERS[arguments.command](rows, flags)
+    write_model(fit, path, usual_format(fit))
+    if flags["v"] > 0:
+        print(f"Dual objective value: dval={fit.objectives[0] * (1 - fit.gaps[0]):.5f}")
+        print(f"Norm of weight vector: |w|={_norm(fit.model):.5f}")
+        print(certificate(fit).capitalize())
+
+
+def _norm(model: Any) -> float:
+    if hasattr(model, "expansion"):
+        return float(np.sqrt(model.expansion.squared_norm))
+    links = getattr(model, "transitions", None)
+    return float(
+        np.hypot(np.linalg.norm(model.coef), 0 if links is None else np.linalg.norm(links))
+    )
+
+
+def _tol(flags: dict[str, Any], worst_loss: float) -> float:
+    """-e bounds the gap by C·e, and the objective is at most C times the mean of the worst loss.
+    The originals usually end well within that bound, so this aims at a tenth of it."""
+    return float(np.clip(flags["e"] / worst_loss / 10, 1e-9, 1e-3))
+
+
+def _labels(rows: Rows) -> tuple[Indices, Indices]:
+    """Every number up to the greatest label is a class, with rows or without."""
+    y = rows.classes("Classes are numbered from 1.")
+    rows.refuse(y < 1, "the label is below 1. Number the classes from 1.")
+    if y.max() < 2:
+        raise InputError(f"{rows.name} has only the label 1. Training needs two classes.")
+    require_room(int(y.max()), rows.X.shape[1] + 8, f"A model of the classes 1 to {y.max()}")
+    return y, np.arange(1, y.max() + 1)
+
+
+def _fit(
+    settings: Any, flags: dict[str, Any], X: Any, y: Any, weights: Any, **options: Any
+) -> Outcome:
+    fit: Outcome = shared.fit_rows(settings, X, y, weights, 1, flags["v"] > 0, **options)
+    return fit
+
+
+def _multiclass(rows: Rows, flags: dict[str, Any]) -> Outcome:
+    y, classes = _labels(rows)
+    settings = StructureSettings(
+        C=flags["c"] / len(y), tol=_tol(flags, _ERROR), structure=Multiclass(_ERROR),
+        rescaling="slack" if flags["o"] == 1 else "margin",
+    )  # fmt: skip
+    return _fit(settings, flags, rows.features(), y, rows.weights(), classes=classes)
+
+
+def _hmm(rows: Rows, flags: dict[str, Any]) -> Outcome:
+    (y, classes), (order, starts) = _labels(rows), sequences.by_qid(rows, qids_of(rows), warn)
+    count = len(starts) - 1
+    settings = SequenceSettings(
+        C=flags["c"] / count, tol=_tol(flags, len(y) / count), transitions=bool(flags["-t"]),
+        fit_intercept=False,
+    )  # fmt: skip
+    X, weights = rows.features()[order], sequences.weights_of(rows, order, starts)
+    return _fit(settings, flags, X, y[order], weights, classes=classes, starts=starts)
+
+
+def _rank(rows: Rows, flags: dict[str, Any]) -> Outcome:
+    qid = qids_of(rows)
+    settings = RankSettings(
+        C=flags["c"] / (1 if qid is None else len(np.unique(qid))), normalize=flags["l"] == 2,
+        kernel=KERNELS[flags["t"]], gamma=flags["g" if flags["t"] == 2 else "s"],
+        degree=flags["d"], coef0=flags["r"], tol=_tol(flags, 1.0),
+    )  # fmt: skip
+    return _fit(settings, flags, rows.features(), rows.targets(), rows.weights(), qid=qid)
+
+
+_TRAINERS = {"svm_multiclass_learn": _multiclass, "svm_hmm_learn": _hmm, "svm_rank_learn": _rank}

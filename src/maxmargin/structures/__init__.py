@@ -1,0 +1,1 @@
+"""Layer 2: outputs with parts, and how to find the best of them."""
