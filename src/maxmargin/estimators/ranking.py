@@ -1,0 +1,70 @@
+"""The ranking estimator."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+from maxmargin.estimators.kernel import KernelEstimator
+from maxmargin.structures.ranking_metrics import pairwise_accuracy
+from maxmargin.training.result import Fit
+
+
+class RankSVM(KernelEstimator):
+    """Scores that put the rows of each query in the order of their grades.
+
+    It minimises ½‖w‖² + C Σ max(0, 1 − (sᵢ − sⱼ)) over the pairs of one query with yᵢ > yⱼ, and
+    never lists them. With `normalize`, each query's sum is divided by its number of pairs. `tol` is
+    the relative duality gap. Kernels other than the linear one are for up to 10,000 rows.
+    """
+
+    __module__ = "maxmargin"
+    _machine = "rank"
+    # With metadata routing, a qid that is passed is surely meant for this estimator.
+    __metadata_request__fit: ClassVar = {"qid": True}
+    __metadata_request__score: ClassVar = {"qid": True}
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        kernel: str | Callable[[Any, Any], Any] = "linear",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        normalize: bool = False,
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        max_time: float | None = None,
+        verbose: bool | int = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def fit(self, X: Any, y: Any, qid: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to rows with grades `y`. `qid` labels each row's query; without it they are one.
+
+        A query's rows must have one weight, which multiplies its C.
+        """
+        return self._train(X, y, sample_weight, lambda: {"qid": qid})
+
+    def predict(self, X: Any) -> Any:
+        """Each row's score. Only differences within a query have a meaning."""
+        return self._predict(X)
+
+    def score(self, X: Any, y: Any, qid: Any = None, sample_weight: Any = None) -> float:
+        """The share of pairs in the right order: see `pairwise_accuracy`."""
+        return pairwise_accuracy(y, self.predict(X), qid, sample_weight)
+
+    def _adopt(self, fit: Fit) -> None:
+        super()._adopt(fit)
+        if fit.model.expansion.kernel.name == "linear":  # The model's one vector is w, not a row.
+            del self.support_, self.support_vectors_, self.dual_coef_, self.n_support_
+
+    @property
+    def coef_(self) -> Any:
+        """The weight of each feature. Only for the linear kernel."""
+        return super().coef_[0]
