@@ -226,6 +226,8 @@ class Features(RankSpace):
         return p
 
     def _scales(self, band: Band, stiffness: Floats) -> Floats | None:
+        if 2 * len(band.rows) < self.size:  # Most eigenvalues are 1, and scales would scatter them.
+            return None
         return 1 + _Rows(self._design.take(band.rows)).squares(stiffness * band.degrees)
 
 
