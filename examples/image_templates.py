@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from maxmargin import LinearClassifier
+from maxmargin import LinearClassifier, plot
 
 FASHION = ["T-shirt", "trouser", "pullover", "dress", "coat"]
 FASHION += ["sandal", "shirt", "sneaker", "bag", "boot"]
@@ -76,7 +76,8 @@ def main(arguments=None):
     except (OSError, ValueError, KeyError, EOFError) as error:
         sys.exit(f"Cannot read the pictures: {error}")
 
-    pictures, y = pictures[: options.rows], y[: options.rows]
+    pictures = pictures[: options.rows]
+    y, y_test = np.take(names, y[: options.rows]), np.take(names, y_test)
     mean = pictures.mean(axis=0, dtype=np.float32)
     X, X_test = (((part - mean) / 255).reshape(len(part), -1) for part in (pictures, test_pictures))
     figure = Figure(figsize=(11, 3.3), layout="constrained")
@@ -98,11 +99,7 @@ def main(arguments=None):
             f"{summary}, {time.perf_counter() - start:.1f} s, duality gap {model.duality_gap_:.2f}"
         )
         panel.suptitle(summary)
-        axes = panel.subplots(1, len(model.classes_))
-        for ax, label, weights in zip(axes, model.classes_, model.coef_, strict=True):
-            template = weights.reshape(mean.shape) / (2 * np.abs(weights).max()) + 0.5
-            ax.imshow(template, cmap="RdBu_r", vmin=0, vmax=1)  # Red speaks for the class.
-            ax.set(xticks=[], yticks=[], xlabel=names[label])
+        plot.weights(model, mean.shape, ax=panel.subplots())
     figure.savefig(options.output, dpi=90)
     print(f"Wrote {options.output}")
 
