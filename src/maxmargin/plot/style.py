@@ -23,7 +23,7 @@ Key = list[tuple[Any, str]]
 """The artists of a legend, and their names."""
 
 
-def axes_or_new(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
+def axes_or_new(ax: Axes | None, size: tuple[float, float] = (7.2, 4.6)) -> Axes:
     if ax is not None:
         return ax
     from matplotlib import pyplot  # It picks a backend, which those who bring axes can do without.
@@ -49,7 +49,8 @@ def dot_area(points: int) -> float:
 
 
 def dots(ax: Axes, points: Any, area: float, **look: Any) -> Any:
-    return ax.scatter(points[:, 0], points[:, 1], area, **{"lw": 0, "zorder": 2} | look)
+    look = {"lw": 0, "zorder": 2} | look
+    return ax.scatter(points[:, 0], points[:, 1], area, **look)
 
 
 def rings(ax: Axes, points: Any, area: float) -> tuple[Any, str]:
