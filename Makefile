@@ -21,6 +21,7 @@ bench: $(VENV)/bench.installed
 	$(BIN)/python -m benchmarks.million
 	$(BIN)/python -m benchmarks.structured $(DATA)
 	$(BIN)/python -m benchmarks.ranking
+	$(BIN)/python -m benchmarks.search $(DATA)
 	$(BIN)/python -m benchmarks.shell $(DATA)
 
 clean:

@@ -60,7 +60,9 @@ def handwriting(folder: Path) -> None:
         }
         with tempfile.TemporaryDirectory() as scratch:
             train, score = crf(data, f"{scratch}/model")
-            seconds = interleaved(2, *(partial(m.fit, *data[:2]) for m in models.values()), train)
+            seconds = interleaved(
+                1 if many else 3, *(partial(m.fit, *data[:2]) for m in models.values()), train
+            )
             scores = [*(model.score(*data[2:]) for model in models.values()), score()]
         for title, right, taken in zip([*models, "python-crfsuite"], scores, seconds, strict=True):
             print(f"| {9 if many else 1} | {title} | {right:.3f} | {taken:.2f} |", flush=True)

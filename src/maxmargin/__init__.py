@@ -4,12 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from maxmargin import losses, schedules
+    import maxmargin.plot as plot  # noqa: F401
+    from maxmargin import analysis, losses, schedules
     from maxmargin.estimators.classifiers import SVC, NuSVC
     from maxmargin.estimators.linear import LinearSVC, LinearSVR, LogisticRegression
     from maxmargin.estimators.novelty import OneClassSVM
     from maxmargin.estimators.ranking import RankSVM
     from maxmargin.estimators.regressors import SVR, NuSVR
+    from maxmargin.estimators.search import SVCCV, SVRCV
     from maxmargin.estimators.storage import load, save
     from maxmargin.estimators.structured import MultilabelSVM, SequenceSVM, StructuredSVM
     from maxmargin.estimators.textbook import LinearClassifier
@@ -23,7 +25,9 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "SVC",
+    "SVCCV",
     "SVR",
+    "SVRCV",
     "LinearClassifier",
     "LinearSVC",
     "LinearSVR",
@@ -38,6 +42,7 @@ __all__ = [
     "Structure",
     "StructuredSVM",
     "TransductiveSVC",
+    "analysis",
     "check_structure",
     "load",
     "load_data",
@@ -69,6 +74,8 @@ _HOMES = {
     "Multiclass": "structures.multiclass",
     "ndcg": "structures.ranking_metrics",
     "pairwise_accuracy": "structures.ranking_metrics",
+    "SVCCV": "estimators.search",
+    "SVRCV": "estimators.search",
     "load": "estimators.storage",
     "save": "estimators.storage",
     "load_data": "formats.data",
@@ -76,7 +83,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in __all__ and name != "plot":  # It needs an extra, so `import *` leaves it out.
         raise AttributeError(f"module 'maxmargin' has no attribute {name!r}")
     if name not in _HOMES:
         return import_module(f"maxmargin.{name}")

@@ -263,7 +263,7 @@ def test_a_damaged_model_is_refused_by_name(command, trainer):
         ("svm-scale -r train test", "not a file of ranges"),
         ("svm-scale -l 1 test", "lower limit"),
         ("svm_learn train out", "label 0 marks an unlabelled row"),
-        ("svm_learn -x 1 train out", "-x 1"),
+        ("svm_learn -z r -x 1 train out", "-x 1 is for classification"),
         ("svm_learn -z r -j 2 train out", "-j and -i are for classification"),
     ],
 )

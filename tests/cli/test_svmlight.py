@@ -17,18 +17,24 @@ X, Y = blobs(60)
 SIGNS = 2 * Y - 1
 
 
+def assert_reported(line, out, rtol):
+    parts = re.split(r"(\d+(?:\.\d+)?)", line)
+    found = re.search(r"(\d+(?:\.\d+)?)".join(map(re.escape, parts[::2])), out)
+    np.testing.assert_allclose(
+        *np.array([found.groups(), parts[1::2]], float), rtol=rtol, err_msg=line
+    )
+
+
 @pytest.mark.skipif(not GOLDEN.is_dir(), reason="the files of ../shared/golden are absent")
 @pytest.mark.parametrize("name", [*NAMES, "regression", "regression_rbf"])
 def test_golden_cases(command, name):
     case = next(c for c in json.loads((GOLDEN / "cases.json").read_text()) if c["name"] == name)
     data, expected = GOLDEN / case["data"], np.loadtxt(GOLDEN / f"{name}.predictions")
-    status, out, _ = command(f"svm_learn {case['flags'].replace('-x 1', '')} {data}.train")
+    status, out, _ = command(f"svm_learn {case['flags']} {data}.train")
     assert status == 0
     for line in case["reported"]:
-        if not re.search("VCdim|XiAlpha|Leave", line):
-            found = re.search(re.sub(r"\d[\d\\.]*", "([\\\\d.]+)", re.escape(line)), out)
-            numbers = np.array(re.findall(r"\d[\d.]*", line), float)
-            np.testing.assert_allclose(np.array(found.groups(), float), numbers, rtol=1e-3)
+        if not re.search("Computing|Runtime", line):
+            assert_reported(line, out, 1e-3)
     for model, tolerance in ("svm_model", 1e-3), (GOLDEN / f"{name}.model", 1e-5):
         command(f"svm_classify {data}.test {model}")
         np.testing.assert_allclose(np.loadtxt("svm_predictions"), expected, atol=tolerance)
@@ -76,3 +82,21 @@ def test_inconsistent_rows_are_removed(command):
         "Precision/recall on test set: 96.67%/100.00%"
     )
     assert Path("model").read_text().startswith("SVM-light Version V6.02\n")
+
+
+@pytest.mark.parametrize("threshold", [0, 1])
+def test_leave_one_out_equals_a_run_without_each_row(command, threshold):
+    dump_svmlight_file(X[:24], SIGNS[:24], "data", zero_based=False)
+    flags, lines, wrong = (
+        f"-c 3 -j 2 -t 2 -g 0.3 -e 1e-6 -b {threshold}",
+        Path("data").read_text().splitlines(True),
+        0,
+    )
+    for row, line in enumerate(lines):
+        Path("rest").write_text("".join(lines[:row] + lines[row + 1 :]))
+        Path("one").write_text(line)
+        command(f"svm_learn {flags} rest model")
+        wrong += "1 incorrect" in command("svm_classify one model")[1]
+    out = command(f"svm_learn {flags} -x 1 -o 2 data model")[1]
+    assert f"Leave-one-out estimate of the error: error={wrong / 24:.2%}" in out
+    assert float(re.search(r"error<=([\d.]+)% \(rho=2.00", out)[1]) >= 100 * wrong / 24 > 0

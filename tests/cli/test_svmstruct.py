@@ -8,6 +8,7 @@ from sklearn.datasets import dump_svmlight_file
 
 import maxmargin
 from maxmargin import Multiclass, MultilabelSVM, RankSVM, SequenceSVM, StructuredSVM
+from tests.cli.test_svmlight import assert_reported
 from tests.oracles import DATA, blobs
 from tests.structured_oracle import Classes, Tags, minimum, objective
 from tests.training.test_structured import COSTS, label_sets, sequences
@@ -46,11 +47,12 @@ def test_golden_cases(command, name, tolerance):
     status, out, _ = command(f"{case['learn']} {case['flags']} {data}.train model")
     assert status == 0
     for line in case["reported"]:
-        # The originals' counts and lengths of cutting planes are their solver's own.
-        if not re.search(r"VCdim|XiAlpha|difference|SV: \d+ $", line):
-            found = re.search(re.sub(r"\d[\d\\.]*", "([\\\\d.]+)", re.escape(line)), out)
-            numbers = np.array(re.findall(r"\d[\d.]*", line), float)
-            np.testing.assert_allclose(np.array(found.groups(), float), numbers, rtol=5e-3)
+        # The originals' counts and lengths of cutting planes are their solver's own. Their
+        # estimates for a ranking depend on the random signs that they give the pairs.
+        if not re.search(
+            r"difference|SV: \d+ $" + "|VCdim|XiAlpha" * ("-z" in case["flags"]), line
+        ):
+            assert_reported(line, out, 5e-3)
     for model, atol in ("model", tolerance), (GOLDEN / f"{name}.model", 1e-4):
         assert command(f"{case['classify']} {data}.test {model}")[0] == 0
         np.testing.assert_allclose(np.loadtxt("svm_predictions"), expected, atol=atol)

@@ -15,7 +15,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from maxmargin import (
     SVC,
+    SVCCV,
     SVR,
+    SVRCV,
     LinearClassifier,
     LinearSVC,
     LinearSVR,
@@ -32,6 +34,8 @@ from tests.oracles import blobs, gram
 
 def expected_failures(estimator):
     """A subset of those of scikit-learn's own classes."""
+    if isinstance(estimator, SVCCV | SVRCV):
+        return {}
     if not hasattr(estimator, "kernel") and getattr(estimator, "solver", "") != "sgd":
         return {}
     reason = "gamma='scale' ignores the weights, minibatches are random, or tol is too wide"
@@ -57,6 +61,8 @@ def expected_failures(estimator):
         LinearClassifier("softmax", solver="sgd"),
         StructuredSVM(Multiclass()),
         TransductiveSVC(),
+        SVCCV([1, 10], [0.1, 1], cv=2),
+        SVRCV([1, 10], [0.1, 1], cv=2),
     ],
     expected_failed_checks=expected_failures,
 )

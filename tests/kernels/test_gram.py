@@ -32,3 +32,9 @@ def test_blocks_and_updates_are_right_whatever_the_cache_holds(cache_bytes, seed
         rows = K[active[positions]]
         np.testing.assert_allclose(block[:, :40], rows[:, active[positions]], atol=2e-6)
         np.testing.assert_allclose(out[: len(active)], changes @ rows[:, active], atol=2e-5)
+
+
+def test_a_block_may_be_taller_than_one_sweep():
+    rows = np.arange(2200) % 1700
+    block = Gram(SPACE, np.arange(len(X)), Team(1), 0).exact_block(rows)
+    np.testing.assert_allclose(block, K[np.ix_(rows, rows)], atol=1e-12)

@@ -24,7 +24,7 @@ def test_warm_folds_give_the_values_of_separate_fits(features):
     signs, gamma = 2.0 * y - 1, 2 / features
     matrix = Gram(Space(Kernel("rbf", gamma), X), np.arange(700), Team(1), 1e8, shared=True)
     task = Subproblem(Settings(C=5), matrix, signs, np.ones(700), Limits(1e-3), None, None)
-    machine, folds = task.solve(), calibration.assign_folds(signs, seed=0)
+    machine, folds = task.solve(), calibration.even_folds(signs, calibration.FOLDS, seed=0)
     values = calibration.held_out_values(task, machine, folds)
     expected = np.empty(700)
     for held_out in (folds == fold for fold in range(5)):

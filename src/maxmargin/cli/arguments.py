@@ -36,6 +36,8 @@ def parser() -> argparse.ArgumentParser:
     command("demo", "Train on bundled pictures of digits, and show the result.")
     _train(command("train", "Train a model on sparse text, a table, an .npz or Parquet."))
     _predict(command("predict", "Write one prediction for each row; scores go to standard error."))
+    _tune(command("tune", "Scale, search for C and gamma by cross-validation, and save the best."))
+    _report(command("report", "Write one HTML page on how well a model does, and why."))
     command("compile", "Fill the cache of compiled code, as for a container image.")
     _convert(command("convert", "Write a model or a data file in another format."))
     shims = command("shims", "Write executables under the old tools' names into a folder.")
@@ -47,8 +49,6 @@ def parser() -> argparse.ArgumentParser:
 
 def _train(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("data", metavar="DATA", help="the training file, or - for standard input")
-    add("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
     add(
         "--model",
         choices=MODELS,
@@ -58,27 +58,8 @@ def _train(command: argparse.ArgumentParser) -> None:
     add("--scale", action="store_true", help="scale the features, here and in every prediction")
     add("-C", type=float, help="the cost of an error; inf is the hard margin (default: 1)")
     add("--nu", type=float, help="for nusvc, nusvr and oneclass (default: 0.5)")
-    add("--epsilon", type=float, help="the half-width of the tube (default: 0.1; for linearsvr, 0)")
-    add("--kernel", choices=_KERNELS, help="default: rbf")
     add("--gamma", type=_gamma, help="a number, scale or auto (default: scale)")
-    add("--degree", type=int, help="of the poly kernel (default: 3)")
-    add("--coef0", type=float, help="of the poly and sigmoid kernels (default: 0)")
-    add("--class-weight", type=_weights, metavar="WEIGHTS", help="balanced, or as in 1=5,2=0.5")
-    add(
-        "--multi-class",
-        type=_word,
-        choices=("ovo", "ovr", "weston_watkins", "crammer_singer"),
-        help="default: ovo; for linearsvc, ovr",
-    )
-    add("--probability", action="store_true", default=None, help="also fit probabilities")
-    add("--random-state", type=int, metavar="SEED", help="of folds and minibatches (default: 0)")
-    add("--tol", type=float, help="the stopping tolerance (default: 0.001; linear: 0.0001)")
-    add("--max-iter", type=int, metavar="STEPS", help="stop a subproblem after this many steps")
-    add("--max-time", type=float, metavar="SECONDS", help="stop after this long")
-    add("--cache-size", type=float, metavar="MB", help="for kernel rows (default: 200)")
-    add("-v", "--verbose", action="store_true", help="show progress even without a terminal")
-    _shared(command)
-    _tables(command, learns=True)
+    _training(command)
     add("--qid", metavar="COLUMN", help=_QID)
 
     add = command.add_argument_group("linear models").add_argument
@@ -125,6 +106,33 @@ def _train(command: argparse.ArgumentParser) -> None:
     add("--positive-fraction", type=float, metavar="SHARE", help="default: as among the labelled")
 
 
+def _training(command: argparse.ArgumentParser) -> None:
+    """What `train` and `tune` share."""
+    add = command.add_argument
+    add("data", metavar="DATA", help="the training file, or - for standard input")
+    add("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
+    add("--epsilon", type=float, help="the half-width of the tube (default: 0.1; for linearsvr, 0)")
+    add("--kernel", choices=_KERNELS, help="default: rbf")
+    add("--degree", type=int, help="of the poly kernel (default: 3)")
+    add("--coef0", type=float, help="of the poly and sigmoid kernels (default: 0)")
+    add("--class-weight", type=_weights, metavar="WEIGHTS", help="balanced, or as in 1=5,2=0.5")
+    add(
+        "--multi-class",
+        type=_word,
+        choices=("ovo", "ovr", "weston_watkins", "crammer_singer"),
+        help="default: ovo; for linearsvc, ovr",
+    )
+    add("--probability", action="store_true", default=None, help="also fit probabilities")
+    add("--random-state", type=int, metavar="SEED", help="of folds and minibatches (default: 0)")
+    add("--tol", type=float, help="the stopping tolerance (default: 0.001; linear: 0.0001)")
+    add("--max-iter", type=int, metavar="STEPS", help="stop a subproblem after this many steps")
+    add("--max-time", type=float, metavar="SECONDS", help="stop after this long")
+    add("--cache-size", type=float, metavar="MB", help="for kernel rows (default: 200)")
+    add("-v", "--verbose", action="store_true", help="show progress even without a terminal")
+    _shared(command)
+    _tables(command, learns=True)
+
+
 def _predict(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("model", metavar="MODEL", help="the model file")
@@ -134,6 +142,28 @@ def _predict(command: argparse.ArgumentParser) -> None:
     _shared(command)
     _tables(command, learns=False)
     add("--qid", metavar="COLUMN", help=_QID)
+
+
+def _tune(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--model", choices=("svc", "svr"), type=_machine, help="default: by the labels")
+    add("--Cs", type=_grid, metavar="GRID", help="as in 1,10,100; or LOW:HIGH:COUNT; or a count")
+    add("--gammas", type=_grid, metavar="GRID", help="the same (default: 8 that suit the data)")
+    add("--folds", type=int, default=5, metavar="N", help="default: 5")
+    add("--scoring", metavar="NAME", help="one of scikit-learn's (default: accuracy, or r2)")
+    add("--no-scale", dest="scale", action="store_false", help="take the features as they are")
+    _training(command)
+    command.set_defaults(C=None, eval_set=None, unlabeled=None)
+
+
+def _report(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("model", metavar="MODEL", help="the model file")
+    add("data", metavar="DATA", help="labelled rows; the training rows also give bounds")
+    add("-o", "--output", metavar="FILE", required=True, help="the page to write")
+    add("--qid", metavar="COLUMN", help=_QID)
+    _shared(command)
+    _tables(command, learns=False)
 
 
 def _convert(command: argparse.ArgumentParser) -> None:
@@ -186,6 +216,21 @@ def _gamma(text: str) -> float | str:
         return text if text in ("scale", "auto") else float(text)
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number, scale or auto") from None
+
+
+def _grid(text: str) -> Any:
+    try:
+        if text.isdecimal():
+            return int(text)
+        if ":" not in text:
+            return [float(value) for value in text.split(",") if value.strip()]
+        low, high, count = map(float, text.split(":"))
+        if 0 < low < high and count.is_integer() and 1 < count <= 1000:
+            steps = range(int(count))
+            return [float(f"{low * (high / low) ** (k / (count - 1)):.6g}") for k in steps]
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not like 1,10,100 or 0.01:100:5, nor a count")
 
 
 def _weights(text: str) -> Any:

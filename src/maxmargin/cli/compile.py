@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from maxmargin.analysis import held_out
 from maxmargin.cli.messages import say
 from maxmargin.formats.sparse_text import parse
 from maxmargin.training.machines import settings_of, train
@@ -31,6 +32,8 @@ def run(options: Namespace) -> None:
             model = train(settings, X, y).model
             model.predict(X, None)
             model.expansion.values(X, None)
+        for X in (narrow, narrow[:50]):  # One is held in float32.
+            held_out.predictions(Settings(), X, y[: len(X)])
         for X in (narrow, thin):
             _compile_linear(X)
             _compile_structured(X)

@@ -36,10 +36,11 @@ class Lesson(NamedTuple):
     """Further arguments for training."""
 
 
-def read_lesson(options: Namespace, tell: Say) -> Lesson:
+def read_lesson(options: Namespace, tell: Say, *, finds_amounts: bool = False) -> Lesson:
+    """With `finds_amounts`, sparse text too may call for a regression."""
     machine, source = options.model, read_any(options.data, layout_of(options))
     data = _dataset(options, source, tell)
-    machine = machine or _machine_for(data, tell)
+    machine = machine or _machine_for(data, tell, finds_amounts)
     X, y, weights, steps = data.X, data.y, data.weights, data.preparation
     shape, extra = Shape(X.shape[1], data.index_base, steps), {}
     if machine == "tsvc":
@@ -123,8 +124,8 @@ def _is_measured(y: Any) -> bool:
     return bool((y != np.round(y)).any() or len(np.unique(y)) > max(len(y) / 20, 30))
 
 
-def _machine_for(data: Dataset, tell: Say) -> str:
-    if isinstance(data.source, Rows) or not _is_measured(data.y):
+def _machine_for(data: Dataset, tell: Say, finds_amounts: bool) -> str:
+    if (isinstance(data.source, Rows) and not finds_amounts) or not _is_measured(data.y):
         return "svc"
     tell("The labels look like amounts, so this is a regression; --model chooses otherwise.")
     return "svr"

@@ -77,7 +77,9 @@ def _costs(path: str) -> Multiclass:
     with open_source(path) as source:
         table = read_table(source, Layout(None, None, False), ())
     try:
-        return Multiclass(np.column_stack([table.numbers(k) for k in range(len(table.names))]))
+        return Multiclass(
+            np.column_stack([table.numbers(k, "Mend it.") for k in range(len(table.names))])
+        )
     except TypeError as error:
         raise InputError(f"{table.name}: {error}") from error
 

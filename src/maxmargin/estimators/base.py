@@ -24,7 +24,7 @@ from maxmargin.training.settings import check
 CHECKS: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
 
 
-class _Warner(Listener):
+class Warner(Listener):
     def __init__(self, report: Report) -> None:
         super().__init__(report)
         self.shortfall = ""
@@ -36,11 +36,21 @@ class _Warner(Listener):
     def stopped(self, message: str) -> None:
         self.shortfall = message
 
+    def conclude(self) -> None:
+        if self.shortfall:
+            warnings.warn(self.shortfall, ConvergenceWarning, stacklevel=4)
+
 
 class Estimator(BaseEstimator):
     _machine: ClassVar[str]
     _fit: Any
     n_jobs: int | None
+
+    @classmethod
+    def _of(cls, fit: Any) -> Self:
+        model = cls(**{name: getattr(fit.settings, name) for name in cls._get_param_names()})
+        model._adopt(fit)
+        return model
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments unchanged, as scikit-learn asks."""
@@ -74,14 +84,25 @@ class Estimator(BaseEstimator):
             X, y = self._check_training_data(X, y)
             given |= {"feature_names": getattr(self, "feature_names_in_", None)} | options()
             with progress(type(self).__name__, shown=bool(settings.verbose)) as report:
-                listener = _Warner(report)
+                listener = Warner(report)
                 self._adopt(train(settings, X, y, sample_weight, listener=listener, **given))
         except BaseException:  # After an error or Ctrl-C, the last model is still whole.
             self.__dict__ = before
             raise
-        if listener.shortfall:
-            warnings.warn(listener.shortfall, ConvergenceWarning, stacklevel=3)
+        listener.conclude()
         return self
+
+    def _study(self, function: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> Any:
+        """Run a function with the arguments of `train`. The estimator stays as it is."""
+        twin = type(self)(**self.get_params(deep=False))
+        settings = settings_of(self._machine, **twin._arguments())
+        with progress(type(self).__name__, shown=bool(settings.verbose)) as report:
+            listener = Warner(report)
+            result = function(
+                settings, *twin._check_training_data(X, y), sample_weight, listener=listener
+            )
+        listener.conclude()
+        return result
 
     def _check_training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         if self._machine == "oneclass":
@@ -117,7 +138,7 @@ class Estimator(BaseEstimator):
         if X.shape[1] == fit.shape[1]:
             return fit.model, X
         X, unseen = split_columns(sp.csr_array(X), 0, fit.shape[1])
-        model, X = for_model(fit, "X", X, unseen, _Warner.warn)
+        model, X = for_model(fit, "X", X, unseen, Warner.warn)
         return model, normal_matrix(X)
 
     def _prepared(self, X: Any) -> Any:
@@ -125,7 +146,7 @@ class Estimator(BaseEstimator):
         steps = self._fit.preparation
         if steps.columns and hasattr(X, "columns"):
             table = from_columns("X", {name: X[name].to_numpy() for name in X.columns})
-            X = steps.encode(table, steps.locate(table)[0], _Warner.warn)
+            X = steps.encode(table, steps.locate(table)[0], Warner.warn)
         elif hasattr(X, "columns"):
             X = X.to_numpy()
         return steps.scaled(self._check_like_training_data(X))

@@ -19,7 +19,7 @@ from maxmargin.training.result import Fit
 _UNSET = "deprecated"  # scikit-learn's default, which arrives with its estimators' get_params()
 
 
-def _has_probabilities(estimator: Any) -> bool:
+def has_probabilities(estimator: Any) -> bool:
     if not estimator.probability or estimator.probability == _UNSET:
         raise AttributeError("predict_proba is not available when probability=False")
     return True
@@ -53,7 +53,7 @@ class _Classifier(ClassifierMixin, KernelEstimator):
             model = replace(model, break_ties=self.break_ties)
         return model.predict(X, self.n_jobs)
 
-    @available_if(_has_probabilities)
+    @available_if(has_probabilities)
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class. Near a boundary, the likeliest may not be `predict`'s."""
         model, X = self._ready(X)
@@ -63,7 +63,7 @@ class _Classifier(ClassifierMixin, KernelEstimator):
             )
         return np.asarray(model.probabilities(X, self.n_jobs))
 
-    @available_if(_has_probabilities)
+    @available_if(has_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):

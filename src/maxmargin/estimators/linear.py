@@ -115,13 +115,13 @@ class LogisticRegression(LinearClassifierBase):
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class."""
-        X = self._check_rows(X)
-        return self._model().probabilities(X)
+        model, X = self._ready(X)
+        return model.probabilities(X)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`; finite even where that is 0."""
-        X = self._check_rows(X)
-        return self._model().log_probabilities(X)
+        model, X = self._ready(X)
+        return model.log_probabilities(X)
 
     def _adopt(self, fit: LinearFit) -> None:
         super()._adopt(fit)

@@ -25,8 +25,8 @@ class LinearEstimator(Estimator):
 
     def predict(self, X: Any) -> Any:
         """The class, or the fitted value, of each row."""
-        X = self._check_rows(X)
-        return self._model().predict(X)
+        model, X = self._ready(X)
+        return model.predict(X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -36,12 +36,14 @@ class LinearEstimator(Estimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "coef_" in self.__dict__
 
-    def _check_rows(self, X: Any) -> Any:
+    def _ready(self, X: Any) -> tuple[LinearModel, Any]:
         if "_fit" in self.__dict__:
-            return self._ready(X)[1]
-        check_is_fitted(self)  # The attributes may have been set by hand.
-        self.n_features_in_ = np.shape(self.coef_)[-1]
-        return self._check_like_training_data(X)
+            X = super()._ready(X)[1]
+        else:
+            check_is_fitted(self)  # The attributes may have been set by hand.
+            self.n_features_in_ = np.shape(self.coef_)[-1]
+            X = self._check_like_training_data(X)
+        return self._model(), X
 
     def _adopt(self, fit: LinearFit) -> None:
         super()._adopt(fit)
@@ -67,8 +69,8 @@ class LinearEstimator(Estimator):
 class LinearClassifierBase(ClassifierMixin, LinearEstimator):
     def decision_function(self, X: Any) -> Floats:
         """A score for each class; or for two classes one score, positive for ``classes_[1]``."""
-        X = self._check_rows(X)
-        values = self._model().values(X)
+        model, X = self._ready(X)
+        values = model.values(X)
         if values.shape[1] > 2:
             return values
         return values.ravel() if values.shape[1] == 1 else values[:, 1] - values[:, 0]

@@ -12,6 +12,7 @@ from maxmargin.estimators.linear import LinearSVC, LinearSVR, LogisticRegression
 from maxmargin.estimators.novelty import OneClassSVM
 from maxmargin.estimators.ranking import RankSVM
 from maxmargin.estimators.regressors import SVR, NuSVR
+from maxmargin.estimators.search import SVCCV, SVRCV
 from maxmargin.estimators.structured import MultilabelSVM, SequenceSVM, StructuredSVM
 from maxmargin.estimators.textbook import LinearClassifier
 from maxmargin.estimators.transductive import TransductiveSVC
@@ -24,8 +25,12 @@ _CLASSES: dict[str, Any] = {cls._machine: cls for cls in _KERNEL + _LINEAR + _ST
 _SET_AFTER_FIT = ("break_ties", "decision_function_shape", "n_jobs")
 
 
-def save(model: Estimator, path: PathLike) -> None:
-    """Write a fitted estimator to a model file. The file is replaced whole or not at all."""
+def save(model: Any, path: PathLike) -> None:
+    """Write a fitted estimator to a model file. The file is replaced whole or not at all.
+
+    Of a search, it writes `best_estimator_`.
+    """
+    model = model._best if isinstance(model, SVCCV | SVRCV) else model
     if not isinstance(model, Estimator):
         raise TypeError(
             f"save takes a maxmargin estimator and then a path; got {type(model).__name__}."
@@ -40,7 +45,4 @@ def save(model: Estimator, path: PathLike) -> None:
 def load(path: PathLike) -> Any:
     """Read a model file, ours or an old tool's, as a fitted estimator. It runs no code from it."""
     fit = read_model(path)
-    cls = _CLASSES[fit.settings.machine]
-    model = cls(**{name: getattr(fit.settings, name) for name in cls._get_param_names()})
-    model._adopt(fit)
-    return model
+    return _CLASSES[fit.settings.machine]._of(fit)

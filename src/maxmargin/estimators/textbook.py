@@ -93,8 +93,8 @@ class LinearClassifier(LinearClassifierBase):
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`; finite even where that is 0."""
-        X = self._check_rows(X)
-        return self._model().log_probabilities(X)
+        model, X = self._ready(X)
+        return model.log_probabilities(X)
 
     def _held_out(self, eval_set: Any) -> dict[str, Any]:
         if eval_set is None:

@@ -14,6 +14,7 @@ from maxmargin.kernels.tiles import MAX_ROWS, Operand, Route, Tiles, Weights, in
 
 _SMALL = 320  # Up to this many rows, float32 saves less than its recheck costs.
 _STILL_MOVING = 128  # a guess at how many rows change after a restriction
+_WHOLE_BYTES = 24 * 2**20
 _COPY_BYTES = 8 * 2**20  # of one operand that `product` lays out
 
 
@@ -69,9 +70,15 @@ class Gram:
     def set_precision(self, *, exact: bool) -> None:
         self._tiles = self.space.exact if exact else self.space.fast
         self._columns = self._cache = None
-        if is_worth_caching(self._tiles):
+        if is_worth_caching(self._tiles) or self._is_kept_whole():
             self._cache = RowCache(len(self.index), self.dtype, self._cache_bytes)
         self._started = True
+
+    def _is_kept_whole(self) -> bool:
+        """Over many solves, reading a small matrix beats even a cheap kernel."""
+        size = len(self.index) * padded(len(self.index)) * self.dtype.itemsize
+        is_slower = self._tiles.cost > READ_COST * self.dtype.itemsize
+        return self._shared and is_slower and size <= min(self._cache_bytes, _WHOLE_BYTES)
 
     def activate(self, rows: Indices) -> None:
         self._active = self.index if len(rows) == len(self.index) else self.index[rows]
@@ -116,8 +123,12 @@ class Gram:
 
     def _square(self, tiles: Tiles, positions: Indices, out: Floats) -> None:
         index = self._active[positions]
-        if len(index):
-            tiles.sweep(tiles.rows(index), tiles.columns(index), in_order(), out, self.team)
+        if not len(index):
+            return
+        columns = tiles.columns(index)
+        for at in range(0, len(index), MAX_ROWS):
+            rows = tiles.rows(index[at : at + MAX_ROWS])
+            tiles.sweep(rows, columns, in_order(), out[at:], self.team)
 
     def update(self, positions: Indices, changes: Floats, out: Floats) -> None:
         """``out += changes @ K[positions]``."""

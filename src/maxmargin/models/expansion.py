@@ -1,7 +1,7 @@
 """Decision values: f(x) = Σᵢ coefficients[i] · K(vectors[i], x) + intercept."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -77,11 +77,26 @@ class Expansion:
             weights += (_dense(vectors[at : at + step]) - origin).T @ coefficients[at : at + step]
         return weights
 
-    @cached_property
-    def squared_norm(self) -> float:
-        """‖w‖² in feature space, for one output and a kernel by name."""
-        own = self.values(self.vectors, None).ravel() - self.intercept
-        return max(float(own @ self.coefficients.toarray().ravel()), 0.0)
+    def products(self, X: Any = None) -> Floats:
+        """The inner products of the outputs' w. A precomputed kernel needs its training matrix."""
+        if self._is_linear:
+            return _dense(self.weights.T @ self.weights)
+        if self.kernel.name == "precomputed" and X.shape[0] != X.shape[1]:
+            raise InputError(
+                "With a precomputed kernel, ‖w‖ needs the matrix of the training rows."
+            )
+        vectors = self.vectors
+        if self.kernel.is_given:
+            vectors = take(X if vectors is None else vectors, self.support)
+        if not len(self.support):
+            return np.zeros((len(self.intercept),) * 2)
+        centred = replace(self, intercept=0 * self.intercept)
+        return np.asarray(self.coefficients.T @ centred.values(vectors, None))
+
+    @property
+    def norm(self) -> float:
+        """‖w‖, for one output and a kernel by name."""
+        return float(np.sqrt(max(self.products()[0, 0], 0)))
 
     @cached_property
     def _is_linear(self) -> bool:

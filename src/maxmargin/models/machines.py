@@ -50,8 +50,8 @@ class Classifier:
 
     def predict(self, X: Any, n_jobs: int | None) -> NDArray[Any]:
         if self.break_ties and self.pairwise and len(self.classes) > 2:
-            winners = vote_scores(self.expansion.values(X, n_jobs)).argmax(axis=1)
-        elif self.pairwise and self.precedence is not None:
+            return self.winners(self.expansion.values(X, n_jobs))
+        if self.pairwise and self.precedence is not None:
             places, signs = pairs_in_order(self.precedence)
 
             def judge(values: Floats, errors: Floats, factors: Floats) -> Indices:
@@ -61,6 +61,20 @@ class Classifier:
         else:
             winners = self.expansion.verdicts(X, by_votes if self.pairwise else by_score, n_jobs)
         return np.asarray(self.classes[winners])
+
+    def winners(self, values: Floats) -> NDArray[Any]:
+        """What `predict` makes of these values of the outputs."""
+        if self.break_ties and self.pairwise and len(self.classes) > 2:
+            return np.asarray(self.classes[vote_scores(values).argmax(axis=1)])
+        return np.asarray(self.classes[self._judge(values, np.zeros(len(values)))])
+
+    def is_close(self, values: Floats, errors: Floats) -> NDArray[np.bool_]:
+        """Whether an error of this size in each of a row's values could change its class."""
+        return np.asarray(self._judge(values, errors) < 0)
+
+    def _judge(self, values: Floats, errors: Floats) -> Indices:
+        judge = by_votes if self.pairwise else by_score
+        return judge(np.ascontiguousarray(values.T), errors, np.ones(values.shape[1]))
 
     def probabilities(self, X: Any, n_jobs: int | None) -> Floats:
         assert self.sigmoids is not None

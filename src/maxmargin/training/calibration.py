@@ -5,11 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from maxmargin._core.rows import Floats, Indices
-from maxmargin.losses.single import hinge
 from maxmargin.models.probability import sigmoid
-from maxmargin.solvers.decomposition import solve
-from maxmargin.solvers.linear.kernel import LinearGram
-from maxmargin.training import reductions
+from maxmargin.training.folds import even_folds
+from maxmargin.training.refits import Point, Refits
 from maxmargin.training.subproblems import Machine, Subproblem
 
 FOLDS = 5
@@ -20,17 +18,11 @@ FOLD_TOL = 0.1
 def calibrate(
     task: Subproblem, machine: Machine, weights: Floats, seed: int
 ) -> tuple[float, float]:
-    return fit_sigmoid(
-        held_out_values(task, machine, assign_folds(task.targets, seed)), task.targets, weights
-    )
-
-
-def assign_folds(signs: Floats, seed: int) -> Indices:
-    """At random, with each class spread evenly."""
-    order = np.random.default_rng(seed).permutation(len(signs))
-    folds = np.empty(len(signs), np.int64)
-    folds[order[np.argsort(signs[order], kind="stable")]] = np.arange(len(signs)) % FOLDS
-    return folds
+    """A row of weight 0 takes no part."""
+    used, folds = np.flatnonzero(task.weights), np.full(len(weights), -1)
+    folds[used] = even_folds(task.targets[used], FOLDS, seed)
+    values = held_out_values(task, machine, folds)
+    return fit_sigmoid(values[used], task.targets[used], weights[used])
 
 
 def held_out_values(task: Subproblem, machine: Machine, folds: Indices) -> Floats:
@@ -42,22 +34,15 @@ def held_out_values(task: Subproblem, machine: Machine, folds: Indices) -> Float
     signs, gram, full = task.targets, task.gram, machine.coefficients
     cost = np.where(np.isfinite(machine.cost), machine.cost, np.abs(full).sum())
     limits = replace(task.limits, tol=max(task.limits.tol, FOLD_TOL), certified=False)
-
+    refits = Refits(gram, signs, None, limits)
     values = machine.outputs + machine.intercept
     for fold in range(FOLDS):
-        held_out = folds == fold
-        if np.ptp(signs[~held_out]) == 0:  # The other class has no row outside this fold.
-            values[held_out] = signs[~held_out][0]
+        held_out, others = folds == fold, signs[(folds != fold) & (folds >= 0)]
+        if np.ptp(others) == 0:  # The other class has no row outside this fold.
+            values[held_out] = others[0]
         elif full[held_out].any():
-            dual = reductions.classification(signs, cost * ~held_out)
-            start = full
-            if isinstance(gram, LinearGram) and np.isfinite(machine.cost).all():
-                start = cost * gram.head_start(hinge(signs), cost * ~held_out, limits).pulls
-            dual = dual._replace(beta=np.clip(start[:, None], dual.lower, dual.upper))
-            dual = reductions.moved_to(dual, (0.0, 0.0), machine.outputs - signs)
-            outputs = machine.outputs + gram.change(dual.coefficients() - full)
-            solution = solve(dual, gram, limits, outputs=outputs)
-            values[held_out] = solution.outputs[held_out] - solution.certificate.thresholds[0]
+            point = refits.solve(cost * ~held_out, Point(full, machine.outputs))
+            values[held_out] = point.outputs[held_out] + point.intercept
     return values
 
 

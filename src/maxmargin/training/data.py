@@ -70,6 +70,14 @@ def classes_of(y: Any) -> tuple[NDArray[Any], Indices]:
     return classes, codes
 
 
+def codes_among(classes: NDArray[Any], y: Any, title: str) -> Indices:
+    labels, inverse = np.unique(y, return_inverse=True)
+    numbers = {label: number for number, label in enumerate(classes.tolist())}
+    if unknown := [label for label in labels.tolist() if label not in numbers]:
+        raise InputError(f"{title} has labels {unknown[:5]} outside the classes {list(numbers)}.")
+    return np.array([numbers[label] for label in labels.tolist()], np.int64)[inverse]
+
+
 def indicator_matrix(Y: Any, rows: int) -> Indices:
     cure = "It needs a column of 0 and 1 for each label, as MultiLabelBinarizer makes."
     try:
@@ -139,6 +147,19 @@ def _variance(X: Matrix) -> float:
         for at in range(0, len(values), 2**16):
             total += np.square(values[at : at + 2**16] - mean).sum()
     return float(total / size)
+
+
+def variance_changes(X: Matrix) -> Floats:
+    """The share by which leaving out each row changes the variance of all entries."""
+    (rows, width), variance = X.shape, _variance(X)
+    mean, sums = X.mean(dtype=np.float64), np.asarray(X.sum(axis=1, dtype=np.float64)).ravel()
+    if sp.issparse(X):
+        squares = np.asarray(X.power(2).sum(axis=1)).ravel() - 2 * mean * sums + width * mean**2
+    else:
+        squares = np.square(X - mean).sum(axis=1)
+    size = (rows - 1) * width
+    left = (rows * width * variance - squares) / size - ((sums - width * mean) / size) ** 2
+    return np.asarray(left / variance - 1 if variance else 0 * left)
 
 
 def scale_advice(kernel: Kernel, X: Any, name: Callable[[int], str]) -> str:

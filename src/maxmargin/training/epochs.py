@@ -53,7 +53,9 @@ def train(
         raise InputError(
             "partial_fit cannot see which weights are 'balanced'. Give them as a dict."
         )
-    classes, codes = data.classes_of(y) if classes is None else (classes, _codes(classes, y, "y"))
+    classes, codes = (
+        data.classes_of(y) if classes is None else (classes, data.codes_among(classes, y, "y"))
+    )
     weights = data.row_weights(sample_weight, X.shape[0], listener.warn)
     class_weights = data.class_weights(settings.class_weight, classes, codes, weights)
     weights = data.row_weights(weights * class_weights[codes], len(codes), listener.warn)
@@ -68,7 +70,7 @@ def train(
     ):
         held_out = None
         if eval_set is not None:
-            known = _codes(classes, eval_set[1], "eval_set")
+            known = data.codes_among(classes, eval_set[1], "eval_set")
             rows = normal_matrix(eval_set[0])
             held_out = _problem(settings, rows, known, len(classes), class_weights[known], team)
         problem = _problem(settings, X, codes, len(classes), weights, team)
@@ -98,14 +100,6 @@ def train(
             f"{fit.shortfall()} {data.scale_advice(Kernel('linear'), X, name)}".rstrip()
         )
     return fit
-
-
-def _codes(classes: NDArray[Any], y: Any, title: str) -> NDArray[np.int64]:
-    labels, inverse = np.unique(y, return_inverse=True)
-    numbers = {label: number for number, label in enumerate(classes.tolist())}
-    if unknown := [label for label in labels.tolist() if label not in numbers]:
-        raise InputError(f"{title} has labels {unknown[:5]} outside the classes {list(numbers)}.")
-    return np.array([numbers[label] for label in labels.tolist()], np.int64)[inverse]
 
 
 def _problem(

@@ -1,4 +1,4 @@
-"""The order of labels and the folds that LIBSVM and LIBLINEAR use, so that scores match theirs."""
+"""Folds: our own, and those of LIBSVM and LIBLINEAR, so that scores match theirs."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -7,6 +7,14 @@ from typing import Any
 import numpy as np
 
 from maxmargin._core.rows import Indices
+
+
+def even_folds(y: Any, count: int, seed: int) -> Indices:
+    """Each row's fold, at random, with each class or range of values spread evenly."""
+    order = np.random.default_rng(seed).permutation(len(y))
+    folds = np.empty(len(y), np.int64)
+    folds[order[np.argsort(y[order], kind="stable")]] = np.arange(len(y)) % count
+    return folds
 
 
 def label_order(y: Any) -> Indices:

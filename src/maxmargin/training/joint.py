@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from maxmargin._core import outputs
-from maxmargin._core.rows import Floats, Indices
+from maxmargin._core.rows import Floats
 from maxmargin._core.threads import Team, single_threaded_blas, thread_count
 from maxmargin.kernels.gram import Gram
 from maxmargin.kernels.space import Space
@@ -15,8 +15,11 @@ from maxmargin.losses.multiclass import JOINT_LOSSES, CrammerSinger
 from maxmargin.solvers.joint import JointSolution, solve
 from maxmargin.solvers.linear.kernel import LinearGram, has_weights
 from maxmargin.solvers.stopping import Limits, Observer
-from maxmargin.training.calibration import FOLD_TOL, FOLDS, assign_folds, fit_sigmoid
+from maxmargin.training.calibration import FOLD_TOL, FOLDS, fit_sigmoid
+from maxmargin.training.course import Course
 from maxmargin.training.data import NEVER
+from maxmargin.training.folds import even_folds
+from maxmargin.training.monitor import Monitor
 from maxmargin.training.scheduling import Solved
 from maxmargin.training.settings import Settings, limits_of, seed_of
 from maxmargin.training.warm import WarmStart
@@ -25,15 +28,14 @@ from maxmargin.training.warm import WarmStart
 def solve_jointly(
     settings: Settings,
     space: Space,
-    codes: Indices,
-    classes: int,
-    weights: Floats,
-    row_weights: Floats,
-    observer: Observer,
+    course: Course,
+    monitor: Monitor,
     warm: WarmStart | None,
     cache_bytes: float,
 ) -> list[Solved]:
     """As `scheduling.solve_all`. Every output carries the evidence of the whole."""
+    weights, row_weights, codes = course.weights, course.row_weights, np.asarray(course.codes)
+    classes, observer = len(course.classes), monitor.observer(0)
     rows, limits = np.flatnonzero(weights), limits_of(settings)
     present, own = np.unique(codes[rows], return_inverse=True)
     loss, cost = JOINT_LOSSES[settings.multi_class](own, len(present)), settings.C * weights[rows]
@@ -51,7 +53,7 @@ def solve_jointly(
         values = full.outputs + full.intercept
         if settings.probability:
             rough = replace(limits, tol=max(limits.tol, FOLD_TOL), certified=False)
-            folds = assign_folds(own, seed_of(settings))
+            folds = even_folds(own, FOLDS, seed_of(settings))
             for held_out in (folds == fold for fold in range(min(FOLDS, len(rows)))):
                 start = full.pulls * ~held_out[:, np.newaxis]
                 part = _solve(loss, cost * ~held_out, gram, rough, None, start, full.intercept)

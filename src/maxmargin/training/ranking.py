@@ -8,12 +8,10 @@ import scipy.sparse as sp
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices, Matrix, normal_matrix, require_room
-from maxmargin._core.simd import aligned, padded
 from maxmargin._core.threads import Team, single_threaded_blas, thread_count
 from maxmargin.kernels.functions import Kernel
 from maxmargin.kernels.given import call, count, take
-from maxmargin.kernels.space import Space
-from maxmargin.kernels.tiles import in_order
+from maxmargin.kernels.gram import Gram
 from maxmargin.models.expansion import Expansion
 from maxmargin.models.machines import Regressor
 from maxmargin.solvers.ranking import solve
@@ -21,12 +19,12 @@ from maxmargin.solvers.ranking_spaces import Expansions, Features, RankSpace, la
 from maxmargin.structures.queries import Queries
 from maxmargin.structures.ranking_metrics import NO_PAIRS, NO_WEIGHT
 from maxmargin.training import data
+from maxmargin.training.kernel import checked_space, require_square
 from maxmargin.training.monitor import Listener, Monitor
-from maxmargin.training.result import Fit, PairCounts, RankFit
+from maxmargin.training.result import PairCounts, RankFit
 from maxmargin.training.settings import RankSettings, limits_of
 
 MAX_KERNEL_ROWS = 10_000
-_STRIP = 256  # rows of the kernel matrix in one sweep
 _OFFSET = 100  # times a feature's spread within queries
 _LARGEST = 1e100  # of a score at the first step, so that squares are finite
 
@@ -40,10 +38,9 @@ def train(
     listener: Listener | None = None,
     feature_names: Sequence[str] | None = None,
     name: Callable[[int], str] = "feature {}".format,
-    earlier: Fit | None = None,
     qid: Any = None,
 ) -> RankFit:
-    """As `kernel.train`, but there is no warm start. Without `qid`, all rows are one query."""
+    """As `kernel.train`. Without `qid`, all rows are one query."""
     listener, limits = listener or Listener(), limits_of(settings)
     X = X if callable(settings.kernel) else normal_matrix(X)
     queries = Queries.of(y, qid)
@@ -146,11 +143,7 @@ def _centred(X: Matrix, queries: Queries) -> Matrix:
 
 
 def _kernel_matrix(kernel: Kernel, X: Any, rows: Indices, team: Team) -> Floats:
-    if kernel.name == "precomputed" and X.shape[0] != X.shape[1]:
-        raise InputError(
-            "Precomputed matrix must be a square matrix. "
-            f"Input is a {X.shape[0]}x{X.shape[1]} matrix."
-        )
+    require_square(kernel, X)
     if len(rows) > MAX_KERNEL_ROWS:
         raise InputError(
             f"A ranking with a kernel holds the whole kernel matrix, so it takes at most "
@@ -166,16 +159,7 @@ def _kernel_matrix(kernel: Kernel, X: Any, rows: Indices, team: Team) -> Floats:
             f"A ranking needs a positive semi-definite kernel, and this {kernel.name} kernel is "
             "not one. Use 'rbf', or 'poly' with coef0 of 0 or more."
         )
-    kernel.check_domain(X)
-    space = Space(kernel, X)
-    space.require_finite()
-    tiles, K = space.exact, np.empty((len(rows), len(rows)))
-    columns, strip = tiles.columns(rows), aligned((_STRIP, padded(len(rows))), np.float64)
-    for at in range(0, len(rows), _STRIP):
-        part = rows[at : at + _STRIP]
-        tiles.sweep(tiles.rows(part), columns, in_order(), strip, team)
-        K[at : at + _STRIP] = strip[: len(part), : len(rows)]
-    return K
+    return Gram(checked_space(kernel, X), rows, team, 0).exact_block(np.arange(len(rows)))
 
 
 def _definite(K: Floats) -> Floats:

@@ -35,7 +35,14 @@ def one_class(weights: Floats, nu: float) -> Dual:
     return moved_to(_dual(0 * weights, weights, False), (nu * weights.sum(), 0.0))
 
 
+def enclosing_ball(diagonal: Floats) -> Dual:
+    """min ½βᵀKβ − ½ Σ βᵢKᵢᵢ,  β ≥ 0,  Σβ = 1. A bound of 2 is never reached."""
+    return moved_to(_dual(-diagonal / 2, np.full(len(diagonal), 2.0), False), (1.0, 0.0))
+
+
 _SIDES = np.array([1.0, -1.0])
+HAIR = 1e-9
+"""Within this share of its bound, a coefficient was at it before rescaling."""
 
 
 def _dual(linear: Floats, reach: Floats, group: Any) -> Dual:
@@ -44,6 +51,25 @@ def _dual(linear: Floats, reach: Floats, group: Any) -> Dual:
     groups[:] = group
     parts: Any = (linear, np.minimum(reach, 0), np.maximum(reach, 0), np.zeros(reach.shape), groups)
     return Dual(*(part.reshape(len(reach), -1) for part in parts))
+
+
+def nearest(dual: Dual, coefficients: Floats) -> Dual:
+    """`dual` at these coefficients, as far as its bounds allow. Its sums may be off."""
+    beta, reach = (
+        np.clip(coefficients[:, np.newaxis], dual.lower, dual.upper),
+        dual.lower + dual.upper,
+    )
+    return dual._replace(beta=np.where(np.abs(beta) >= np.abs(reach) * (1 - HAIR), reach, beta))
+
+
+def growth(coefficients: Floats, cost: Floats, ratio: float) -> float:
+    """The factor on a solution that best suits `ratio` times its cost; 0 if it needs no change.
+
+    Coefficients at their bound follow C. Where most are free, the solution hardly moves.
+    """
+    sizes = np.abs(coefficients)
+    bounded = np.count_nonzero((sizes > 0) & (sizes >= cost * (1 - HAIR)))
+    return ratio if bounded > np.count_nonzero(sizes) / 4 else float(bounded > 0)
 
 
 def group_sums(dual: Dual) -> tuple[float, float]:

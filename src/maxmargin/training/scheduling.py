@@ -12,6 +12,7 @@ from maxmargin.kernels.space import Space
 from maxmargin.solvers.dual import Status
 from maxmargin.solvers.linear.kernel import LinearGram, beats_smo
 from maxmargin.training.calibration import calibrate
+from maxmargin.training.course import Course
 from maxmargin.training.monitor import Monitor
 from maxmargin.training.outputs import Output
 from maxmargin.training.settings import Settings, limits_of, seed_of
@@ -35,14 +36,12 @@ class Solved(NamedTuple):
 def solve_all(
     settings: Settings,
     space: Space,
-    outputs: list[Output],
-    weights: Floats,
-    row_weights: Floats,
+    course: Course,
     monitor: Monitor,
     warm: WarmStart | None,
     cache_bytes: float,
 ) -> list[Solved]:
-    """`weights` include those of the classes; `row_weights` do not."""
+    outputs, weights, row_weights = course[:3]
     limits, seed = limits_of(settings), seed_of(settings) if settings.probability else 0
     threads, width = _threads_and_width(settings, space, outputs, cache_bytes)
     cost = settings.C if settings.machine in ("svc", "svr") and math.isfinite(settings.C) else 0.0

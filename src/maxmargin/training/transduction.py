@@ -18,16 +18,16 @@ import scipy.sparse as sp
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices, Matrix, normal_matrix
 from maxmargin._core.threads import Team, single_threaded_blas, thread_count
-from maxmargin.kernels.gram import Gram
 from maxmargin.kernels.space import Space
 from maxmargin.losses.single import hinge
 from maxmargin.solvers.dual import Status
 from maxmargin.solvers.linear import strategy
-from maxmargin.solvers.linear.kernel import LinearGram, beats_smo
+from maxmargin.solvers.linear.kernel import LinearGram
 from maxmargin.solvers.linear.problem import Problem
 from maxmargin.solvers.stopping import Limits
 from maxmargin.training import data, kernel
 from maxmargin.training.monitor import Listener
+from maxmargin.training.refits import gram_for
 from maxmargin.training.result import TransductiveFit
 from maxmargin.training.settings import Settings, TransductiveSettings, limits_of
 from maxmargin.training.subproblems import Subproblem
@@ -138,7 +138,7 @@ def _search(
     rough = replace(limits, tol=max(limits.tol, _ROUGH), certified=False)
     heats = np.geomspace(_FIRST_COST, 1, _COSTS)
     with Team(thread_count(settings.n_jobs)) as team:
-        values_at = _Refits(settings, space, team, cache_bytes, rough).values
+        values_at = _Relabelled(settings, space, team, cache_bytes, rough).values
         labels.start(values_at(labels.codes, labels.weights(0.0))[labels.known :])
         for done, heat in enumerate(heats):
             listener.progress(0.95 * done / len(heats), np.nan)
@@ -151,17 +151,15 @@ def _search(
     return True
 
 
-class _Refits:
-    """Fits on the same rows, each from the last."""
+class _Relabelled:
+    """Fits on the same rows as their labels change, each from the last."""
 
     def __init__(
         self, settings: Settings, space: Space, team: Team, cache_bytes: float, limits: Limits
     ) -> None:
         rows = np.arange(len(space.points.norms))
         self._settings, self._limits = settings, limits
-        self._gram = Gram(space, rows, team, cache_bytes, shared=True)
-        if beats_smo(space, len(rows), settings.C):
-            self._gram = LinearGram(space, rows, team)
+        self._gram = gram_for(settings, space, rows, team, cache_bytes)
         self._pulls, self._weights = np.zeros(len(rows)), np.empty(0)
 
     def values(self, codes: Indices, weights: Floats) -> Floats:

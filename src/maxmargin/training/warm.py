@@ -7,11 +7,9 @@ import numpy as np
 from maxmargin._core.rows import Floats, Indices
 from maxmargin.kernels.gram import Gram
 from maxmargin.solvers.dual import Dual
-from maxmargin.training.reductions import group_sums, moved_to
+from maxmargin.training.reductions import group_sums, growth, moved_to, nearest
 from maxmargin.training.result import Fit
 from maxmargin.training.settings import Settings
-
-_HAIR = 1e-9  # Within this share of its bound, a coefficient was at it before rescaling.
 
 
 class WarmStart:
@@ -31,19 +29,16 @@ class WarmStart:
         start = everywhere[rows]
         if self._is_rescaled or math.isinf(self._new_cost):  # The dual has units of its own.
             return start / (np.abs(start / weights).max() or 1.0)
-        # Coefficients at their bound follow C; where most are free, the solution hardly moves.
-        bounded = np.count_nonzero(np.abs(start) >= self._old_cost * weights * (1 - _HAIR))
-        mostly_free = bounded <= np.count_nonzero(start) / 4
-        return start if mostly_free else start * (self._new_cost / self._old_cost)
+        return start * (
+            growth(start, self._old_cost * weights, self._new_cost / self._old_cost) or 1
+        )
 
 
 def restarted(dual: Dual, coefficients: Floats, gram: Gram) -> tuple[Dual, Floats]:
     """The same problem from a feasible point near these coefficients, and its outputs."""
-    beta = np.clip(coefficients[:, np.newaxis], dual.lower, dual.upper)
-    reach = dual.lower + dual.upper
-    near = dual._replace(beta=np.where(np.abs(beta) >= np.abs(reach) * (1 - _HAIR), reach, beta))
+    near = nearest(dual, coefficients)
     gram.start()
-    rows = np.arange(len(beta))
+    rows = np.arange(len(coefficients))
     outputs = gram.product(near.coefficients(), rows)
     start = moved_to(near, group_sums(dual), outputs[:, np.newaxis] + dual.linear)
     return start, outputs + gram.product(start.coefficients() - near.coefficients(), rows)

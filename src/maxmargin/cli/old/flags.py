@@ -111,10 +111,11 @@ COMMANDS = {
         "m": Flag(float, 200.0, "megabytes for kernel rows"),
         "a": Flag(str, None, "write each row's alpha*y to this file"),
         "v": Flag(int, 1, _SILENT),
-        "x": Flag(_SWITCH, 0, "1, leave-one-out, is not available"),
+        "x": Flag(_SWITCH, 0, "also give the exact leave-one-out error, recall and precision"),
+        "o": Flag(float, 1.0, "rho of the XiAlpha estimates"),
         "p": Flag(float, None, "the share of positives among rows of label 0; else as labelled"),
         "l": Flag(str, "trans_predictions", "write the classes of those rows to this file"),
-        **dict.fromkeys("qnhf#ok", Flag(float, None, _UNUSED)),
+        **dict.fromkeys("qnhf#k", Flag(float, None, _UNUSED)),
         **dict.fromkeys("yu", Flag(str, None, _UNUSED)),
     }),
     "svm_classify": Command("svm_classify", "Predict as SVMlight does.", "DATA MODEL [OUTPUT]", {

@@ -47,7 +47,7 @@ def run(arguments: Arguments) -> None:
 
 def _norm(model: Any) -> float:
     if hasattr(model, "expansion"):
-        return float(np.sqrt(model.expansion.squared_norm))
+        return float(model.expansion.norm)
     links = getattr(model, "transitions", None)
     return float(
         np.hypot(np.linalg.norm(model.coef), 0 if links is None else np.linalg.norm(links))

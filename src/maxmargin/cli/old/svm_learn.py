@@ -7,7 +7,7 @@ import numpy as np
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats
 from maxmargin.cli.messages import certificate, require_writable
-from maxmargin.cli.old import lengths, shared
+from maxmargin.cli.old import estimates, lengths, shared
 from maxmargin.cli.old.flags import Arguments
 from maxmargin.formats.data import qids_of
 from maxmargin.formats.foreign import KERNELS
@@ -83,12 +83,18 @@ def run(arguments: Arguments) -> None:
         lines += _summary(trained, X)
         if sizes.longest is not None:
             lines.append(f"Norm of longest example vector: |x|={sizes.longest:.5f}")
-        print(*lines, certificate(trained.fit).capitalize(), sep="\n")
+        lines += [*_estimates(trained, X, flags["o"]), certificate(trained.fit).capitalize()]
+        print(*lines, sep="\n", flush=True)
+    if flags["x"]:
+        kept = trained.weights > 0
+        print(*estimates.leave_one_out(settings, X[kept], y[kept], trained.weights[kept]), sep="\n")
 
 
 def _check(flags: dict[str, Any]) -> None:
-    if flags["x"]:
-        raise InputError("-x 1 (leave-one-out) is not available.")
+    if flags["x"] and flags["z"] != "c":
+        raise InputError(f"-x 1 is for classification, not for -z {flags['z']}.")
+    if not flags["o"] > 0:
+        raise InputError("-o must be above 0.")
     if flags["z"] != "c" and (flags["j"] != 1 or flags["i"]):
         raise InputError(f"-j and -i are for classification, not for -z {flags['z']}.")
     if not flags["j"] > 0:
@@ -139,8 +145,8 @@ def _induce(
 def _transduce(
     settings: Any, X: Any, y: Any, weights: Floats, flags: dict[str, Any], data: str
 ) -> Trained:
-    if flags["i"]:
-        raise InputError("-i 1 is not available with unlabelled rows.")
+    if flags["i"] or flags["x"]:
+        raise InputError("-i 1 and -x 1 are not available with unlabelled rows.")
     require_writable(flags["l"], data)
     known, others = np.flatnonzero(y), np.flatnonzero(y == 0)
     fit = shared.fit_rows(
@@ -185,5 +191,21 @@ def _summary(trained: Trained, X: Any) -> list[str]:
         first,
         f"Number of SV: {count} (including {bounded} at upper bound)",
         f"L1 loss: loss={loss:.5f}",
-        f"Norm of weight vector: |w|={np.sqrt(function.squared_norm):.5f}",
+        f"Norm of weight vector: |w|={function.norm:.5f}",
     ]
+
+
+def _estimates(trained: Trained, X: Any, rho: float) -> list[str]:
+    machine, function, kept = (
+        trained.fit.settings.machine,
+        function_of(trained.fit),
+        trained.weights > 0,
+    )
+    if machine not in ("svc", "tsvc"):
+        return []
+    squares, alphas = lengths.squares(function.kernel, X[kept])[1], trained.alphas[kept]
+    lines = [estimates.vc_dimension(function.norm, squares, alphas)]
+    if machine == "tsvc":  # The chosen labels are no evidence.
+        return lines
+    values = function.values(X[kept], None).ravel()
+    return lines + estimates.xi_alpha(trained.y[kept], values, alphas, squares, rho)

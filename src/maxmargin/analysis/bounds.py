@@ -1,0 +1,171 @@
+"""Bounds and estimates of a classifier's error, from its training rows."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from maxmargin._core.errors import InputError
+from maxmargin._core.rows import Floats
+from maxmargin._core.threads import Team, thread_count
+from maxmargin.analysis import influence
+from maxmargin.analysis.findings import Generalization
+from maxmargin.analysis.influence import Ball, Part
+from maxmargin.analysis.margins import least_leads, norms, require_classifier, values_of
+from maxmargin.kernels.functions import Kernel
+from maxmargin.kernels.given import count
+from maxmargin.kernels.gram import Gram
+from maxmargin.kernels.space import Space
+from maxmargin.training import data
+from maxmargin.training.course import course_of
+from maxmargin.training.result import Fit, Outcome
+
+_ON_MARGIN = 0.01  # as far as a fit's tolerance lets one tell
+
+
+def is_training_data(fit: Outcome, X: Any, y: Any) -> bool:
+    """As far as the model can tell. Without support vectors, only their number is checked."""
+    if count(X) != fit.shape[0] or fit.is_foreign or not np.isin(y, fit.model.classes).all():
+        return False
+    if not isinstance(fit, Fit):
+        return True
+    model: Any = fit.model
+    expansion, classes = model.expansion, model.classes
+    if not np.array_equal(np.asarray(y)[expansion.support], classes.repeat(model.support_counts)):
+        return False
+    if expansion.kernel.is_given or not len(expansion.support):
+        return True
+    both = expansion.vectors, X[expansion.support]
+    ours, theirs = map(sp.csr_array, both) if any(map(sp.issparse, both)) else both
+    return bool(ours.shape == theirs.shape and abs(ours - theirs).max() <= 1e-6 * abs(ours).max())
+
+
+def estimate(
+    fit: Outcome, X: Any, y: Any, weights: Any = None, rho: float = 2.0, confidence: float = 0.95
+) -> Generalization:
+    model = fit.model
+    require_classifier(model)
+    if not is_training_data(fit, X, y):
+        raise InputError(
+            f"The bounds need the {fit.shape[0]} rows and labels that trained this model, in their "
+            "order, and its coefficients as fit made them. On other rows, use its score."
+        )
+    if isinstance(fit, Fit) and np.isnan(fit.gaps).any():
+        raise InputError("This kernel is indefinite, so it has no radius and no margin.")
+    codes, values = data.codes_among(model.classes, y, "y"), values_of(model, X)
+    used = data.row_weights(weights, len(codes), lambda message: None) > 0
+    margins, lengths = least_leads(model, values, codes)[used], norms(model, X)
+    kernel = model.expansion.kernel if isinstance(fit, Fit) else Kernel("linear")
+    space = Space(kernel, X, centred=True)
+    with _team(fit, kernel) as team:
+        ball = influence.enclosing_ball(Gram(space, np.flatnonzero(used), team, 2e8), 1e-6)
+    longest = float(lengths[~np.eye(len(lengths), dtype=bool)].max())
+    measures = float(np.mean(margins <= 0)), ball.radius, 1 / longest if longest else math.inf
+    record = Generalization(len(margins), *measures, rho=float(rho), confidence=float(confidence))
+    if len(model.classes) == 2:
+        record = _with_capacity(record, margins, _dimension(kernel, fit.shape[-1]))
+    if fit.settings.machine == "linearsvc" and len(model.classes) == 2:
+        # Removing a row without loss changes nothing, whatever the penalty.
+        return replace(record, support_vector_bound=float(np.mean(margins < 1 + _ON_MARGIN)))
+    if (parts := _parts(fit, X, y, weights, values)) is None:
+        return record
+    record = _with_support(record, parts, ball, codes, used, len(model.classes))
+    spanned = _spanned(fit, parts, space, values, codes)
+    return replace(
+        record, span_estimate=None if spanned is None else float(np.mean(spanned[used] <= 0))
+    )
+
+
+def held_out_margins(fit: Outcome, X: Any, y: Any, weights: Any = None) -> Floats | None:
+    """Of the training rows, by the span estimate; None where that does not apply."""
+    values = values_of(fit.model, X)
+    if (parts := _parts(fit, X, y, weights, values)) is None:
+        return None
+    space = Space(fit.model.expansion.kernel, X, centred=True)
+    return _spanned(fit, parts, space, values, data.codes_among(fit.model.classes, y, "y"))
+
+
+def _team(fit: Outcome, kernel: Kernel) -> Team:
+    return Team(1 if kernel.function else thread_count(fit.settings.n_jobs))
+
+
+def _parts(fit: Outcome, X: Any, y: Any, weights: Any, values: Floats) -> list[Part] | None:
+    """The binary C-SVCs of a model that is made of them."""
+    settings = fit.settings
+    if not isinstance(fit, Fit) or settings.machine != "svc" or not settings.fit_intercept:
+        return None
+    course = course_of(settings, count(X), y, weights, lambda message: None)
+    if np.isnan(fit.gaps).any() or course.is_joint:
+        return None
+    parts = list(influence.parts_of(fit, course, values))
+    for part in parts:
+        sizes, slack = np.abs(part.coefficients), 1 - part.targets * part.values
+        is_short = (slack > 0.1 + 10 * settings.tol) & (sizes < part.cost * (1 - 1e-6))
+        if (sizes > part.cost * (1 + 1e-6)).any() or (fit.converged and is_short.any()):
+            raise InputError(
+                "This model is not the solution for these rows. Give the labels and the "
+                "sample_weight that trained it."
+            )
+    return parts
+
+
+def _spanned(
+    fit: Any, parts: list[Part], space: Space, values: Floats, codes: Any
+) -> Floats | None:
+    values = values.copy()
+    with _team(fit, space.kernel) as team:
+        for part in parts:
+            if (margins := influence.spanned_margins(part, space, team)) is None:
+                return None
+            values[part.rows, part.number] = part.targets * margins
+    return least_leads(fit.model, values, codes)
+
+
+def _with_support(
+    record: Generalization, parts: list[Part], ball: Ball, codes: Any, used: Any, classes: int
+) -> Generalization:
+    """A row is predicted rightly if it is on its own side in every problem that it is in."""
+    supports, suspects, total = np.zeros(len(codes), bool), np.zeros(len(codes), bool), 0.0
+    for part in parts:
+        sizes = np.abs(part.coefficients)
+        supports[part.rows] |= sizes > 0
+        suspects[part.rows] |= part.lowest_margins(record.rho / 2 * ball.squared_diameter) <= 0
+        # Each suspect's term is at least 1.
+        terms = np.maximum(1 - part.targets * part.values, 0) + 4 * ball.radius**2 * sizes
+        total += np.where(part.has_room, terms, np.maximum(terms, sizes > 0)).sum()
+    record = replace(
+        record,
+        support_vector_bound=float(supports.sum() / record.rows),
+        xi_alpha_error=float(suspects.sum() / record.rows),
+        radius_margin_bound=float(total / record.rows),
+    )
+    if classes > 2:
+        return record
+    precision, recall = precision_and_recall(suspects[used], codes[used] == 1)
+    return replace(record, xi_alpha_precision=precision, xi_alpha_recall=recall)
+
+
+def precision_and_recall(is_wrong: Any, is_positive: Any) -> tuple[float, float]:
+    found, false = np.sum(is_positive & ~is_wrong), np.sum(is_wrong & ~is_positive)
+    return float(found / max(found + false, 1)), float(found / max(is_positive.sum(), 1))
+
+
+def _dimension(kernel: Kernel, features: int) -> float:
+    if kernel.name == "poly" and kernel.degree < 100:
+        return math.comb(features + kernel.degree, kernel.degree)
+    return features if kernel.name == "linear" else math.inf
+
+
+def _with_capacity(record: Generalization, margins: Floats, dimension: float) -> Generalization:
+    """Vapnik's bound: by the margin, with the rows within it as errors, or by the dimension."""
+    n, by_margin = record.rows, math.ceil((record.radius / record.margin) ** 2) + 1
+
+    def risk(errors: float, h: float) -> float:
+        growth = h * (math.log(2 * n / h) + 1) if h < 2 * n else 2 * n
+        return errors + math.sqrt((growth - math.log((1 - record.confidence) / 4)) / n)
+
+    within = float(np.mean(margins < 1 - _ON_MARGIN))
+    bound = min(risk(within, by_margin), risk(record.training_error, dimension + 1))
+    return replace(record, vc_dimension=int(min(by_margin, dimension + 1)), risk_bound=bound)

@@ -1,0 +1,133 @@
+"""How far one row's decision value falls when that row is left out of a C-SVC.
+
+With f' the function without row r, and α its coefficient's size:
+
+    y·f(xᵣ) − α·d²  ≤  y·f'(xᵣ)  ≤  y·f(xᵣ)
+
+where d is the greatest distance from xᵣ to another row in feature space. The first half needs the
+other free coefficients to have room to take over α; otherwise the intercept can jump.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maxmargin._core.rows import Floats, Indices
+from maxmargin._core.threads import Team
+from maxmargin.kernels.gram import Gram
+from maxmargin.solvers.decomposition import solve
+from maxmargin.solvers.stopping import Limits
+from maxmargin.training import reductions
+from maxmargin.training.course import Course
+from maxmargin.training.result import Fit
+
+MOST_FREE = 6000
+"""Support vectors whose matrix the spans may factorise."""
+
+
+class Part(NamedTuple):
+    """One output of a fit, on its own rows."""
+
+    number: int
+    rows: Indices
+    targets: Floats
+    cost: Floats
+    coefficients: Floats
+    values: Floats
+
+    @property
+    def is_free(self) -> Any:
+        return (self.coefficients != 0) & (
+            np.abs(self.coefficients) < self.cost * (1 - reductions.HAIR)
+        )
+
+    @property
+    def has_room(self) -> Any:
+        sizes, is_free = np.abs(self.coefficients), self.is_free
+        slack = np.minimum(self.cost - sizes, 2 * sizes.sum()) * is_free
+        # Rows of the same class take over by growing, and those of the other by shrinking.
+        rooms = [
+            slack[self.targets == sign].sum() + sizes[is_free & (self.targets != sign)].sum()
+            for sign in (-1, 1)
+        ]
+        return np.where(self.targets > 0, rooms[1], rooms[0]) - slack > sizes * (1 + 1e-6)
+
+    def lowest_margins(self, squared_reach: Any) -> Floats:
+        """The bound above. A row that is no support vector keeps its side."""
+        sizes, margins = np.abs(self.coefficients), self.targets * self.values
+        without_room = np.where(sizes > 0, -np.inf, np.finfo(float).tiny)
+        return np.where(self.has_room, margins - sizes * squared_reach, without_room)
+
+
+def parts_of(fit: Fit, course: Course, values: Floats) -> Iterator[Part]:
+    expansion = fit.model.expansion
+    matrix = expansion.coefficients.tocsc()
+    for number, output in enumerate(course.outputs):
+        if output.constant is None:
+            (rows, targets), everywhere = output.rows(), np.zeros(len(values))
+            span = slice(*matrix.indptr[number : number + 2])
+            everywhere[expansion.support[matrix.indices[span]]] = matrix.data[span]
+            cost = fit.settings.C * course.weights[rows]
+            yield Part(number, rows, targets, cost, everywhere[rows], values[rows, number])
+
+
+class Ball(NamedTuple):
+    """It holds all rows, in feature space."""
+
+    radius: float
+    distances: Floats
+    """Of each row from its centre."""
+    squared_diameter: float
+    """No two rows are further apart."""
+
+    @property
+    def squared_reach(self) -> Floats:
+        return np.asarray(np.minimum((self.distances + self.radius) ** 2, self.squared_diameter))
+
+
+def enclosing_ball(gram: Gram, tol: float) -> Ball:
+    """The smallest, to this relative tolerance:  min ½βᵀKβ − ½ Σ βᵢKᵢᵢ,  β ≥ 0,  Σβ = 1."""
+    own, ones = diagonal(gram), np.ones(len(gram.index))
+    gram.start()
+    spread = float((own - 2 * gram.change(1.0 * (ones.cumsum() == 1)) + own[0]).max())
+    dual = reductions.enclosing_ball(own)
+    found = solve(dual, gram, Limits(max(tol * spread / 8, 1e-15 * own.max(), 1e-300)))
+    shares = found.problem.coefficients()
+    squares = np.maximum(own - 2 * found.outputs + shares @ found.outputs, 0)
+    is_positive = gram.space.kernel.name in ("rbf", "laplacian", "chi2")
+    diameter = min(4 * squares.max(), 2.0 if is_positive else math.inf)
+    return Ball(math.sqrt(squares.max()), np.sqrt(squares), float(diameter))
+
+
+def diagonal(gram: Gram) -> Floats:
+    pieces = np.array_split(np.arange(len(gram.index)), 1 + len(gram.index) // 128)
+    gram.start()
+    return np.concatenate([gram.exact_block(piece).diagonal() for piece in pieces])
+
+
+def spanned_margins(part: Part, space: Any, team: Team) -> Floats | None:
+    """The margins without each row, if no other row changed sides (Vapnik and Chapelle, 2000).
+
+    A row then loses α times its squared distance from the affine hull of the other free ones.
+    """
+    margins, sizes = part.targets * part.values, np.abs(part.coefficients)
+    free, bounded = np.flatnonzero(part.is_free), np.flatnonzero((sizes > 0) & ~part.is_free)
+    if len(free) > MOST_FREE:
+        return None
+    if len(free) < 2:  # The intercept jumps, and the hull says nothing.
+        return np.asarray(margins - (sizes > 0) * np.ptp(margins) / 2)
+    gram = Gram(space, part.rows, team, 0)
+    system = np.pad(gram.exact_block(free), (0, 1))
+    scale = float(system.diagonal().max()) or 1.0
+    system[:-1, -1] = system[-1, :-1] = scale
+    system[np.diag_indices(len(free))] += 1e-10 * scale
+    inverse, spans = np.linalg.inv(system), np.zeros(len(sizes))
+    spans[free] = 1 / np.maximum(inverse.diagonal()[:-1], 1e-300)
+    step = max(len(free), 512)
+    for chunk in (bounded[at : at + step] for at in range(0, len(bounded), step)):
+        K = gram.exact_block(np.append(chunk, free))
+        columns = np.pad(K[: len(chunk), len(chunk) :], ((0, 0), (0, 1)), constant_values=scale)
+        spans[chunk] = K.diagonal()[: len(chunk)] - ((columns @ inverse) * columns).sum(axis=1)
+    return np.asarray(margins - sizes * np.maximum(spans, 0))

@@ -1,0 +1,245 @@
+"""Choosing C and γ by cross-validation."""
+
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.model_selection import check_cv
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from maxmargin._core.errors import InputError
+from maxmargin._core.rows import Floats, normal_matrix
+from maxmargin._core.rules import FLAG, require
+from maxmargin.estimators.classifiers import SVC, has_probabilities
+from maxmargin.estimators.regressors import SVR
+from maxmargin.estimators.scoring import score_of, scorer_of
+from maxmargin.search.grid import edge_warning, grid_of
+from maxmargin.search.table import cross_validate
+from maxmargin.search.walk import FIT_TIME, SCORE, SCORE_TIME, Fold, Study
+from maxmargin.training.data import row_weights
+from maxmargin.training.monitor import Listener
+
+_OWN = ("Cs", "gammas", "cv", "scoring", "refit")
+_MIRRORED = (
+    "objective_",
+    "duality_gap_",
+    "converged_",
+    "n_features_in_",
+    "feature_names_in_",
+    "n_iter_",
+    "classes_",
+)
+
+
+class _Search(BaseEstimator):
+    _kind: ClassVar[Any]
+    Cs: Any
+    gammas: Any
+    cv: Any
+    scoring: Any
+    refit: bool
+    kernel: Any
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        self.__dict__.update({name: arguments[name] for name in self._get_param_names()})
+
+    def _plain(self, **changes: Any) -> Any:
+        values = {k: v for k, v in self.get_params(deep=False).items() if k not in _OWN}
+        return self._kind(**values | changes)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = self._kind(kernel=self.kernel).__sklearn_tags__().input_tags
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Score every point of the grid, and fit the best to all rows. Weights count in the scores
+        too. `groups` are for the splitter."""
+        require("refit", self.refit, FLAG)
+
+        def search(settings: Any, X: Any, y: Any, weights: Any, listener: Listener) -> Any:
+            return self._search(settings, X, y, weights, groups, listener)
+
+        found = self._plain()._study(search, X, y, sample_weight)
+        if self.refit:
+            start = time.perf_counter()
+            best = self._plain(**found["best_params_"], max_time=None).fit(X, y, sample_weight)
+            found |= {"best_estimator_": best, "refit_time_": time.perf_counter() - start}
+            found |= {name: vars(best)[name] for name in _MIRRORED if name in vars(best)}
+        self.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")} | found
+        if message := edge_warning(self.Cs_, self.gammas_, self.best_params_):
+            warnings.warn(message, stacklevel=2)
+        return self
+
+    def _search(
+        self, settings: Any, X: Any, y: Any, sample_weight: Any, groups: Any, listener: Listener
+    ) -> dict[str, Any]:
+        X = X if callable(self.kernel) else normal_matrix(X)
+        weights = row_weights(sample_weight, len(y), listener.warn)
+        Cs, gammas = grid_of(settings, X, y, self.Cs, self.gammas)
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self))
+        folds = [_fold(split, len(y)) for split in splitter.split(X, y, groups)]
+        if not folds:
+            raise InputError("cv gave no folds. If it is an iterator, it may have been used up.")
+        score, needs_probabilities = score_of(
+            self.scoring, settings.machine, sample_weight is not None
+        )
+        settings = replace(settings, probability=settings.probability and needs_probabilities)
+        table = cross_validate(
+            Study(settings, X, y, weights, np.array(Cs, float), score), gammas, folds, listener
+        )
+        results = _results([{"C": C, "gamma": g} for C in Cs for g in gammas], table)
+        best = int(results["rank_test_score"].argmin())
+        return {
+            "Cs_": Cs,
+            "gammas_": gammas,
+            "n_splits_": len(folds),
+            "cv_results_": results,
+            "best_index_": best,
+            "best_params_": results["params"][best],
+            "best_score_": float(results["mean_test_score"][best]),
+        }
+
+    @property
+    def _best(self) -> Any:
+        check_is_fitted(self, "best_params_")
+        if "best_estimator_" not in vars(self):
+            raise AttributeError("The search has no model, as it was fitted with refit=False.")
+        return self.best_estimator_
+
+    def predict(self, X: Any) -> Any:
+        """As `best_estimator_` does."""
+        return self._best.predict(X)
+
+
+class _ByScoring:
+    """It goes before scikit-learn's mixins, which have a `score` of their own."""
+
+    scoring: Any
+    _best: Any
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Of `best_estimator_`, by `scoring`."""
+        extra = {} if sample_weight is None else {"sample_weight": sample_weight}
+        if self.scoring is None:
+            return float(self._best.score(X, y, **extra))
+        return float(scorer_of(self.scoring)(self._best, X, y, **extra))
+
+
+def _fold(split: Any, rows: int) -> Fold:
+    """Masks and negative indices become plain ones."""
+    try:
+        fold = Fold(*(np.arange(rows)[np.asarray(part)] for part in split))
+    except (IndexError, TypeError) as error:
+        raise InputError(
+            f"cv must give pairs of indices of training and test rows: {error}"
+        ) from error
+    if not (fold.train.size and fold.test.size):
+        raise InputError("cv gave a fold without training rows, or without test rows.")
+    return fold
+
+
+def _results(params: list[dict[str, Any]], table: Floats) -> dict[str, Any]:
+    """As GridSearchCV lays them out."""
+    table = table.reshape(len(params), *table.shape[2:])
+    results: dict[str, Any] = {"params": params}
+    for name in ("C", "gamma"):
+        values = [point[name] for point in params]
+        is_text = any(isinstance(value, str) for value in values)
+        results[f"param_{name}"] = np.ma.array(values, object if is_text else None, mask=False)
+    for fold, scores in enumerate(table[..., SCORE].T):
+        results[f"split{fold}_test_score"] = scores.copy()
+    for name, column in ("test_score", SCORE), ("fit_time", FIT_TIME), ("score_time", SCORE_TIME):
+        results[f"mean_{name}"] = table[..., column].mean(axis=1)
+        results[f"std_{name}"] = table[..., column].std(axis=1)
+    means = results["mean_test_score"]
+    results["rank_test_score"] = rankdata(np.where(np.isnan(means), np.inf, -means), "min").astype(
+        np.int32
+    )
+    return results
+
+
+class SVCCV(_ByScoring, ClassifierMixin, _Search):
+    """`SVC`, with C and γ chosen by cross-validation.
+
+    It gives what ``GridSearchCV(SVC())`` gives, but its fits share their work. `Cs` and `gammas`
+    are lists, or counts of values to spread over a range that suits the data. docs/tuning.md
+    explains the rest.
+    """
+
+    __module__ = "maxmargin"
+    _kind = SVC
+
+    def __init__(
+        self,
+        Cs: Any = None,
+        gammas: Any = None,
+        *,
+        cv: Any = 5,
+        scoring: str | Callable[..., float] | None = None,
+        refit: bool = True,
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        class_weight: dict[Any, float] | str | None = None,
+        multi_class: str = "ovo",
+        probability: bool = False,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        max_iter: int = -1,
+        max_time: float | None = None,
+        verbose: bool | int = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def decision_function(self, X: Any) -> Any:
+        """As `best_estimator_` does."""
+        return self._best.decision_function(X)
+
+    @available_if(has_probabilities)
+    def predict_proba(self, X: Any) -> Any:
+        """As `best_estimator_` does."""
+        return self._best.predict_proba(X)
+
+    @available_if(has_probabilities)
+    def predict_log_proba(self, X: Any) -> Any:
+        """As `best_estimator_` does."""
+        return self._best.predict_log_proba(X)
+
+
+class SVRCV(_ByScoring, RegressorMixin, _Search):
+    """`SVR`, with C and γ chosen by cross-validation, as in `SVCCV`."""
+
+    __module__ = "maxmargin"
+    _kind = SVR
+
+    def __init__(
+        self,
+        Cs: Any = None,
+        gammas: Any = None,
+        *,
+        cv: Any = 5,
+        scoring: str | Callable[..., float] | None = None,
+        refit: bool = True,
+        epsilon: float = 0.1,
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        max_iter: int = -1,
+        max_time: float | None = None,
+        verbose: bool | int = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())

@@ -1,0 +1,76 @@
+"""Cross-validating a whole grid: dividing it into walks, and running those."""
+
+import math
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from maxmargin._core.errors import InputError
+from maxmargin._core.rows import Floats
+from maxmargin._core.rules import one_of, require
+from maxmargin._core.threads import Team, thread_count
+from maxmargin.search.walk import SCORE, SHORT, Fold, Study, walk
+from maxmargin.training.monitor import Listener
+from maxmargin.training.settings import limits_of
+
+
+def cross_validate(
+    study: Study, gammas: Sequence[Any], folds: Sequence[Fold], listener: Listener
+) -> Floats:
+    """Results as C × γ × fold, with the last axis of `walk`. The Cs may be in any order."""
+    settings, (Cs, places) = study.settings, np.unique(study.Cs, return_inverse=True)
+    require("multi_class", settings.multi_class, one_of("ovo", "ovr"))
+    limits = replace(limits_of(settings), certified=False)
+    threads = 1 if callable(settings.kernel) else thread_count(settings.n_jobs)
+    cache_size = settings.cache_size / threads
+    groups = _groups(study, len(folds), math.ceil(threads / len(gammas)), cache_size)
+    # From the middle outward: if time runs out, the likeliest values have been tried.
+    order = sorted(range(len(gammas)), key=lambda at: abs(at - (len(gammas) - 1) / 2))
+    tasks = [(at, group) for at in order for group in groups]
+    study = study._replace(Cs=Cs, settings=replace(settings, cache_size=cache_size))
+    table, lock, done = np.empty((len(Cs), len(gammas), len(folds), 4)), threading.Lock(), [0.0]
+
+    def tick(share: float) -> None:
+        with lock:
+            done[0] += share / len(tasks)
+            listener.progress(min(done[0], 0.999), math.nan)
+
+    def run(task: tuple[int, slice]) -> None:
+        at, group = task
+        table[:, at, group] = walk(study, gammas[at], folds[group], limits, team, tick)
+
+    with Team(threads) as team:
+        team.map(run, tasks)
+    listener.progress(1.0, math.nan)
+    _review(table, listener, settings.max_time)
+    return table[places]
+
+
+def _groups(study: Study, folds: int, least: int, megabytes: float) -> list[slice]:
+    """Folds to walk together. Their solutions are all kept until the last output is solved."""
+    classes = len(np.unique(study.y)) if study.settings.machine == "svc" else 1
+    each = len(study.y) * (64 + 8 * len(study.Cs) * classes)
+    step = int(np.clip(megabytes * 2**20 // each, 1, math.ceil(folds / least)))
+    return [slice(at, at + step) for at in range(0, folds, step)]
+
+
+def _review(table: Floats, listener: Listener, max_time: float | None) -> None:
+    points = table.shape[0] * table.shape[1]
+    unreached = int(np.isnan(table[..., SHORT]).any(axis=2).sum())
+    if unreached == points:
+        raise InputError(f"max_time={max_time:g} ran out before any point was scored. Raise it.")
+    unscored = int(np.isnan(table[..., SCORE]).any(axis=2).sum()) - unreached
+    if unscored + unreached == points:
+        raise InputError("Every point of the grid has a fold whose score is NaN.")
+    if unscored:
+        listener.warn(f"{unscored} of {points} points have a fold whose score is NaN.")
+    if unreached:
+        listener.stopped(f"max_time={max_time:g} ran out with {unreached} of {points} points left.")
+    elif short := int((table[..., SHORT] > 0).any(axis=2).sum()):
+        listener.stopped(
+            f"At {short} of {points} points a fit did not converge, so their scores are rough. "
+            "Scale the features, try smaller Cs, or raise max_iter."
+        )
