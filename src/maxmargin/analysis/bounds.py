@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from maxmargin._core.errors import InputError
-from maxmargin._core.rows import Floats
+from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.threads import Team, thread_count
 from maxmargin.analysis import influence
 from maxmargin.analysis.findings import Generalization
@@ -32,19 +32,26 @@ def is_training_data(fit: Outcome, X: Any, y: Any) -> bool:
     if not isinstance(fit, Fit):
         return True
     model: Any = fit.model
-    expansion, classes = model.expansion, model.classes
-    if not np.array_equal(np.asarray(y)[expansion.support], classes.repeat(model.support_counts)):
-        return False
+    support, expected = support_among(fit, X), model.classes.repeat(model.support_counts)
+    return support is not None and np.array_equal(np.asarray(y)[support], expected)
+
+
+def support_among(fit: Outcome | None, X: Any) -> Indices | None:
+    """A kernel machine's support vectors, if X has them where the training rows did."""
+    if not isinstance(fit, Fit) or fit.is_foreign or count(X) != fit.shape[0]:
+        return None
+    expansion = fit.model.expansion
     if expansion.kernel.is_given or not len(expansion.support):
-        return True
-    both = expansion.vectors, X[expansion.support]
-    ours, theirs = map(sp.csr_array, both) if any(map(sp.issparse, both)) else both
-    return bool(ours.shape == theirs.shape and abs(ours - theirs).max() <= 1e-6 * abs(ours).max())
+        return expansion.support
+    ours, theirs = sp.csr_array(expansion.vectors), sp.csr_array(X[expansion.support])
+    is_same = ours.shape == theirs.shape and abs(ours - theirs).max() <= 1e-6 * abs(ours).max()
+    return expansion.support if is_same else None
 
 
 def estimate(
     fit: Outcome, X: Any, y: Any, weights: Any = None, rho: float = 2.0, confidence: float = 0.95
-) -> Generalization:
+) -> tuple[Generalization, Floats | None]:
+    """Also each row's margin had it been left out, by the span estimate, where that applies."""
     model = fit.model
     require_classifier(model)
     if not is_training_data(fit, X, y):
@@ -68,23 +75,13 @@ def estimate(
         record = _with_capacity(record, margins, _dimension(kernel, fit.shape[-1]))
     if fit.settings.machine == "linearsvc" and len(model.classes) == 2:
         # Removing a row without loss changes nothing, whatever the penalty.
-        return replace(record, support_vector_bound=float(np.mean(margins < 1 + _ON_MARGIN)))
+        return replace(record, support_vector_bound=float(np.mean(margins < 1 + _ON_MARGIN))), None
     if (parts := _parts(fit, X, y, weights, values)) is None:
-        return record
+        return record, None
     record = _with_support(record, parts, ball, codes, used, len(model.classes))
     spanned = _spanned(fit, parts, space, values, codes)
-    return replace(
-        record, span_estimate=None if spanned is None else float(np.mean(spanned[used] <= 0))
-    )
-
-
-def held_out_margins(fit: Outcome, X: Any, y: Any, weights: Any = None) -> Floats | None:
-    """Of the training rows, by the span estimate; None where that does not apply."""
-    values = values_of(fit.model, X)
-    if (parts := _parts(fit, X, y, weights, values)) is None:
-        return None
-    space = Space(fit.model.expansion.kernel, X, centred=True)
-    return _spanned(fit, parts, space, values, data.codes_among(fit.model.classes, y, "y"))
+    error = None if spanned is None else float(np.mean(spanned[used] <= 0))
+    return replace(record, span_estimate=error), spanned
 
 
 def _team(fit: Outcome, kernel: Kernel) -> Team:

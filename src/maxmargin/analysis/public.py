@@ -62,7 +62,7 @@ def generalization(
     _, X = model._ready(X)
     if "_fit" not in vars(model):
         raise InputError("generalization takes an estimator that fit has made.")
-    return bounds.estimate(model._current(), X, _labels(y, X), sample_weight, rho, confidence)
+    return bounds.estimate(model._current(), X, _labels(y, X), sample_weight, rho, confidence)[0]
 
 
 def unwrapped(model: Any, X: Any) -> tuple[Any, Any]:

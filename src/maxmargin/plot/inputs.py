@@ -7,11 +7,10 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from maxmargin._core.errors import InputError
-from maxmargin._core.rows import Floats, Indices
-from maxmargin.kernels.given import count
+from maxmargin._core.rows import Floats
 from maxmargin.models.linear import LinearModel
 from maxmargin.models.machines import Classifier
-from maxmargin.training.result import Fit, Outcome
+from maxmargin.training.result import Outcome
 from maxmargin.training.settings import JOINT_HINGES
 
 
@@ -61,18 +60,6 @@ def hinge_at(fit: Outcome | None) -> float | None:
     if fit.settings.machine == "linearclassifier":
         return (fit.settings.delta or None) if fit.settings.loss in JOINT_HINGES else None
     return 1.0 if fit.settings.machine in ("svc", "nusvc", "tsvc", "linearsvc") else None
-
-
-def support_among(fit: Outcome | None, X: Any) -> Indices | None:
-    """A kernel machine's support vectors, if X has them where the training rows did."""
-    if not isinstance(fit, Fit) or fit.is_foreign or count(X) != fit.shape[0]:
-        return None
-    expansion = fit.model.expansion
-    if expansion.kernel.is_given or not len(expansion.support):
-        return expansion.support
-    ours, theirs = sp.csr_array(expansion.vectors), sp.csr_array(X[expansion.support])
-    is_same = ours.shape == theirs.shape and abs(ours - theirs).max() <= 1e-6 * abs(ours).max()
-    return expansion.support if is_same else None
 
 
 def numbers_of(X: Any, title: str = "X") -> Floats:

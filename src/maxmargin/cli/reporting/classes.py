@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from maxmargin._core.rows import Indices
+from maxmargin.cli.predicted import label_text
 from maxmargin.cli.reporting import blocks
 from maxmargin.cli.reporting.blocks import Block, Confusion, Section, Tiles, clipped, share
-from maxmargin.cli.reporting.case import Case, label_text
+from maxmargin.cli.reporting.case import Case
 
 _MOST_CLASSES = 30
 

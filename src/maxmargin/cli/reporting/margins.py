@@ -60,10 +60,10 @@ class Study:
         weights = source.weights() if isinstance(source, Rows) else None
         arguments: Any = fit, *self._data, None if weights is None else weights[self._rows]
         try:
-            findings = bounds.estimate(*arguments).findings()
-            held_out = bounds.held_out_margins(*arguments)
+            record, held_out = bounds.estimate(*arguments)
         except InputError as error:
             return [f"There are no bounds. {error}"], None
+        findings = record.findings()
         text = (
             "What the training rows say about new rows. A bound is a guarantee, and often a loose "
             "one; an estimate is a best guess; a measure is a fact about these rows."
