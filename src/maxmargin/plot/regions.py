@@ -47,7 +47,7 @@ def boundary(
     codes[:labelled] = codes_among(classes, inputs.labels_of(y, labelled), "y")
     winners, leads, heights = _survey(plane, fit, classes)
     hinge = None if is_one_class else inputs.hinge_at(fit)
-    support = inputs.support_among(fit, rows)
+    support = support_among(fit, rows)
     if hinge and not isinstance(fit, Fit) and not fit.is_foreign and len(points) == fit.shape[0]:
         support = _with_loss(fit, record, rows, np.minimum(codes, len(classes) - 1), hinge)
 

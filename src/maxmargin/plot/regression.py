@@ -28,7 +28,7 @@ def tube(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     fit, (record, rows) = inputs.fit_of(estimator), reaching(model, X)
     predictions = record.predict(rows, estimator.n_jobs)
     targets = inputs.numbers_of(inputs.labels_of(y, len(predictions)), "y")
-    support = inputs.support_among(fit, rows)
+    support = support_among(fit, rows)
     epsilon = half_width(fit, targets - predictions, support)
     if estimator._machine == "linearsvr" and epsilon and len(targets) == fit.shape[0]:
         support = np.flatnonzero(np.abs(targets - predictions) > 0.99 * epsilon)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from maxmargin._core.rows import Indices, normal_matrix
+from maxmargin.analysis.bounds import support_among
 from maxmargin.cli.predicted import label_text
 from maxmargin.cli.reporting import blocks, charts, classes
 from maxmargin.cli.reporting.blocks import Block, Section, Tiles, amount, counted, share
 from maxmargin.cli.reporting.case import Case
 from maxmargin.cli.reporting.margins import Study
 from maxmargin.formats.data import label_sets
-from maxmargin.plot.inputs import support_among
 from maxmargin.plot.regression import REGRESSORS, half_width
 from maxmargin.structures.ranking_metrics import count_swaps
 
