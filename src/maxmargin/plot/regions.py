@@ -8,6 +8,7 @@ from matplotlib.lines import Line2D
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices
+from maxmargin.analysis.bounds import support_among
 from maxmargin.analysis.margins import least_leads, margins, values_of
 from maxmargin.models.machines import NoveltyDetector
 from maxmargin.plot import inputs, style

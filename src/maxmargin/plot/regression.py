@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices
+from maxmargin.analysis.bounds import support_among
 from maxmargin.plot import inputs, style
 from maxmargin.plot.plane import reaching
 from maxmargin.training.result import Outcome
