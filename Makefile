@@ -22,6 +22,7 @@ bench: $(VENV)/bench.installed
 	$(BIN)/python -m benchmarks.structured $(DATA)
 	$(BIN)/python -m benchmarks.ranking
 	$(BIN)/python -m benchmarks.search $(DATA)
+	$(BIN)/python -m benchmarks.cluster $(DATA)
 	$(BIN)/python -m benchmarks.shell $(DATA)
 
 clean:

@@ -20,6 +20,7 @@ LAYERS = {
     "formats": 4,
     "analysis": 4,
     "search": 5,
+    "distributed": 5,
     "plot": 6,
     "estimators": 6,
     "cli": 6,

@@ -234,4 +234,4 @@ def test_without_the_extra_one_message_names_it(command, monkeypatch):
     monkeypatch.setitem(sys.modules, "jinja2", None)
     status, _, message = command("report model data -o page.html")
     assert status == 1
-    assert "maxmargin[plot]" in message
+    assert "pip install matplotlib jinja2" in message

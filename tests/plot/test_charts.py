@@ -145,4 +145,4 @@ def test_a_refusal_names_its_cause_and_leaves_no_figure(call, error, message):
 def test_without_matplotlib_the_error_names_the_extra():
     code = "import sys; sys.modules['matplotlib'] = None; from maxmargin import plot"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "pip install 'maxmargin[plot]'" in result.stderr
+    assert "pip install matplotlib" in result.stderr

@@ -1,5 +1,6 @@
 """Dense and CSR matrices in one normal form, and one way for compiled code to read their rows."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -8,6 +9,7 @@ from numba import types
 from numba.extending import overload
 from numpy.typing import NDArray
 
+from maxmargin._core.elsewhere import Elsewhere
 from maxmargin._core.errors import InputError
 from maxmargin._core.jit import INLINE, jit
 
@@ -27,7 +29,9 @@ class Csr(NamedTuple):
 
 
 def normal_matrix(X: Any) -> Matrix:
-    """X as a `Matrix`, copied only if it is not one already."""
+    """X as a `Matrix`, copied only if it is not one already. Rows that lie `Elsewhere` are."""
+    if isinstance(X, Elsewhere):
+        return X
     dtype = np.float32 if X.dtype == np.float32 else np.float64
     if not sp.issparse(X):
         return np.require(X, dtype, ("C", "A", "E"))
@@ -43,6 +47,15 @@ def normal_matrix(X: Any) -> Matrix:
         X = X.copy()
         X.sum_duplicates()
     return X
+
+
+def stacked(parts: Sequence[Any]) -> Matrix:
+    """One below another; sparse if any is."""
+    if len(parts) == 1:
+        return normal_matrix(parts[0])
+    if any(map(sp.issparse, parts)):
+        return normal_matrix(sp.vstack([*map(sp.csr_array, parts)], "csr"))
+    return normal_matrix(np.concatenate(parts))
 
 
 def require_room(outputs: int, features: int, user: str) -> None:
@@ -133,3 +146,25 @@ def sparse_rows(X: Floats | Csr, index: Indices, dtype: Any) -> Csr:
     out = Csr(np.empty(indptr[-1], dtype), np.empty(indptr[-1], np.int32), indptr)
     _copy_sparse_rows(X, index, out)
     return out
+
+
+def row_hashes(X: Matrix) -> NDArray[np.uint64]:
+    """Of each row's values, whether dense or sparse, in float32 or in float64."""
+    out = np.empty(X.shape[0], np.uint64)
+    _hash_rows(compiled_form(X), out)
+    return out
+
+
+@jit
+def _hash_rows(X: Any, out: NDArray[np.uint64]) -> None:
+    for i in range(len(out)):
+        total = np.uint64(0)
+        for k in range(length(X, i)):
+            column, value = entry(X, i, k)
+            bits = np.float64(value).view(np.uint64) + np.uint64(column + 1) * np.uint64(
+                0x9E3779B97F4A7C15
+            )
+            bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
+            bits = (bits ^ (bits >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
+            total += bits ^ (bits >> np.uint64(32)) if value != 0 else np.uint64(0)
+        out[i] = total

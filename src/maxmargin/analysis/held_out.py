@@ -38,7 +38,7 @@ def predictions(
     if count(X) < 2:
         raise InputError("Leave-one-out needs at least two rows.")
     listener, kernel = listener or Listener(), getattr(settings, "kernel", None)
-    settings = replace(settings, probability=False) if kernel else settings
+    settings = replace(settings, checkpoint=None, **{"probability": False} if kernel else {})
     X, y = X if callable(kernel) else normal_matrix(X), None if y is None else np.asarray(y)
     weights = data.row_weights(sample_weight, count(X), listener.warn)
     whole = Listener()

@@ -128,6 +128,8 @@ def _training(command: argparse.ArgumentParser) -> None:
     add("--max-iter", type=int, metavar="STEPS", help="stop a subproblem after this many steps")
     add("--max-time", type=float, metavar="SECONDS", help="stop after this long")
     add("--cache-size", type=float, metavar="MB", help="for kernel rows (default: 200)")
+    add("--cluster", metavar="ADDRESS", help="a Dask scheduler; local starts one on this machine")
+    add("--checkpoint", metavar="FILE", help="keep the progress here, and resume from it")
     add("-v", "--verbose", action="store_true", help="show progress even without a terminal")
     _shared(command)
     _tables(command, learns=True)

@@ -4,10 +4,9 @@ from argparse import Namespace
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from maxmargin._core.errors import InputError
-from maxmargin._core.rows import Floats, Matrix
+from maxmargin._core.rows import Floats, Matrix, stacked
 from maxmargin.cli.messages import layout_of, warn
 from maxmargin.formats import sequences
 from maxmargin.formats.alignment import Aligned, Shape, align
@@ -36,22 +35,27 @@ class Lesson(NamedTuple):
     """Further arguments for training."""
 
 
-def read_lesson(options: Namespace, tell: Say, *, finds_amounts: bool = False) -> Lesson:
+def read_lesson(
+    options: Namespace, tell: Say, client: Any, *, finds_amounts: bool = False
+) -> Lesson:
     """With `finds_amounts`, sparse text too may call for a regression."""
-    machine, source = options.model, read_any(options.data, layout_of(options))
-    data = _dataset(options, source, tell)
-    machine = machine or _machine_for(data, tell, finds_amounts)
+    if client:
+        from maxmargin.distributed import files
+
+        columns = options.label, options.ignore, options.categorical
+        data = files.read(
+            client, options.data, tell, *columns, labelled=options.model != "oneclass"
+        )
+    else:
+        data = _dataset(options, read_any(options.data, layout_of(options)), tell)
+    machine = options.model or _machine_for(data, tell, finds_amounts)
     X, y, weights, steps = data.X, data.y, data.weights, data.preparation
     shape, extra = Shape(X.shape[1], data.index_base, steps), {}
     if machine == "tsvc":
         known = _has_label(data, tell)
-        if options.unlabeled and not isinstance(source, Rows):
+        if options.unlabeled and not isinstance(data.source, Rows):
             more = _aligned(options, options.unlabeled, shape, True).X
-            X = (
-                sp.vstack([X, more], "csr")
-                if sp.issparse(X) or sp.issparse(more)
-                else np.vstack([X, more])
-            )
+            X = stacked([X, more])
             known, y = np.pad(known, (0, more.shape[0])), np.pad(y, (0, more.shape[0]))
         data = data._replace(y=y if y.dtype.kind == "U" else np.where(known, y, 0))
     y = _labels(data, machine)
@@ -105,6 +109,8 @@ def _dataset(options: Namespace, source: Any, tell: Say) -> Dataset:
 
 def _has_label(data: Dataset, tell: Say) -> Any:
     known = np.ones(len(data.y), bool) if data.has_label is None else data.has_label
+    if not known.any():
+        raise InputError(f"{data.source.name} has no row with a label.")
     if data.y.ndim == 1 and set(data.y[known].tolist()) == {-1, 0, 1}:
         tell("The classes are -1 and +1, so label 0 marks an unlabelled row.")
         return known & (data.y != 0)

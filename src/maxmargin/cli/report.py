@@ -12,7 +12,7 @@ from maxmargin.training.settings import check
 def run(options: Namespace) -> None:
     if not (find_spec("jinja2") and find_spec("matplotlib")):
         raise InputError(
-            "A report needs Matplotlib and Jinja2. Install the extra: pip install 'maxmargin[plot]'"
+            "A report needs Matplotlib and Jinja2, the extra plot: pip install matplotlib jinja2"
         )
     from maxmargin.cli.reporting.case import read_case
     from maxmargin.cli.reporting.page import page_of

@@ -1,5 +1,6 @@
 """From the flags of `train` to the settings of a machine."""
 
+import os
 from argparse import Namespace
 from dataclasses import replace
 from typing import Any
@@ -15,7 +16,7 @@ from maxmargin.formats.streams import open_source
 from maxmargin.schedules import BoldDriver, InverseTime, OnPlateau
 from maxmargin.structures.multiclass import Multiclass
 from maxmargin.training.linear_settings import LINEAR_MACHINES
-from maxmargin.training.machines import setting_names, settings_of
+from maxmargin.training.machines import cluster_obstacle, setting_names, settings_of
 from maxmargin.training.settings import USERS
 from maxmargin.training.structured_settings import STRUCTURED_MACHINES
 
@@ -70,7 +71,14 @@ def settings_from(options: Namespace, machine: str) -> Any:
         given["structure"] = _costs(given["costs"])
     names = setting_names(machine) - {"verbose"}
     values = {"random_state": 0} | given
-    return settings_of(machine, **{name: values[name] for name in names & values.keys()})
+    settings = settings_of(machine, **{name: values[name] for name in names & values.keys()})
+    if options.cluster and (obstacle := cluster_obstacle(settings)):
+        raise InputError(f"{obstacle}. Leave out --cluster.")
+    if options.checkpoint and os.path.realpath(options.checkpoint) == os.path.realpath(
+        options.output
+    ):
+        raise InputError("--checkpoint and -o name the same file.")
+    return settings
 
 
 def _costs(path: str) -> Multiclass:

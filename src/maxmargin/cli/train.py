@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from maxmargin._progress import progress
+from maxmargin.cli.cluster import client_of
 from maxmargin.cli.lesson import Lesson, read_lesson
 from maxmargin.cli.messages import Narrator, certificate, require_writable, say
 from maxmargin.cli.settings import settings_from, suited
@@ -23,9 +24,10 @@ def run(options: Namespace) -> None:
     inputs = options.data, options.eval_set, options.unlabeled, options.costs
     require_writable(options.output, *filter(None, inputs))
     tell = (lambda message: None) if options.quiet else say
-    lesson = read_lesson(options, tell)
-    settings = suited(settings_from(options, lesson.machine), options, lesson.y, tell)
-    train_and_save(settings, lesson, options)
+    with client_of(options) as client:
+        lesson = read_lesson(options, tell, client)
+        settings = suited(settings_from(options, lesson.machine), options, lesson.y, tell)
+        train_and_save(settings, lesson, options)
 
 
 def shows_progress(options: Namespace) -> bool:

@@ -9,10 +9,12 @@ import numpy as np
 
 from maxmargin._core.errors import InputError
 from maxmargin._progress import progress
+from maxmargin.cli.cluster import client_of
 from maxmargin.cli.lesson import Lesson, read_lesson
 from maxmargin.cli.messages import Narrator, require_writable, say, warn
 from maxmargin.cli.settings import settings_from, suited
 from maxmargin.cli.train import shows_progress, train_and_save
+from maxmargin.formats.preparation import Say
 from maxmargin.search.grid import edge_warning, grid_of
 from maxmargin.search.scores import usual_score
 from maxmargin.search.table import cross_validate
@@ -26,7 +28,11 @@ def run(options: Namespace) -> None:
         settings_from(options, options.model)  # A wrong flag should not wait for the data.
     require_writable(options.output, options.data)
     tell = (lambda message: None) if options.quiet else say
-    lesson = read_lesson(options, tell, finds_amounts=True)
+    with client_of(options) as client:
+        _tune(read_lesson(options, tell, client, finds_amounts=True), options, tell)
+
+
+def _tune(lesson: Lesson, options: Namespace, tell: Say) -> None:
     settings = suited(settings_from(options, lesson.machine), options, lesson.y, lambda _: None)
     X, y = lesson.X, lesson.y
     Cs, gammas = grid_of(settings, X, y, options.Cs, options.gammas)
@@ -44,7 +50,7 @@ def run(options: Namespace) -> None:
     tell(f"{_table(Cs, gammas, means)}\nSearched in {time.perf_counter() - start:.1f} s.")
     if message := edge_warning(Cs, gammas, best):
         warn(f"{message} Give --Cs or --gammas.")
-    train_and_save(replace(settings, max_time=None, **best), lesson, options)
+    train_and_save(replace(settings, max_time=None, checkpoint=None, **best), lesson, options)
     title = options.scoring or ("accuracy" if settings.machine == "svc" else "r2")
     print(f"C={best['C']} gamma={best['gamma']} {title}={means[row, column]:.6g}")
 

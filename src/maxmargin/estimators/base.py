@@ -10,10 +10,13 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from maxmargin._core.elsewhere import Elsewhere
+from maxmargin._core.errors import InputError
 from maxmargin._core.rows import normal_matrix
 from maxmargin._progress import Report, progress
+from maxmargin.estimators.lazy import computed, for_training, is_dask
 from maxmargin.formats import native
 from maxmargin.formats.alignment import for_model, split_columns
 from maxmargin.formats.table import from_columns
@@ -81,7 +84,7 @@ class Estimator(BaseEstimator):
             given = {"earlier": self._current()} if resumes else {}
             for stale in ("n_features_in_", "feature_names_in_"):
                 self.__dict__.pop(stale, None)
-            X, y = self._check_training_data(X, y)
+            X, y, sample_weight = self._training_data(settings, X, y, sample_weight)
             given |= {"feature_names": getattr(self, "feature_names_in_", None)} | options()
             with progress(type(self).__name__, shown=bool(settings.verbose)) as report:
                 listener = Warner(report)
@@ -92,17 +95,40 @@ class Estimator(BaseEstimator):
         listener.conclude()
         return self
 
-    def _study(self, function: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> Any:
+    def _study(
+        self,
+        function: Callable[..., Any],
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        *,
+        spreads: bool = False,
+    ) -> Any:
         """Run a function with the arguments of `train`. The estimator stays as it is."""
         twin = type(self)(**self.get_params(deep=False))
         settings = settings_of(self._machine, **twin._arguments())
+        data = twin._training_data(settings, X if spreads else computed(X), y, sample_weight)
         with progress(type(self).__name__, shown=bool(settings.verbose)) as report:
             listener = Warner(report)
-            result = function(
-                settings, *twin._check_training_data(X, y), sample_weight, listener=listener
-            )
+            result = function(settings, *data, listener=listener)
         listener.conclude()
         return result
+
+    def _training_data(self, settings: Any, X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
+        given, y, weights = X, computed(y), computed(weights)
+        X = for_training(X, settings) if is_dask(X) else X
+        if not isinstance(X, Elsewhere):
+            return *self._check_training_data(X, y), weights
+        if hasattr(given, "columns") and all(isinstance(name, str) for name in given.columns):
+            self.feature_names_in_ = np.array(given.columns, dtype=object)
+        if self._machine == "oneclass":
+            return X, None, weights
+        if y is None:
+            raise InputError(f"{type(self).__name__} requires y to be passed, but y is None.")
+        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        if len(y) != X.shape[0]:
+            raise InputError(f"X has {X.shape[0]} rows, and y has {len(y)} values.")
+        return X, self._check_targets(y), weights
 
     def _check_training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         if self._machine == "oneclass":

@@ -10,8 +10,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from maxmargin._core.errors import InputError
+from maxmargin._core.files import PathLike
 from maxmargin._core.rows import Floats
 from maxmargin.estimators.kernel import KernelEstimator
+from maxmargin.estimators.lazy import lazy
 from maxmargin.models.machines import Classifier
 from maxmargin.models.voting import by_other_class, vote_scores
 from maxmargin.training.result import Fit
@@ -33,6 +35,7 @@ class _Classifier(ClassifierMixin, KernelEstimator):
         """Fit to the rows of X. A weight of 2 counts a row twice."""
         return self._train(X, y, sample_weight)
 
+    @lazy
     def decision_function(self, X: Any) -> Floats:
         """For two classes, a value for each row, positive for ``classes_[1]``.
 
@@ -44,6 +47,7 @@ class _Classifier(ClassifierMixin, KernelEstimator):
         by_class = self._model.pairwise and self.decision_function_shape == "ovr"
         return vote_scores(values) if by_class else values
 
+    @lazy
     def predict(self, X: Any) -> Any:
         """The class of each row."""
         if self.break_ties and self.decision_function_shape == "ovo":
@@ -54,6 +58,7 @@ class _Classifier(ClassifierMixin, KernelEstimator):
         return model.predict(X, self.n_jobs)
 
     @available_if(has_probabilities)
+    @lazy
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class. Near a boundary, the likeliest may not be `predict`'s."""
         model, X = self._ready(X)
@@ -64,6 +69,7 @@ class _Classifier(ClassifierMixin, KernelEstimator):
         return np.asarray(model.probabilities(X, self.n_jobs))
 
     @available_if(has_probabilities)
+    @lazy
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
@@ -134,6 +140,7 @@ class SVC(_Classifier):
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._keep(locals())
 
@@ -169,5 +176,6 @@ class NuSVC(_Classifier):
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._keep(locals())

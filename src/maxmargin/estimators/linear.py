@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from maxmargin._core.files import PathLike
 from maxmargin._core.rows import Floats
+from maxmargin.estimators.lazy import lazy
 from maxmargin.estimators.linear_base import LinearClassifierBase, LinearEstimator
 from maxmargin.training.result import LinearFit
 
@@ -38,6 +40,7 @@ class LinearSVC(LinearClassifierBase):
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._keep(locals())
 
@@ -73,6 +76,7 @@ class LinearSVR(RegressorMixin, LinearEstimator):
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._keep(locals())
 
@@ -110,14 +114,17 @@ class LogisticRegression(LinearClassifierBase):
         warm_start: bool = False,
         n_jobs: int | None = None,
         max_time: float | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._keep(locals())
 
+    @lazy
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class."""
         model, X = self._ready(X)
         return model.probabilities(X)
 
+    @lazy
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`; finite even where that is 0."""
         model, X = self._ready(X)

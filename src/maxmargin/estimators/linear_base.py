@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxmargin._core.rows import Floats
 from maxmargin.estimators.base import Estimator
+from maxmargin.estimators.lazy import lazy
 from maxmargin.models.linear import LinearModel
 from maxmargin.training.result import LinearFit
 
@@ -23,6 +24,7 @@ class LinearEstimator(Estimator):
         """Fit to the rows of X. A weight of 2 counts a row twice."""
         return self._train(X, y, sample_weight)
 
+    @lazy
     def predict(self, X: Any) -> Any:
         """The class, or the fitted value, of each row."""
         model, X = self._ready(X)
@@ -67,6 +69,7 @@ class LinearEstimator(Estimator):
 
 
 class LinearClassifierBase(ClassifierMixin, LinearEstimator):
+    @lazy
     def decision_function(self, X: Any) -> Floats:
         """A score for each class; or for two classes one score, positive for ``classes_[1]``."""
         model, X = self._ready(X)

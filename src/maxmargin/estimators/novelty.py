@@ -6,8 +6,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from maxmargin._core.files import PathLike
 from maxmargin._core.rows import Floats
 from maxmargin.estimators.kernel import KernelEstimator
+from maxmargin.estimators.lazy import lazy
 from maxmargin.training.result import Fit
 
 
@@ -36,6 +38,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._keep(locals())
 
@@ -43,14 +46,17 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         """Find the region that holds most rows of X. `y` is ignored."""
         return self._train(X, None, sample_weight)
 
+    @lazy
     def decision_function(self, X: Any) -> Floats:
         """Positive for an inlier, negative for an outlier."""
         return self._values(X).ravel()
 
+    @lazy
     def score_samples(self, X: Any) -> Floats:
         """`decision_function` before `offset_` is subtracted."""
         return np.asarray(self.decision_function(X) + self.offset_)
 
+    @lazy
     def predict(self, X: Any) -> Any:
         """+1 for an inlier, -1 for an outlier."""
         return self._predict(X)

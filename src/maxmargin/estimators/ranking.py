@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 from maxmargin.estimators.kernel import KernelEstimator
+from maxmargin.estimators.lazy import lazy
 from maxmargin.structures.ranking_metrics import pairwise_accuracy
 from maxmargin.training.result import Fit
 
@@ -51,6 +52,7 @@ class RankSVM(KernelEstimator):
         """
         return self._train(X, y, sample_weight, lambda: {"qid": qid})
 
+    @lazy
     def predict(self, X: Any) -> Any:
         """Each row's score. Only differences within a query have a meaning."""
         return self._predict(X)

@@ -5,7 +5,9 @@ from typing import Any, Self
 
 from sklearn.base import RegressorMixin
 
+from maxmargin._core.files import PathLike
 from maxmargin.estimators.kernel import KernelEstimator
+from maxmargin.estimators.lazy import lazy
 
 
 class _Regressor(RegressorMixin, KernelEstimator):
@@ -13,6 +15,7 @@ class _Regressor(RegressorMixin, KernelEstimator):
         """Fit to the rows of X. A row's weight multiplies its C."""
         return self._train(X, y, sample_weight)
 
+    @lazy
     def predict(self, X: Any) -> Any:
         """The fitted function at each row."""
         return self._predict(X)
@@ -44,6 +47,7 @@ class SVR(_Regressor):
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._keep(locals())
 
@@ -74,5 +78,6 @@ class NuSVR(_Regressor):
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._keep(locals())

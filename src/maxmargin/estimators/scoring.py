@@ -1,6 +1,7 @@
 """scikit-learn's scorers, as a search calls them."""
 
 import inspect
+import re
 import threading
 from typing import Any
 
@@ -44,6 +45,7 @@ class _Score:
 
     def __init__(self, scorer: Any, is_weighted: bool) -> None:
         self._scorer, self._is_weighted = scorer, is_weighted
+        self.__name__ = getattr(scorer, "__name__", None) or re.sub(r" at 0x\w+", "", repr(scorer))
 
     def __call__(self, fit: Fit, X: Any, y: Any, weights: Floats, rows: Indices) -> float:
         model = (SVC if fit.settings.machine == "svc" else SVR)._of(fit)

@@ -13,10 +13,13 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from maxmargin._core.elsewhere import Elsewhere
 from maxmargin._core.errors import InputError
+from maxmargin._core.files import PathLike
 from maxmargin._core.rows import Floats, normal_matrix
 from maxmargin._core.rules import FLAG, require
 from maxmargin.estimators.classifiers import SVC, has_probabilities
+from maxmargin.estimators.lazy import computed
 from maxmargin.estimators.regressors import SVR
 from maxmargin.estimators.scoring import score_of, scorer_of
 from maxmargin.search.grid import edge_warning, grid_of
@@ -66,10 +69,12 @@ class _Search(BaseEstimator):
         def search(settings: Any, X: Any, y: Any, weights: Any, listener: Listener) -> Any:
             return self._search(settings, X, y, weights, groups, listener)
 
-        found = self._plain()._study(search, X, y, sample_weight)
+        found = self._plain()._study(search, X, y, sample_weight, spreads=True)
         if self.refit:
             start = time.perf_counter()
-            best = self._plain(**found["best_params_"], max_time=None).fit(X, y, sample_weight)
+            best = self._plain(**found["best_params_"], max_time=None, checkpoint=None).fit(
+                X, y, sample_weight
+            )
             found |= {"best_estimator_": best, "refit_time_": time.perf_counter() - start}
             found |= {name: vars(best)[name] for name in _MIRRORED if name in vars(best)}
         self.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")} | found
@@ -84,7 +89,8 @@ class _Search(BaseEstimator):
         weights = row_weights(sample_weight, len(y), listener.warn)
         Cs, gammas = grid_of(settings, X, y, self.Cs, self.gammas)
         splitter = check_cv(self.cv, y, classifier=is_classifier(self))
-        folds = [_fold(split, len(y)) for split in splitter.split(X, y, groups)]
+        rows = np.empty((len(y), 0)) if isinstance(X, Elsewhere) else X
+        folds = [_fold(split, len(y)) for split in splitter.split(rows, y, computed(groups))]
         if not folds:
             raise InputError("cv gave no folds. If it is an iterator, it may have been used up.")
         score, needs_probabilities = score_of(
@@ -199,6 +205,7 @@ class SVCCV(_ByScoring, ClassifierMixin, _Search):
         max_time: float | None = None,
         verbose: bool | int = False,
         n_jobs: int | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._keep(locals())
 
@@ -241,5 +248,6 @@ class SVRCV(_ByScoring, RegressorMixin, _Search):
         max_time: float | None = None,
         verbose: bool | int = False,
         n_jobs: int | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._keep(locals())

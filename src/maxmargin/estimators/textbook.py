@@ -7,7 +7,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from maxmargin._core.errors import InputError
+from maxmargin._core.files import PathLike
 from maxmargin._core.rows import Floats
+from maxmargin.estimators.lazy import lazy
 from maxmargin.estimators.linear_base import LinearClassifierBase
 from maxmargin.training.data import classes_of
 from maxmargin.training.result import LinearFit
@@ -60,6 +62,7 @@ class LinearClassifier(LinearClassifierBase):
         verbose: bool | int = False,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        checkpoint: PathLike | None = None,
     ) -> None:
         self._keep(locals())
 
@@ -86,11 +89,13 @@ class LinearClassifier(LinearClassifierBase):
         return self._train(X, y, sample_weight, lambda: options | self._held_out(eval_set))
 
     @available_if(_has_probabilities)
+    @lazy
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class."""
         return np.asarray(np.exp(self.predict_log_proba(X)))
 
     @available_if(_has_probabilities)
+    @lazy
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`; finite even where that is 0."""
         model, X = self._ready(X)

@@ -8,6 +8,7 @@ from sklearn.base import ClassifierMixin
 from maxmargin._core.errors import InputError, SettingError
 from maxmargin._core.rows import Floats
 from maxmargin.estimators.kernel import KernelEstimator
+from maxmargin.estimators.lazy import lazy
 from maxmargin.training.result import Fit, TransductiveFit
 
 
@@ -47,10 +48,12 @@ class TransductiveSVC(ClassifierMixin, KernelEstimator):
             raise SettingError("TransductiveSVC takes a kernel by name, other than 'precomputed'.")
         return self._train(X, y, sample_weight, lambda: {"unlabeled": self._others(X_unlabeled)})
 
+    @lazy
     def decision_function(self, X: Any) -> Floats:
         """Positive for ``classes_[1]``."""
         return -self._values(X).ravel()
 
+    @lazy
     def predict(self, X: Any) -> Any:
         """The class of each row."""
         return self._predict(X)

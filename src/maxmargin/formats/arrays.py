@@ -1,6 +1,8 @@
 """Data in NumPy's .npz and in Parquet."""
 
+import contextlib
 import io
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -73,22 +75,57 @@ def _arrow() -> Any:
     try:
         import pyarrow.parquet
     except ImportError:
-        raise InputError("Parquet needs pyarrow: pip install 'maxmargin[parquet]'") from None
+        raise InputError("Parquet needs pyarrow: pip install pyarrow") from None
     return pyarrow
 
 
-def read_parquet(source: Source) -> Table:
-    arrow, content = _arrow(), b"".join(source.blocks())
+@contextlib.contextmanager
+def _reading(name: str) -> Iterator[Any]:
+    arrow = _arrow()
     try:
-        table = arrow.parquet.ParquetFile(arrow.BufferReader(content)).read(use_threads=False)
-        columns = {
-            name: table[name].to_numpy()
-            for name in table.column_names
-            if not name.startswith("__index_level_")
-        }
+        yield arrow
     except (arrow.ArrowException, OSError, KeyError, ValueError) as error:
-        raise InputError(f"{source.name} is truncated or damaged: {error}") from error
+        raise InputError(f"{name} is missing, truncated or damaged: {error}") from error
+
+
+def _own(names: list[str]) -> list[str]:
+    return [name for name in names if not name.startswith(("__index_level_", "__null_dask_index"))]
+
+
+def read_parquet(source: Source) -> Table:
+    content = b"".join(source.blocks())
+    with _reading(source.name) as arrow:
+        table = arrow.parquet.ParquetFile(arrow.BufferReader(content)).read(use_threads=False)
+        columns = {name: table[name].to_numpy() for name in _own(table.column_names)}
     return from_columns(source.name, columns)
+
+
+def parquet_layout(name: str, files: list[str]) -> tuple[list[str], list[tuple[str, int, int]]]:
+    """The columns; and for each group of rows its file, its number there and its size."""
+    with _reading(name) as arrow:
+        facts = [arrow.parquet.read_metadata(file) for file in files]
+        names = [_own(one.schema.to_arrow_schema().names) for one in facts]
+    if any(own != names[0] for own in names):
+        raise InputError(f"The files of {name} do not all have the same columns.")
+    groups = [
+        (file, k, one.row_group(k).num_rows)
+        for file, one in zip(files, facts, strict=True)
+        for k in range(one.num_row_groups)
+    ]
+    if not names[0] or not any(rows for _, _, rows in groups):
+        raise InputError(f"{name} has no rows.")
+    return names[0], groups
+
+
+def read_parquet_part(name: str, groups: list[tuple[str, int, int]], names: list[str]) -> Table:
+    with _reading(name) as arrow:
+        parts = [
+            arrow.parquet.ParquetFile(file).read_row_group(k, names, use_threads=False)
+            for file, k, _ in groups
+        ]
+        table = arrow.concat_tables(parts, promote_options="permissive")
+        columns = {title: table[title].to_numpy() for title in names}
+    return from_columns(name, columns)
 
 
 def write_parquet(file: Any, columns: dict[str, Any]) -> None:

@@ -157,15 +157,15 @@ def read_source(
         return arrays.read_parquet(source)
     if source.head.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{source.name} is a workbook. Save its sheet as CSV.")
-    if layout.separator is None and _is_sparse_text(source, extension in (".csv", ".tsv", ".tab")):
+    if layout.separator is None and is_sparse_text(source, extension):
         return require_rows(parse(source.name, source.texts()))
     return read_table(source, layout, known)
 
 
-def _is_sparse_text(source: Source, is_named_table: bool) -> bool:
+def is_sparse_text(source: Source, extension: str) -> bool:
     contents = (line.partition("#")[0].strip() for line in source.first_lines())
     lines = list(islice((line for line in contents if line and not re.fullmatch(NUMBER, line)), 5))
-    if is_named_table:
+    if extension in (".csv", ".tsv", ".tab"):
         return bool(lines and _ROW.fullmatch(lines[0]))
     if not lines or _LIKE_A_ROW.match(lines[0]):
         return True
@@ -201,17 +201,28 @@ def for_training(
         for names in (ignore, categorical)
     )
     if place is not None:
-        if label is None:
-            say(f"The labels are in {table.title(place)}; --label names another.")
-        y, present = preparation.labels_of(table, place, place in as_text)
-        if labelled and not (present.any() if partly else present.all()):
-            if not present.any():
-                raise InputError(f"{table.name}: {table.title(place)} has no labels. Give --label.")
-            first = f"{table.unit} {table.lines[present.argmin()]}"
-            say(f"Left out {np.sum(~present)} rows that have no label, the first at {first}.")
+        y, present = table_labels(
+            table, place, label is None, place in as_text, say, labelled and not partly
+        )
+        if labelled and not partly and not present.all():
             table, y, present = table.take(present), y[present], present[present]
-        if y.dtype.kind == "U":
-            preparation.note_twins(table.title(place), np.unique(y[present]).tolist(), say)
     steps = preparation.learn(table, place, ignored, as_text, say)
     X = steps.encode(table, [column.place for column in steps.columns], say)
     return Dataset(X, y, table, steps, present)
+
+
+def table_labels(
+    table: Table, place: int, is_guess: bool, as_text: bool, say: Say, are_needed: bool
+) -> tuple[Any, Any]:
+    """The labels, and which rows have one."""
+    if is_guess:
+        say(f"The labels are in {table.title(place)}; --label names another.")
+    y, present = preparation.labels_of(table, place, as_text)
+    if are_needed and not present.all():
+        if not present.any():
+            raise InputError(f"{table.name}: {table.title(place)} has no labels. Give --label.")
+        first = f"{table.unit} {table.lines[present.argmin()]}"
+        say(f"Left out {np.sum(~present)} rows that have no label, the first at {first}.")
+    if y.dtype.kind == "U":
+        preparation.note_twins(table.title(place), np.unique(y[present]).tolist(), say)
+    return y, present

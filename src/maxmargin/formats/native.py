@@ -120,6 +120,7 @@ def _encode_settings(settings: Any) -> Header:
         return value if isinstance(value, str | int | float) else None
 
     values = {field.name: plain(getattr(settings, field.name)) for field in fields(settings)}
+    values.pop("checkpoint", None)  # It is of one run on one machine.
     if isinstance(settings, Settings) and settings.fit_intercept:
         del values["fit_intercept"]  # So that older releases read the file too.
     return {"machine": settings.machine} | values

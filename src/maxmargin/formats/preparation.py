@@ -9,6 +9,7 @@ from unicodedata import normalize
 import numpy as np
 import scipy.sparse as sp
 
+from maxmargin._core.elsewhere import Elsewhere, each_part
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Matrix, require_room
 from maxmargin.formats.sparse_text import quoted
@@ -78,7 +79,7 @@ class Preparation:
         parts = []
         for column, place in zip(self.columns, places, strict=True):
             if column.categories is None:
-                parts.append(_filled(table, place, column.fill, say))
+                parts.append(filled(table, place, column.fill, say))
                 continue
             texts = table.texts(place)
             parts += [texts == value for value in column.categories]
@@ -93,6 +94,8 @@ class Preparation:
     def scaled(self, X: Matrix) -> Matrix:
         if self.scale is None:
             return X
+        if isinstance(X, Elsewhere):
+            return X.changed(self.scaled)
         if sp.issparse(X) and self.shift is None:
             return sp.csr_array((X.data / self.scale[X.indices], X.indices, X.indptr), X.shape)
         X = X.toarray() if sp.issparse(X) else X
@@ -101,19 +104,34 @@ class Preparation:
     def with_scaling(self, X: Matrix) -> "Preparation":
         """To mean 0 and deviation 1; or, to keep sparse data sparse, to a largest size of 1."""
         require_room(1, X.shape[1], "--scale")
-        if sp.issparse(X) and 4 * X.nnz < X.shape[0] * X.shape[1]:
-            sizes = np.zeros(X.shape[1])
-            np.maximum.at(sizes, X.indices, np.abs(X.data))
+        sizes = np.max(each_part(X, _largest), axis=0)
+        if 4 * X.size < X.shape[0] * X.shape[1]:
             return replace(self, scale=np.where(sizes > 0, sizes, 1))
-        X = X.toarray() if sp.issparse(X) else X
-        sizes = np.maximum(np.abs(X).max(axis=0), 1e-300).astype(np.float64)
-        shift, scale = (X / sizes).mean(axis=0) * sizes, (X / sizes).std(axis=0) * sizes
+        sizes = np.maximum(sizes, 1e-300)
+        counts, means, variances = map(np.array, zip(*each_part(X, _moments, sizes), strict=True))
+        mean = np.average(means, 0, counts / counts.sum())
+        variance = np.average(variances + np.square(means - mean), 0, counts / counts.sum())
+        shift, scale = mean * sizes, np.sqrt(variance) * sizes
         scale[scale <= 1e-14 * sizes] = 1
         if self.columns:  # A rare category would otherwise outweigh everything.
-            counts = [1 if c.categories is None else len(c.categories) for c in self.columns]
-            is_text = np.repeat([c.categories is not None for c in self.columns], counts)
+            widths = [1 if c.categories is None else len(c.categories) for c in self.columns]
+            is_text = np.repeat([c.categories is not None for c in self.columns], widths)
             shift[is_text], scale[is_text] = 0, 1
         return replace(self, shift=shift, scale=scale)
+
+
+def _largest(X: Matrix) -> Floats:
+    if not sp.issparse(X):
+        return np.asarray(np.abs(X).max(axis=0), np.float64)
+    sizes = np.zeros(X.shape[1])
+    np.maximum.at(sizes, X.indices, np.abs(X.data))
+    return sizes
+
+
+def _moments(X: Matrix, sizes: Floats) -> tuple[int, Floats, Floats]:
+    """In units of the `sizes`, so that no square overflows."""
+    X = (X.toarray() if sp.issparse(X) else X) / sizes
+    return len(X), X.mean(axis=0), X.var(axis=0)
 
 
 def _by_name(table: Table, name: str) -> int:
@@ -123,7 +141,7 @@ def _by_name(table: Table, name: str) -> int:
     return place
 
 
-def _filled(table: Table, place: int, fill: float | None, say: Say) -> Floats:
+def filled(table: Table, place: int, fill: float | None, say: Say) -> Floats:
     values = table.numbers(place)
     empty = np.isnan(values)
     if empty.any():
@@ -142,15 +160,21 @@ def plain(names: Collection[str] | None, width: int) -> Preparation:
 def learn(
     table: Table, label: int | None, ignored: Collection[int], as_text: Collection[int], say: Say
 ) -> Preparation:
-    columns = []
-    for place, name in enumerate(table.names):
-        if place != label and place not in ignored:
-            column = _learn_column(table, place, place in as_text, say)
-            if isinstance(column, str):
-                say(f"Left out {table.title(place)}: {column}.")
-            else:
-                table.search(name)  # Refuses a name that is there twice.
-                columns.append(column)
+    places = [k for k in range(len(table.names)) if k != label and k not in ignored]
+    return of_columns(table, [learn_column(table, k, k in as_text, say) for k in places], label)
+
+
+def learn_column(table: Table, place: int, is_text: bool, say: Say) -> Column | None:
+    column = _learn_column(table, place, is_text, say)
+    if isinstance(column, str):
+        say(f"Left out {table.title(place)}: {column}.")
+        return None
+    table.search(column.name)  # Refuses a name that is there twice.
+    return column
+
+
+def of_columns(table: Table, learnt: list[Column | None], label: int | None) -> Preparation:
+    columns = list(filter(None, learnt))
     if not columns:
         raise InputError(
             f"{table.name} has no features beside its labels. If its columns were not told apart, "

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from maxmargin._core.errors import InputError
-from maxmargin._core.rows import Floats, Indices, Matrix, normal_matrix
+from maxmargin._core.rows import Floats, Indices, Matrix, normal_matrix, stacked
 from maxmargin.formats.preparation import Say
 from maxmargin.formats.sparse_text import Rows
 
@@ -54,9 +54,8 @@ def stack(
         width = width or matrices[0].shape[1]
         if matrices[-1].shape[1] != width:
             raise InputError(f"X[{at}] has {matrices[-1].shape[1]} features, and {width} are due.")
-    is_sparse = any(map(sp.issparse, matrices))
-    X = sp.vstack([*map(sp.csr_array, matrices)], "csr") if is_sparse else np.concatenate(matrices)
-    X = normal_matrix(X)
+    X = stacked(matrices)
+    is_sparse = sp.issparse(X)
     if not (finite := np.isfinite(X.data if is_sparse else X)).all():
         row = X.indptr.searchsorted(finite.argmin(), "right") - 1 if is_sparse else None
         at = starts.searchsorted(finite.all(axis=1).argmin() if row is None else row, "right") - 1

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 if find_spec("matplotlib") is None:
     raise ModuleNotFoundError(
-        "maxmargin.plot needs Matplotlib. Install the extra: pip install 'maxmargin[plot]'",
+        "maxmargin.plot needs Matplotlib, of the extra plot: pip install matplotlib",
         name="matplotlib",
     )
 

@@ -1,18 +1,23 @@
 """Cross-validating a whole grid: dividing it into walks, and running those."""
 
+import itertools
 import math
 import threading
+import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from maxmargin._core.elsewhere import Elsewhere
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats
 from maxmargin._core.rules import one_of, require
 from maxmargin._core.threads import Team, thread_count
 from maxmargin.search.walk import SCORE, SHORT, Fold, Study, walk
+from maxmargin.training.checkpoint import checkpoint_of
 from maxmargin.training.monitor import Listener
 from maxmargin.training.settings import limits_of
 
@@ -24,8 +29,11 @@ def cross_validate(
     settings, (Cs, places) = study.settings, np.unique(study.Cs, return_inverse=True)
     require("multi_class", settings.multi_class, one_of("ovo", "ovr"))
     limits = replace(limits_of(settings), certified=False)
-    threads = 1 if callable(settings.kernel) else thread_count(settings.n_jobs)
-    cache_size = settings.cache_size / threads
+    X, threads = study.X, 1 if callable(settings.kernel) else thread_count(settings.n_jobs)
+    is_remote = isinstance(X, Elsewhere)
+    threads, cache_size = (
+        (X.threads, settings.cache_size) if is_remote else (threads, settings.cache_size / threads)
+    )
     groups = _groups(study, len(folds), math.ceil(threads / len(gammas)), cache_size)
     # From the middle outward: if time runs out, the likeliest values have been tried.
     order = sorted(range(len(gammas)), key=lambda at: abs(at - (len(gammas) - 1) / 2))
@@ -40,13 +48,43 @@ def cross_validate(
 
     def run(task: tuple[int, slice]) -> None:
         at, group = task
-        table[:, at, group] = walk(study, gammas[at], folds[group], limits, team, tick)
+        slots = [checkpoint.slot(at * len(folds) + k) for k in range(len(folds))[group]]
+        own = table[:, at, group]
+        if all(slot and slot.saved for slot in slots):
+            own[:] = np.stack([slot.array("scores", own[:, 0]) for slot in filter(None, slots)], 1)
+            tick(1.0)
+        elif is_remote:
+            seconds = limits.deadline - time.monotonic()
+            own[:] = X.run(
+                team, None, _walk_apart, study._replace(X=None), gammas[at], folds[group], seconds
+            )
+            tick(1.0)
+        else:
+            own[:] = walk(study, gammas[at], folds[group], limits, team, tick)
+        for slot, scores in zip(slots, own.swapaxes(0, 1), strict=True):
+            if slot and np.isfinite(scores).all() and not scores[:, SHORT].any():
+                slot.offer(partial(dict, scores=scores), True)
 
-    with Team(threads) as team:
+    rest = (
+        study.y,
+        study.weights,
+        [len(part) for fold in folds for part in fold],
+        *itertools.chain(*folds),
+    )
+    grid = {"Cs": Cs.tolist(), "gammas": list(gammas), "scoring": study.score.__name__}
+    with checkpoint_of(settings, X, *rest, **grid) as checkpoint, Team(threads) as team:
         team.map(run, tasks)
     listener.progress(1.0, math.nan)
     _review(table, listener, settings.max_time)
     return table[places]
+
+
+def _walk_apart(X: Any, study: Study, gamma: Any, folds: Sequence[Fold], seconds: float) -> Floats:
+    """On one thread of a worker."""
+    limits = replace(
+        limits_of(study.settings), certified=False, deadline=time.monotonic() + seconds
+    )
+    return walk(study._replace(X=X), gamma, folds, limits, Team(1), lambda share: None)
 
 
 def _groups(study: Study, folds: int, least: int, megabytes: float) -> list[slice]:

@@ -84,6 +84,7 @@ class _Run:
     def _review(self, violation: float, tol: float, moved: bool) -> Status | None:
         """After a round: report, and notice the deadline, too low a precision, or a standstill."""
         self.pace.record(violation, tol, self._estimate, self.blocks.steps)
+        self._keep(False)
         if time.monotonic() > self.limits.deadline:
             return Status.MAX_TIME
         if moved and self.pace.rounds % _REVIEW_ROUNDS:
@@ -95,6 +96,10 @@ class _Run:
             return None
         return Status.STALLED if stuck else None
 
+    def _keep(self, is_last: bool) -> None:
+        if slot := self.limits.slot:
+            slot.offer(lambda: {"coefficients": self.active.coefficients()}, is_last)
+
     def _estimate(self) -> Certificate:
         """The certificate as it stands, if the parked rows are still settled."""
         certificate = certify(self.active.dual, self.active.outputs)
@@ -102,6 +107,7 @@ class _Run:
 
     def _finish(self, status: Status) -> Solution:
         active = self.active
+        self._keep(True)
         if status is not Status.CONVERGED:
             active.gather()
             self.selector.choose(active.dual, active.outputs)

@@ -51,6 +51,9 @@ def solve(
     intercept: Floats | None,
 ) -> JointSolution:
     """Start from these pulls and intercepts. A row of cost 0 gets outputs, and has no say."""
+    if limits.slot and "joint" in limits.slot.saved:
+        pulls = limits.slot.array("joint", pulls)
+        intercept = None if intercept is None else limits.slot.array("intercepts", intercept)
     return _Run(loss, cost, gram, limits, pulls.copy(), intercept).run(observer)
 
 
@@ -105,6 +108,7 @@ class _Run:
                 return self._finish(Status.MAX_TIME)
             if waited > _PATIENCE:
                 return self._finish(Status.CONVERGED if violation <= limits.tol else Status.STALLED)
+            self._keep(False)
             if observer:
                 share = math.log(min(max(least, aim), 1.0)) / math.log(min(aim, 0.5))
                 observer(0.99 * share, gap, self.steps)
@@ -149,7 +153,12 @@ class _Run:
         primal = quadratic + total_value(self.loss, self.cost, outputs + self.intercept)
         return primal, total_dual(self.loss, self.cost, pulls) - quadratic
 
+    def _keep(self, is_last: bool) -> None:
+        if slot := self.limits.slot:
+            slot.offer(lambda: {"joint": self.pulls, "intercepts": self.intercept}, is_last)
+
     def _finish(self, status: Status) -> JointSolution:
+        self._keep(True)
         pulls = balanced(self.loss, self.cost, self.pulls) if self.has_intercept else self.pulls
         outputs = self.outputs.copy()
         self._add(np.arange(len(pulls)), pulls - self.pulls, outputs)

@@ -4,9 +4,11 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats
 from maxmargin.solvers.dual import Certificate, Dual
 from maxmargin.solvers.precision import Precision
@@ -15,6 +17,21 @@ Observer = Callable[[float, float, int], None]
 """Is told the share of the way to `tol`, an estimate of the relative gap, and the steps so far."""
 Estimate = Callable[[], Certificate]
 _REPORT_SECONDS = 0.1
+
+
+class Slot(NamedTuple):
+    """One solve's place in a checkpoint."""
+
+    saved: dict[str, Any]
+    """The arrays to resume from, if there are any."""
+    offer: Callable[[Callable[[], dict[str, Any]], bool], None]
+    """Takes a function for the state, which it calls now and then; or at once, for the last."""
+
+    def array(self, name: str, like: Floats) -> Floats:
+        found = self.saved.get(name, np.empty((0, 0, 0)))
+        if found.shape != like.shape or not np.isfinite(found).all():
+            raise InputError(f"The checkpoint is damaged: its {name} do not fit. Delete it.")
+        return np.array(found, like.dtype)
 
 
 @dataclass(frozen=True)
@@ -28,6 +45,7 @@ class Limits:
     """If given, `tol` is relative to this function of the groups' thresholds."""
     certified: bool = True
     """If not, the gap is of no interest, and float32 outputs are taken as they are."""
+    slot: Slot | None = None
 
 
 class Goal:

@@ -33,7 +33,7 @@ def held_out_values(task: Subproblem, machine: Machine, folds: Indices) -> Float
     """
     signs, gram, full = task.targets, task.gram, machine.coefficients
     cost = np.where(np.isfinite(machine.cost), machine.cost, np.abs(full).sum())
-    limits = replace(task.limits, tol=max(task.limits.tol, FOLD_TOL), certified=False)
+    limits = replace(task.limits, tol=max(task.limits.tol, FOLD_TOL), certified=False, slot=None)
     refits = Refits(gram, signs, None, limits)
     values = machine.outputs + machine.intercept
     for fold in range(FOLDS):

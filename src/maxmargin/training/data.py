@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from maxmargin._core.elsewhere import Elsewhere, each_part
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices, Matrix
 from maxmargin.kernels.functions import Kernel
@@ -140,13 +141,30 @@ def kernel_of(settings: Settings, X: Any) -> Kernel:
 
 def _variance(X: Matrix) -> float:
     """Of all entries, in float64, without a copy of X."""
+    sizes, means, squares = np.array(each_part(X, _moments)).T
+    with np.errstate(over="ignore", invalid="ignore"):
+        between = sizes @ np.square(means - sizes @ means / sizes.sum()) if len(sizes) > 1 else 0
+        return float((squares.sum() + between) / sizes.sum())
+
+
+def _moments(X: Matrix) -> tuple[int, float, float]:
     values, size = X.data if sp.issparse(X) else X.reshape(-1), X.shape[0] * X.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
         mean = values.sum(dtype=np.float64) / size
         total = (size - len(values)) * mean**2
         for at in range(0, len(values), 2**16):
             total += np.square(values[at : at + 2**16] - mean).sum()
-    return float(total / size)
+    return size, mean, total
+
+
+def far_centre(X: Matrix, rows: Indices) -> Floats | None:
+    """About the mean of these rows, if X is dense and that is far from the origin."""
+    if not (X.is_dense if isinstance(X, Elsewhere) else isinstance(X, np.ndarray)):
+        return None
+    sample = X[rows[:: 1 + len(rows) // 64]].astype(np.float64, copy=False)
+    with np.errstate(all="ignore"):
+        centre = sample.mean(axis=0)
+        return centre if np.square(centre).sum() > 30 * sample.var(axis=0).sum() else None
 
 
 def variance_changes(X: Matrix) -> Floats:
@@ -166,6 +184,8 @@ def scale_advice(kernel: Kernel, X: Any, name: Callable[[int], str]) -> str:
     """A sentence that names the features which dwarf the others, or "" if there are none."""
     if kernel.is_given:
         return ""
+    if isinstance(X, Elsewhere):
+        X = X[np.arange(0, X.shape[0], 1 + X.shape[0] // 500)]
     if sp.issparse(X):  # Only the columns in use, as there may be billions.
         features, columns = np.unique(X.indices, return_inverse=True)
         X = sp.csr_array((X.data, columns, X.indptr), (X.shape[0], max(len(features), 1)))

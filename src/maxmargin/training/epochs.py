@@ -49,6 +49,10 @@ def train(
     listener, X, is_part = listener or Listener(), normal_matrix(X), classes is not None
     if settings.early_stopping and not is_part and (eval_set is None or not settings.patience):
         raise InputError("early_stopping needs a patience, and fit(X, y, eval_set=(X_val, y_val)).")
+    if settings.checkpoint is not None:
+        raise InputError(
+            "checkpoint is for solver='auto'. Use partial_fit, and save between calls."
+        )
     if is_part and isinstance(settings.class_weight, str):
         raise InputError(
             "partial_fit cannot see which weights are 'balanced'. Give them as a dict."

@@ -13,9 +13,10 @@ from maxmargin.kernels.space import Space
 from maxmargin.losses.interface import Loss
 from maxmargin.losses.multiclass import JOINT_LOSSES, CrammerSinger
 from maxmargin.solvers.joint import JointSolution, solve
-from maxmargin.solvers.linear.kernel import LinearGram, has_weights
+from maxmargin.solvers.linear.kernel import LinearGram, has_weights, new_gram
 from maxmargin.solvers.stopping import Limits, Observer
 from maxmargin.training.calibration import FOLD_TOL, FOLDS, fit_sigmoid
+from maxmargin.training.checkpoint import Checkpoint
 from maxmargin.training.course import Course
 from maxmargin.training.data import NEVER
 from maxmargin.training.folds import even_folds
@@ -32,11 +33,12 @@ def solve_jointly(
     monitor: Monitor,
     warm: WarmStart | None,
     cache_bytes: float,
+    checkpoint: Checkpoint,
 ) -> list[Solved]:
     """As `scheduling.solve_all`. Every output carries the evidence of the whole."""
     weights, row_weights, codes = course.weights, course.row_weights, np.asarray(course.codes)
     classes, observer = len(course.classes), monitor.observer(0)
-    rows, limits = np.flatnonzero(weights), limits_of(settings)
+    rows, limits = np.flatnonzero(weights), replace(limits_of(settings), slot=checkpoint.slot(0))
     present, own = np.unique(codes[rows], return_inverse=True)
     loss, cost = JOINT_LOSSES[settings.multi_class](own, len(present)), settings.C * weights[rows]
     pulls = outputs.zeros(len(rows), len(present))
@@ -47,12 +49,11 @@ def solve_jointly(
 
     threads = 1 if space.kernel.function else thread_count(settings.n_jobs)
     with Team(threads) as team, single_threaded_blas():
-        is_linear = has_weights(space)
-        gram = LinearGram(space, rows, team) if is_linear else Gram(space, rows, team, cache_bytes)
+        gram = new_gram(space, rows, team, cache_bytes, is_linear=has_weights(space))
         full = _solve(loss, cost, gram, limits, observer, pulls, np.zeros(pulls.shape[1]))
         values = full.outputs + full.intercept
         if settings.probability:
-            rough = replace(limits, tol=max(limits.tol, FOLD_TOL), certified=False)
+            rough = replace(limits, tol=max(limits.tol, FOLD_TOL), certified=False, slot=None)
             folds = even_folds(own, FOLDS, seed_of(settings))
             for held_out in (folds == fold for fold in range(min(FOLDS, len(rows)))):
                 start = full.pulls * ~held_out[:, np.newaxis]
@@ -80,7 +81,7 @@ def _solve(
     pulls: Floats,
     intercept: Floats,
 ) -> JointSolution:
-    if not isinstance(gram, LinearGram):
+    if not isinstance(gram, LinearGram) or (limits.slot and "joint" in limits.slot.saved):
         return solve(loss, cost, gram, limits, observer, pulls, intercept)
     near = gram.head_start(loss, cost, limits, observer)
     solution = solve(loss, cost, gram, limits, observer, near.pulls, near.weights[-1])

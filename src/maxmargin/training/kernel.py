@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import scipy.sparse as sp
 
+from maxmargin._core.elsewhere import Elsewhere
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices, normal_matrix
 from maxmargin.kernels.functions import Kernel
@@ -15,6 +16,7 @@ from maxmargin.kernels.space import Space
 from maxmargin.models.expansion import Expansion
 from maxmargin.models.machines import Classifier, Model, NoveltyDetector, Regressor
 from maxmargin.training import data
+from maxmargin.training.checkpoint import checkpoint_of
 from maxmargin.training.course import Course, course_of
 from maxmargin.training.joint import solve_jointly
 from maxmargin.training.monitor import Listener, Monitor
@@ -54,7 +56,9 @@ def train(
     if earlier and len(earlier.model.expansion.intercept) == len(course.outputs):
         warm = WarmStart(earlier, settings, count(X))
     solve = solve_jointly if course.is_joint else solve_all
-    solved, centre = solve(settings, space, course, monitor, warm, cache_bytes), space.points.centre
+    with checkpoint_of(settings, X, y, course.row_weights) as checkpoint:
+        solved = solve(settings, space, course, monitor, warm, cache_bytes, checkpoint)
+    centre = space.points.centre
     del space  # It may hold a copy of X, and the model is about to take one.
 
     fit = assemble(settings, course, kernel, X, centre, solved)
@@ -130,6 +134,8 @@ def require_square(kernel: Kernel, X: Any) -> None:
 
 
 def checked_space(kernel: Kernel, X: Any, *, centred: bool = False) -> Space:
+    if isinstance(X, Elsewhere):
+        return cast(Space, X.space(kernel, centred=centred))
     kernel.check_domain(X)
     space = Space(kernel, X, centred=centred)
     space.require_finite()

@@ -20,6 +20,7 @@ from maxmargin.solvers.linear.problem import Problem
 from maxmargin.solvers.linear.referee import Solution
 from maxmargin.solvers.linear.strategy import Start, solve
 from maxmargin.training import data
+from maxmargin.training.checkpoint import Checkpoint, checkpoint_of
 from maxmargin.training.linear_settings import LinearSettings, Objective
 from maxmargin.training.monitor import Listener, Monitor
 from maxmargin.training.result import LinearFit, Resume
@@ -83,13 +84,13 @@ def train(
     model = LinearModel(np.zeros((count, X.shape[1])), np.full(count, data.NEVER), classes, link)
     if earlier and earlier.model.coef.shape != model.coef.shape:
         earlier = None
-    centre = _offset(X, weights) if objective.free_intercept else None
-    if centre is None:
-        solved = _solve_all(settings, objective, X, tasks, model, monitor, earlier)
-    else:  # A free intercept takes up any shift, and the solvers are spared the cancellation.
-        earlier = earlier and replace(earlier, model=earlier.model.about(centre))
-        solved = _solve_all(settings, objective, X - centre, tasks, model, monitor, earlier)
-        model = model.about(-centre)
+    centre = data.far_centre(X, np.flatnonzero(weights)) if objective.free_intercept else None
+    with checkpoint_of(settings, X, y, weights) as checkpoint:
+        if centre is not None:  # A free intercept takes up any shift, which spares cancellation.
+            earlier = earlier and replace(earlier, model=earlier.model.about(centre))
+        rows = X if centre is None else X - centre
+        solved = _solve_all(settings, objective, rows, tasks, model, monitor, earlier, checkpoint)
+    model = model if centre is None else model.about(-centre)
 
     # A class without rows has no problem of its own, and keeps its place.
     slots = [task.places for task in tasks] if count > 1 and np.ndim(tasks[0].places) == 0 else None
@@ -111,17 +112,6 @@ def train(
     if not fit.converged:
         listener.stopped(f"{fit.shortfall()} {monitor.advice}".rstrip())
     return fit
-
-
-def _offset(X: Matrix, weights: Floats) -> Floats | None:
-    """About the mean row, if X is dense and that is far from the origin."""
-    if not isinstance(X, np.ndarray):
-        return None
-    rows = np.flatnonzero(weights)
-    sample = X[rows[:: 1 + len(rows) // 64]].astype(np.float64, copy=False)
-    with np.errstate(all="ignore"):
-        centre = sample.mean(axis=0)
-        return centre if np.square(centre).sum() > 30 * sample.var(axis=0).sum() else None
 
 
 def _regression(objective: Objective, targets: Floats, weights: Floats) -> _Task:
@@ -175,6 +165,7 @@ def _solve_all(
     model: LinearModel,
     monitor: Monitor,
     earlier: LinearFit | None,
+    checkpoint: Checkpoint,
 ) -> list[tuple[Solution, Resume | None]]:
     """Fill in the model."""
     limits, everyone = limits_of(settings), np.arange(X.shape[0])
@@ -191,7 +182,9 @@ def _solve_all(
             problem = problem.take(np.flatnonzero(problem.cost))
         start = _start(earlier, number, task, objective, problem) if earlier else None
         with np.errstate(all="ignore"):  # Overflow ends the solve, with the best finite weights.
-            solution = solve(problem, limits, observer, start)
+            solution = solve(
+                problem, replace(limits, slot=checkpoint.slot(number)), observer, start
+            )
         observer(1.0, solution.gap, solution.steps)
         found = outputs.columns(solution.weights, loss.outputs).T * (objective.unit * task.factors)
         if loss.outputs > 1 and objective.free_intercept:  # Only their differences are determined.

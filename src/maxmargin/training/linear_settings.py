@@ -55,6 +55,7 @@ class LinearSettings:
     warm_start: bool = False
     verbose: int = False
     n_jobs: int | None = None
+    checkpoint: Any = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

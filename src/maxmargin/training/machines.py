@@ -7,7 +7,7 @@ from typing import Any
 from maxmargin.training import epochs, kernel, linear, ranking, structured, transduction
 from maxmargin.training.linear_settings import LINEAR_MACHINES, TextbookSettings
 from maxmargin.training.result import Outcome
-from maxmargin.training.settings import RankSettings, Settings, TransductiveSettings
+from maxmargin.training.settings import MACHINES, RankSettings, Settings, TransductiveSettings
 from maxmargin.training.structured_settings import STRUCTURED_MACHINES, StructuredSettings
 
 _SETTINGS: dict[str, Any] = {
@@ -40,3 +40,15 @@ def train(settings: Any, *data: Any, **options: Any) -> Outcome:
     if isinstance(settings, TextbookSettings) and settings.solver == "sgd":
         return epochs.train(settings, *data, **options)
     return linear.train(settings, *data, **options)
+
+
+def cluster_obstacle(settings: Any) -> str:
+    """Why a cluster cannot train this machine, or ""."""
+    if settings.machine not in (*MACHINES, *LINEAR_MACHINES):
+        return f"A cluster cannot train a {settings.machine} model"
+    if isinstance(settings, Settings):
+        is_given = callable(settings.kernel) or settings.kernel == "precomputed"
+        return "A cluster needs a kernel by name" * is_given
+    if getattr(settings, "solver", "") == "sgd":
+        return "A cluster cannot train by gradient descent"
+    return "A cluster cannot train with an L1 penalty" * bool(settings.objective(1.0, 2).lasso)

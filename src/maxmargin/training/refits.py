@@ -13,7 +13,7 @@ from maxmargin.kernels.space import Space
 from maxmargin.losses.single import hinge, insensitive
 from maxmargin.solvers.decomposition import solve
 from maxmargin.solvers.dual import Dual, Status, certify
-from maxmargin.solvers.linear.kernel import LinearGram, beats_smo
+from maxmargin.solvers.linear.kernel import LinearGram, beats_smo, new_gram
 from maxmargin.solvers.smo import WORKSPACE_ROWS, solve_block
 from maxmargin.solvers.stopping import Limits
 from maxmargin.training import reductions
@@ -37,9 +37,8 @@ def gram_for(
     settings: Settings, space: Space, rows: Indices, team: Team, cache_bytes: float
 ) -> Gram:
     """One that serves many solves."""
-    if beats_smo(space, len(rows), settings.C):
-        return LinearGram(space, rows, team)
-    return Gram(space, rows, team, cache_bytes, shared=True)
+    is_linear = beats_smo(space, len(rows), settings.C)
+    return new_gram(space, rows, team, cache_bytes, is_linear=is_linear, shared=True)
 
 
 class Refits:

@@ -1,6 +1,7 @@
 """The settings of a kernel machine, and what each may be."""
 
 import math
+import os
 import time
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -33,6 +34,7 @@ USERS: dict[str, tuple[str, ...]] = {
     "epsilon": ("svr",),
     "class_weight": ("svc", "tsvc"),
     "cache_size": (*MACHINES, "tsvc"),
+    "checkpoint": MACHINES,
     "multi_class": CLASSIFIERS,
     "probability": CLASSIFIERS,
 }
@@ -66,6 +68,7 @@ class Settings:
     warm_start: bool = False
     verbose: int = False
     n_jobs: int | None = None
+    checkpoint: Any = None
     fit_intercept: bool = True
     """Only SVMlight's -b 0 clears it, for a binary SVC or an SVR."""
 
@@ -157,6 +160,7 @@ RULES: dict[str, Rule] = {
         "None, a whole number in [0, 2**32) or a RandomState",
     ),
     "warm_start": FLAG,
+    "checkpoint": optional((lambda v: isinstance(v, str | os.PathLike) and v != "", "a path")),
     "verbose": (lambda v: isinstance(v, np.bool_) or (whole(v) and v >= 0), "True or False"),
     "n_jobs": (
         lambda v: v is None or (whole(v) and v != 0),

@@ -61,9 +61,13 @@ class Subproblem(NamedTuple):
             return _HARD[self.settings.machine](self)
         return _MACHINES[self.settings.machine](self)
 
+    @property
+    def _is_resumed(self) -> bool:
+        return self.limits.slot is not None and "coefficients" in self.limits.slot.saved
+
     def ahead(self, loss: Loss, cost: Floats) -> "Subproblem":
         """With a start from the linear solvers, where they apply."""
-        if not isinstance(self.gram, LinearGram):
+        if not isinstance(self.gram, LinearGram) or self._is_resumed:
             return self
         near = self.gram.head_start(loss, cost, self.limits, self.observer)
         return self._replace(start=cost * near.pulls, steps=near.steps)
@@ -71,9 +75,11 @@ class Subproblem(NamedTuple):
     def run(
         self, dual: Dual, unit: Callable[[tuple[float, float]], float] | None = None
     ) -> Solution:
-        outputs = None
-        if self.start is not None:
-            dual, outputs = restarted(dual, self.start, self.gram)
+        outputs, start = None, self.start
+        if self.limits.slot and self._is_resumed:
+            start = self.limits.slot.array("coefficients", self.targets)
+        if start is not None:
+            dual, outputs = restarted(dual, start, self.gram)
         limits = self.limits if unit is None else replace(self.limits, unit=unit)
         solution = solve(dual, self.gram, limits, self.observer, outputs)
         return solution._replace(steps=solution.steps + self.steps)

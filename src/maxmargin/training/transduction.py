@@ -13,10 +13,9 @@ from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from maxmargin._core.errors import InputError
-from maxmargin._core.rows import Floats, Indices, Matrix, normal_matrix
+from maxmargin._core.rows import Floats, Indices, Matrix, stacked
 from maxmargin._core.threads import Team, single_threaded_blas, thread_count
 from maxmargin.kernels.space import Space
 from maxmargin.losses.single import hinge
@@ -65,7 +64,7 @@ def train(
     costs = np.outer(factors, class_weights) * ((settings.C_unlabeled or settings.C) / settings.C)
     data.require_range(settings.C, np.append(weights, costs))
 
-    X = _stacked(X, unlabeled)
+    X = stacked([X, unlabeled])
     plain = Settings(**{f.name: getattr(settings, f.name) for f in fields(Settings)[1:]})
     plain = replace(plain, class_weight=None)
     labels = _Labels(codes, weights, costs, round(share * len(costs) + 1e-9))
@@ -94,12 +93,6 @@ def train(
     if not result.converged:
         listener.stopped(result.shortfall())
     return result
-
-
-def _stacked(X: Any, unlabeled: Any) -> Matrix:
-    if sp.issparse(X) or sp.issparse(unlabeled):
-        return normal_matrix(sp.vstack([sp.csr_array(X), sp.csr_array(unlabeled)], "csr"))
-    return normal_matrix(np.concatenate([X, unlabeled]))
 
 
 class _Labels:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
+from maxmargin._core.elsewhere import Elsewhere
 from maxmargin._core.jit import inline, jit
 from maxmargin._core.outputs import is_zero, row, score, spare, spares, spread, zeros
 from maxmargin._core.rows import Floats, Indices, Matrix, compiled_form, entry, length
@@ -29,9 +30,13 @@ class Design:
     stored: float
     """The mean number of values that X stores in a row."""
     team: Team
+    is_local: ClassVar[bool] = True
+    """Whether compiled code here can read X."""
 
     @classmethod
     def of(cls, X: Matrix, index: Indices, bias: float, team: Team) -> "Design":
+        if isinstance(X, Elsewhere):
+            return cast(Design, X.design(index, bias, team))
         return cls(compiled_form(X), index, float(bias), X.shape[1] + 1, X.size / X.shape[0], team)
 
     def take(self, rows: Indices) -> "Design":
@@ -84,6 +89,10 @@ class Design:
             self.row_cost(_outputs(out)),
             out,
         )
+
+    def add(self, function: Callable[..., None], by_row: Floats, *arguments: Any) -> None:
+        """``function(self, by_row, *arguments)``, which adds to the last, wherever the rows lie."""
+        function(self, by_row, *arguments)
 
     def norms(self) -> Floats:
         """Each row's squared length, without the constant feature."""

@@ -60,11 +60,11 @@ class Matrix:
         design, changes = self._design, self._changes(rows, bends)
         if changes is None:
             self._values = np.zeros((self._size, self._size))
-            gram.add_outer(design.take(rows), bends, 1.0, self._values)
+            design.take(rows).add(gram.add_outer, bends, 1.0, self._values)
         else:
             gone, new = changes
-            gram.add_outer(design.take(rows[new]), bends[new], 1.0, self._values)
-            gram.add_outer(design.take(self._rows[gone]), self._bends[gone], -1.0, self._values)
+            design.take(rows[new]).add(gram.add_outer, bends[new], 1.0, self._values)
+            design.take(self._rows[gone]).add(gram.add_outer, self._bends[gone], -1.0, self._values)
         self._rows, self._bends = rows, bends
         return self._values
 
@@ -194,7 +194,7 @@ class Hessian:
         def factor(weights: Floats) -> Floats:
             rows, weights = _sample(weights, _SAMPLE * design.width)
             matrix = np.zeros((design.width, design.width))
-            gram.add_outer(design.take(rows), weights, 1.0, matrix)
+            design.take(rows).add(gram.add_outer, weights, 1.0, matrix)
             return gram.factorise(matrix, ridge)
 
         if not self._factors:

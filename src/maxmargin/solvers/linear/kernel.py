@@ -2,10 +2,12 @@
 linear solvers find nearly all of a kernel machine's solution."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from maxmargin._core import outputs
+from maxmargin._core.elsewhere import Elsewhere
 from maxmargin._core.rows import Floats, Indices, copy_rows
 from maxmargin._core.threads import Team, single_threaded_blas
 from maxmargin.kernels.gram import Gram
@@ -36,6 +38,22 @@ def beats_smo(space: Space, rows: int, cost: float) -> bool:
     is_steep = rows > stored and cost * space.points.norms.mean() > _STEEP
     is_thin = stored < 0.05 * space.points.matrix.shape[1]
     return bool(rows > max(_MANY_ROWS, 5 * stored) or is_steep or is_thin)
+
+
+def new_gram(
+    space: Space,
+    rows: Indices,
+    team: Team,
+    cache_bytes: float,
+    *,
+    is_linear: bool,
+    shared: bool = False,
+) -> Gram:
+    if isinstance(X := space.points.matrix, Elsewhere):
+        return cast(Gram, X.gram(space, rows, team, is_linear=is_linear))
+    if is_linear:
+        return LinearGram(space, rows, team)
+    return Gram(space, rows, team, cache_bytes, shared=shared)
 
 
 class LinearGram(Gram):

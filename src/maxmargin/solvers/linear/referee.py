@@ -98,6 +98,10 @@ class Referee:
         elif self._observer:
             gap = min(max(self.gap, self.aim), 1.0)
             self._observer(0.99 * math.log(gap) / math.log(min(self.aim, 0.5)), gap, self.steps)
+        if slot := self._limits.slot:
+            slot.offer(
+                lambda: {"weights": self._weights, "pulls": state.pulls}, self.status is not None
+            )
         return self.status is not None
 
     def _is_faithful(self, state: State) -> bool:

@@ -34,6 +34,11 @@ def solve(
     drift: float = math.inf,
 ) -> Solution:
     """`drift` is the most by which the scores of the pulls' image may differ from the weights'."""
+    if limits.slot and "weights" in limits.slot.saved:
+        origin = problem.origin()
+        start = Start(
+            limits.slot.array("weights", origin.weights), limits.slot.array("pulls", origin.pulls)
+        )
     state, referee = _first_state(problem, start), Referee(problem, limits, observer, drift)
     if referee.is_over(state):
         return referee.solution(state)
@@ -85,7 +90,7 @@ class _Race:
 
     def is_worth_starting(self) -> bool:
         problem, loss = self._problem, self._problem.loss
-        if not problem.ridge or self._referee.is_tiny:
+        if not problem.ridge or self._referee.is_tiny or not problem.design.is_local:
             return False
         if not self._is_narrow:
             return True

@@ -1,0 +1,185 @@
+"""The kernel matrix of rows that lie on the workers.
+
+A round has two trips. The client fetches the rows that are new to its block, and solves the block.
+Then it sends the rows that moved, and each worker returns the change in its own rows' outputs.
+"""
+
+import os
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maxmargin._core.rows import Floats, Indices, Matrix, normal_matrix, stacked
+from maxmargin._core.simd import aligned, padded
+from maxmargin._core.threads import Team, single_threaded_blas
+from maxmargin.distributed.selection import Selection
+from maxmargin.distributed.shard import Shard, threads
+from maxmargin.kernels.functions import Kernel
+from maxmargin.kernels.gram import Gram
+from maxmargin.kernels.space import Space
+from maxmargin.kernels.tiles import MAX_ROWS, Weights
+from maxmargin.solvers.linear.kernel import LinearGram
+from maxmargin.training.data import far_centre
+from maxmargin.training.kernel import checked_space
+
+_SAMPLE = 64  # rows
+_COPY_BYTES = 16 * 2**20  # of the columns that a worker lays out for one use
+
+
+class _Points(NamedTuple):
+    matrix: Any
+    norms: Floats
+    centre: Floats | None
+
+
+class RemoteSpace:
+    """Each shard has a `Space` of its own. Those of a sample stand for their cost and precision."""
+
+    def __init__(self, kernel: Kernel, X: Any, centred: bool) -> None:
+        centre = (
+            far_centre(X, np.arange(X.shape[0])) if centred and kernel.name == "linear" else None
+        )
+        X = X if centre is None else X - centre
+        found = X.ask(_survey, dict.fromkeys(X.everyone.chosen, (kernel,)))
+        self.kernel, self.errors = kernel, X.everyone.merged([errors for errors, _, _ in found])
+        self.points = _Points(X, X.everyone.merged([norms for _, norms, _ in found]), centre)
+        sample = Space(kernel, X[np.linspace(0, X.shape[0] - 1, _SAMPLE).astype(np.int64)])
+        self.exact = sample.exact
+        self.fast = sample.fast if all(is_fast for _, _, is_fast in found) else sample.exact
+
+    def inspect(self) -> tuple[bool, bool]:
+        return True, not self.kernel.is_indefinite
+
+
+class RemoteGram(Gram):
+    def __init__(self, space: Any, index: Indices, team: Team, cache_bytes: float = 0.0) -> None:
+        Gram.__init__(self, space, index, team, 0.0)
+        self._X, self._name = space.points.matrix, os.urandom(8)
+        self._selected: tuple[Indices, Selection] | None = None
+        self._held: tuple[Indices, Matrix] = np.arange(0), None
+
+    def set_precision(self, *, exact: bool) -> None:
+        self._tiles, self._started = self.space.exact if exact else self.space.fast, True
+
+    def block(self, positions: Indices, out: Floats) -> None:
+        gram = self._near(positions)
+        gram.set_precision(exact=self.is_exact)
+        own = out if gram.dtype == out.dtype else aligned(out.shape, gram.dtype)
+        gram.block(gram.index, own)
+        out[:] = own
+
+    def exact_block(self, positions: Indices) -> Floats:
+        gram = self._near(positions)
+        return gram.exact_block(gram.index)
+
+    def _near(self, positions: Indices) -> Gram:
+        rows = self._active[positions]
+        X = self._rows(rows)
+        self._held = rows, X
+        return Gram(Space(self.space.kernel, X), np.arange(len(rows)), self.team, 0.0)
+
+    def _rows(self, wanted: Indices) -> Matrix:
+        """Those of the last block are at hand."""
+        held, X = self._held
+        if len(new := np.setdiff1d(wanted, held)):
+            fetched = self._X[new]
+            held, X = np.append(held, new), fetched if X is None else stacked([X, fetched])
+        order = np.argsort(held)
+        return X[order[held.searchsorted(wanted, sorter=order)]]
+
+    def update(self, positions: Indices, changes: Floats, out: Floats) -> None:
+        self.update_all(positions, changes[:, np.newaxis], out[: len(self._active), np.newaxis])
+        self.work += len(self._active) * len(positions) * self._tiles.cost
+
+    def update_all(self, positions: Indices, changes: Floats, out: Floats) -> None:
+        if self._selected is None or self._selected[0] is not self._active:
+            self._selected = self._active, Selection(self._X.places, self._active)
+        self._add(
+            self._active[positions], changes, self._selected[1], self.is_exact, self._name, out
+        )
+
+    def change(self, coefficients: Floats) -> Floats:
+        return self.product(coefficients, np.arange(len(self.index)))
+
+    def product(self, beta: Floats, rows: Indices, *, exact: bool = False) -> Floats:
+        support, out = np.flatnonzero(beta), np.zeros((len(rows), 1))
+        if len(rows) and len(support):
+            columns = Selection(self._X.places, self.index[rows])
+            self._add(
+                self.index[support],
+                beta[support, np.newaxis],
+                columns,
+                exact or self.is_exact,
+                None,
+                out,
+            )
+        return out.ravel()
+
+    def _add(
+        self,
+        rows: Indices,
+        weights: Floats,
+        columns: Selection,
+        exact: bool,
+        name: Any,
+        out: Floats,
+    ) -> None:
+        step = min(self._X.rows_in_a_message * 3, MAX_ROWS)
+        for at in range(0, len(rows), step):
+            self.team.check()
+            shared = (
+                self.space.kernel,
+                exact,
+                name,
+                self._rows(rows[at : at + step]),
+                weights[at : at + step],
+            )
+            jobs = {k: (chosen, *shared) for k, chosen in columns.chosen.items()}
+            out += columns.merged(self._X.ask(_update, jobs))
+
+
+class RemoteLinearGram(LinearGram, RemoteGram):
+    def __init__(self, space: Any, index: Indices, team: Team) -> None:
+        RemoteGram.__init__(self, space, index, team)
+        self.design = self._now = space.points.matrix.design(index, 0.0, team)
+
+
+def _space(shard: Shard, kernel: Kernel) -> Space:
+    space: Space = shard.kept(kernel, lambda: checked_space(kernel, shard.X))
+    return space
+
+
+def _survey(shard: Shard, kernel: Kernel) -> tuple[Floats, Floats, bool]:
+    space = _space(shard, kernel)
+    return space.errors, space.points.norms, space.fast is not space.exact
+
+
+def _update(
+    shard: Shard,
+    chosen: bytes | None,
+    kernel: Kernel,
+    exact: bool,
+    name: bytes | None,
+    rows: Matrix,
+    weights: Floats,
+) -> Floats:
+    """K(chosen, rows) @ weights. With a `name`, the layout of the chosen is kept for next time."""
+    space, index = _space(shard, kernel), shard.rows(chosen)
+    tiles, members = space.exact if exact else space.fast, np.arange(len(weights))
+    left = tiles.rows(members, space.others(normal_matrix(rows)))
+    sources, targets = map(np.ascontiguousarray, weights.nonzero())
+    route = Weights(
+        sources.searchsorted(np.arange(len(weights) + 1)), targets, weights[sources, targets]
+    )
+    step = len(index) if name else max(256, _COPY_BYTES // tiles.row_bytes)
+    out = np.empty((len(index), weights.shape[1]))
+    with Team(threads()) as team, single_threaded_blas():
+        for at in range(0, len(index), step):
+            lay = partial(tiles.columns, index[at : at + step])
+            columns = shard.kept(name, lay, (exact, chosen)) if name else lay()
+            sums = aligned((weights.shape[1], padded(columns.size)), np.float64)
+            sums[:] = 0
+            tiles.sweep(left, columns, route, sums, team)
+            out[at : at + step] = sums[:, : columns.size].T
+    return out
