@@ -2,7 +2,7 @@
 
 python -m benchmarks.cluster DATA_FOLDER
 
-The problem is Fashion-MNIST, standardised: the even classes against the odd, RBF, C=10.
+Each problem is the even classes against the odd: of 20 Gaussian clouds, or of Fashion-MNIST.
 """
 
 import argparse
@@ -27,13 +27,30 @@ from maxmargin import SVC, LogisticRegression
 from maxmargin.distributed.sharded import Sharded
 
 CHUNKS = 12
-MODELS = {"SVC": SVC(C=10, gamma=1 / 784), "LogisticRegression": LogisticRegression(C=0.01)}
 
 
-def write_parts(folder: Path, scratch: Path) -> None:
+def fashion(folder: Path) -> tuple[Any, Any]:
     with np.load(folder / "fashion.npz") as file:
         X, y = file["X_train"].astype(float), file["y_train"] % 2
-    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    return (X - X.mean(axis=0)) / X.std(axis=0), y
+
+
+def clouds(folder: Path) -> tuple[Any, Any]:
+    random = np.random.default_rng(0)
+    members = random.integers(20, size=300_000)
+    X = random.normal(size=(len(members), 128))
+    X += 0.55 * random.normal(size=(20, 128))[members]
+    return X, members % 2
+
+
+CASES = {
+    "clouds": (clouds, SVC(gamma=1 / 128)),
+    "fashion": (fashion, SVC(C=10, gamma=1 / 784)),
+    "fashion-logistic": (fashion, LogisticRegression(C=0.01)),
+}
+
+
+def write_parts(X: Any, y: Any, scratch: Path) -> None:
     np.save(scratch / "y.npy", y)
     for number, part in enumerate(np.split(X, CHUNKS)):
         np.save(scratch / f"{number}.npy", part)
@@ -71,14 +88,13 @@ class Meter:
 
 def client(address: str, scratch: Path, title: str) -> None:
     """In a process of its own, so that its memory is the client's alone."""
-    y, model, process = np.load(scratch / "y.npy"), MODELS[title], psutil.Process()
+    y, model, process = np.load(scratch / "y.npy"), CASES[title][1], psutil.Process()
     loads = [dask.delayed(np.load)(scratch / f"{number}.npy") for number in range(CHUNKS)]
+    shape = np.load(scratch / "0.npy", "r").shape
     with Client(address):
-        X = da.concatenate(
-            [da.from_delayed(load, (len(y) // CHUNKS, 784), float) for load in loads]
-        )
+        X = da.concatenate([da.from_delayed(load, shape, float) for load in loads])
         wait(X := X.persist())
-        model.fit(X[:1200], y[:1200])  # This loads the compiled code everywhere.
+        model.fit(X[::50], y[::50])  # This loads the compiled code everywhere.
         model = type(model)(**model.get_params())
         meter, start, peak, done = Meter(), process.memory_info().rss, [0], threading.Event()
 
@@ -113,6 +129,7 @@ def run(workers: int, scratch: Path, title: str) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of data sets")
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--client", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -120,8 +137,8 @@ def main() -> None:
         client(options.client[0], options.data, options.client[1])
         return
     with tempfile.TemporaryDirectory() as scratch:
-        write_parts(options.data, Path(scratch))
-        for title in MODELS:
+        for title in options.cases:
+            write_parts(*CASES[title][0](options.data), Path(scratch))
             for workers in (1, 2) * options.repeats:
                 found = run(workers, Path(scratch), title)
                 growth, model, data = (found[key] / 1e6 for key in ("growth", "model", "data"))

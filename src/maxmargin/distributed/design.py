@@ -15,7 +15,6 @@ from maxmargin.distributed.shard import Shard, threads
 from maxmargin.solvers.linear.design import Design
 
 _FETCHED = 1 / 16  # The client takes up to this share of the rows, to spare their round trips.
-_MOST_MESSAGES = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +32,7 @@ class RemoteDesign(Design):
         return Selection(self.X.places, self.index)
 
     def take(self, rows: Indices) -> Design:
-        if (
-            0
-            < len(rows)
-            <= min(_FETCHED * self.X.shape[0], _MOST_MESSAGES * self.X.rows_in_a_message)
-        ):
+        if 0 < len(rows) <= min(_FETCHED * self.X.shape[0], self.X.rows_in_a_message):
             return Design.of(self.X[self.index[rows]], np.arange(len(rows)), self.bias, self.team)
         return replace(self, index=self.index[rows])
 

@@ -125,7 +125,7 @@ class RemoteGram(Gram):
         name: Any,
         out: Floats,
     ) -> None:
-        step = min(self._X.rows_in_a_message * 3, MAX_ROWS)
+        step = min(self._X.rows_in_a_message, MAX_ROWS)
         for at in range(0, len(rows), step):
             self.team.check()
             shared = (

@@ -6,7 +6,7 @@ import numpy as np
 
 from maxmargin._core.rows import Indices
 
-MESSAGE_BYTES = 4 * 2**20
+MESSAGE_BYTES = 8 * 2**20
 """Of the rows that pass through the client at a time."""
 
 

@@ -78,13 +78,16 @@ class Facts(NamedTuple):
     rows: int
     width: int
     size: int
+    bytes: int
     is_dense: bool
     checksum: int
 
 
 def facts_of(shard: Shard) -> Facts:
     X = shard.X
-    return Facts(X.shape[0], X.shape[1], X.size, not sp.issparse(X), shard.checksum)
+    return Facts(
+        X.shape[0], X.shape[1], X.size, stored_bytes(X), not sp.issparse(X), shard.checksum
+    )
 
 
 def checked_matrix(chunk: Any) -> Matrix:

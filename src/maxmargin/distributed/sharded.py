@@ -112,7 +112,9 @@ class Sharded(Elsewhere):
 
     @property
     def rows_in_a_message(self) -> int:
-        return max(64, int(MESSAGE_BYTES * self.shape[0] / (12 * self.size + 1)))
+        return max(
+            64, int(MESSAGE_BYTES * self.shape[0] / (sum(facts.bytes for facts in self._facts) + 1))
+        )
 
     def ask(self, function: Callable[..., Any], arguments: dict[int, Any]) -> list[Any]:
         """``function(shard, *arguments[k])`` on each shard k that has arguments, at once."""
