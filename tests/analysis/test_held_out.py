@@ -50,7 +50,7 @@ def test_regression_equals_separate_fits_of_libsvm(gamma, C):
         LinearSVC(C=5),
         LogisticRegression(),
     ],
-    ids=str,
+    ids=lambda model: type(model).__name__,
 )
 def test_other_machines_equal_their_own_separate_fits(model):
     X, y = blobs(36, classes=3, spread=0.6)

@@ -130,6 +130,15 @@ def test_the_certificate_is_true_and_the_client_never_holds_most_rows(client, mo
     ).score(X, y)
 
 
+def test_a_checkpoint_of_one_machine_serves_a_cluster(client, tmp_path):
+    X, y = blobs(300, classes=3)
+    model = SVC(kernel="linear", tol=1e-6, checkpoint=tmp_path / "state")
+    here, there = clone(model).fit(X + 50, y), model.fit(chunked(X + 50), y)
+    np.testing.assert_allclose(
+        there.decision_function(X + 50), here.decision_function(X + 50), atol=1e-3
+    )
+
+
 def test_large_class_pairs_stay_where_they_are(client, trips, monkeypatch):
     X, y = by_class(*blobs(600, classes=3))
     SVC().fit(chunked(X), y)
@@ -290,6 +299,11 @@ def test_the_commands_give_the_model_of_one_machine(
     assert there.objective_ == pytest.approx(here.objective_, 1e-4)
     assert there._fit.index_base == here._fit.index_base
     rows = table.dropna() if "label" in flags else X
+    if "label" in flags:
+        assert (
+            there.predict(dd.from_pandas(rows, 2)).compute().tolist()
+            == there.predict(rows).tolist()
+        )
     np.testing.assert_allclose(
         there.decision_function(rows), here.decision_function(rows), atol=0.02
     )

@@ -77,7 +77,7 @@ def test_regression_scores_are_those_of_a_grid_search_with_libsvm(scoring):
 @pytest.mark.parametrize(
     "settings",
     [{"multi_class": "ovr"}, {"kernel": "linear"}, {"kernel": "precomputed"}, {"kernel": gram}],
-    ids=str,
+    ids=["ovr", "linear", "precomputed", "callable"],
 )
 def test_weights_and_a_fold_without_a_class_give_what_separate_fits_give(settings):
     X, y = blobs(90, classes=3)

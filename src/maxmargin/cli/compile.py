@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from maxmargin._core.rows import row_hashes
 from maxmargin.analysis import held_out
 from maxmargin.cli.messages import say
 from maxmargin.formats.sparse_text import parse
@@ -37,6 +38,7 @@ def run(options: Namespace) -> None:
         for X in (narrow, thin):
             _compile_linear(X)
             _compile_structured(X)
+            row_hashes(X)
     say(f"Compiled code is ready, after {time.perf_counter() - start:.0f} s.")
 
 

@@ -1,5 +1,6 @@
 """Dask arrays and frames: as rows to train on, and as rows to predict lazily."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -56,8 +57,10 @@ def lazily(function: Callable[..., Any], model: Any, X: Any) -> Any:
     X = _row_chunks(X)
     # One row shows the type of the result, and whatever is wrong with the model or the columns.
     is_frame = hasattr(X, "columns")
-    row = X._meta_nonempty.iloc[:1].fillna(0) if is_frame else np.ones((1, X.shape[1]))
-    method = _Method(function, model, function(model, row)[:0])
+    row = X._meta_nonempty.iloc[:1] if is_frame else np.ones((1, X.shape[1]))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*not seen in training")  # The row is made up.
+        method = _Method(function, model, function(model, row)[:0])
     shared = dask.delayed(method, traverse=False, pure=False)
     if is_frame:
         return X.map_partitions(_apply_to_frame, shared, meta=_apply_to_frame(X._meta, method))

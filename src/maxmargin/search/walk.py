@@ -24,8 +24,8 @@ from maxmargin.training.course import Course, course_of
 from maxmargin.training.kernel import assemble, space_of
 from maxmargin.training.refits import Point, Refits, gram_for
 from maxmargin.training.result import Fit
-from maxmargin.training.scheduling import Solved
 from maxmargin.training.settings import Settings, seed_of
+from maxmargin.training.solved import Solved
 from maxmargin.training.subproblems import Machine, Subproblem
 
 SCORE, FIT_TIME, SCORE_TIME, SHORT = range(4)

@@ -21,8 +21,8 @@ from maxmargin.training.course import Course
 from maxmargin.training.data import NEVER
 from maxmargin.training.folds import even_folds
 from maxmargin.training.monitor import Monitor
-from maxmargin.training.scheduling import Solved
 from maxmargin.training.settings import Settings, limits_of, seed_of
+from maxmargin.training.solved import Solved
 from maxmargin.training.warm import WarmStart
 
 

@@ -21,8 +21,9 @@ from maxmargin.training.course import Course, course_of
 from maxmargin.training.joint import solve_jointly
 from maxmargin.training.monitor import Listener, Monitor
 from maxmargin.training.result import Fit
-from maxmargin.training.scheduling import Solved, solve_all
+from maxmargin.training.scheduling import solve_all
 from maxmargin.training.settings import REGRESSORS, Settings
+from maxmargin.training.solved import Solved
 from maxmargin.training.warm import WarmStart
 
 

@@ -93,8 +93,8 @@ def run(arguments: Arguments) -> None:
 def _check(flags: dict[str, Any]) -> None:
     if flags["x"] and flags["z"] != "c":
         raise InputError(f"-x 1 is for classification, not for -z {flags['z']}.")
-    if not flags["o"] > 0:
-        raise InputError("-o must be above 0.")
+    if flags["o"] < 0:
+        raise InputError("-o cannot be negative.")
     if flags["z"] != "c" and (flags["j"] != 1 or flags["i"]):
         raise InputError(f"-j and -i are for classification, not for -z {flags['z']}.")
     if not flags["j"] > 0:
