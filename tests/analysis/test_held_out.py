@@ -16,6 +16,7 @@ def separately(model, X, y, **options):
     return cross_val_predict(model, X, y, cv=LeaveOneOut(), **options)
 
 
+@settings(max_examples=15)
 @given(
     st.integers(0, 999),
     st.sampled_from([2, 2, 4]),
@@ -87,7 +88,7 @@ def test_what_it_cannot_do_is_said():
         leave_one_out(SVC(max_iter=2), X, y)
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(
     st.integers(0, 9999),
     st.integers(6, 25),

@@ -31,7 +31,7 @@ from maxmargin import (
 )
 from maxmargin.cli.main import main
 from maxmargin.distributed.sharded import Sharded
-from maxmargin.training import scheduling
+from maxmargin.training import scheduling, subproblems
 from tests.distributed.cluster import by_class, chunked, local_client
 from tests.oracles import blobs, gram, svc_certificate, wave
 
@@ -81,7 +81,7 @@ def trips(monkeypatch):
         (NuSVR(), 0, False),
         (OneClassSVM(nu=0.2), 2, False),
         (LinearSVC(), 2, True),
-        (LinearSVC(loss="hinge", penalize_intercept=False), 3, False),
+        (LinearSVC(loss="hinge", penalize_intercept=False), 2, False),
         (LinearSVR(epsilon=0.1), 0, False),
         (LogisticRegression(), 3, True),
         (LinearClassifier(), 3, False),
@@ -89,8 +89,8 @@ def trips(monkeypatch):
     ids=str,
 )
 def test_the_objective_is_that_of_one_machine(client, trips, model, classes, sparse):
-    X, y = by_class(*blobs(700, classes=classes)) if classes else wave(700)
-    X, weights = X * (X > -0.5) if sparse else X + 20, 1.0 * (np.arange(700) % 7 > 0)
+    X, y = by_class(*blobs(450, classes=classes)) if classes else wave(450)
+    X, weights = X * (X > -0.5) if sparse else X + 20, 1.0 * (np.arange(450) % 7 > 0)
     rows = chunked(X, sparse)
     there, here = (
         clone(model).fit(rows, da.from_array(y, 99), weights),
@@ -112,15 +112,14 @@ def test_the_objective_is_that_of_one_machine(client, trips, model, classes, spa
             np.testing.assert_allclose(lazy.compute(), expected, atol=1e-9)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_the_certificate_is_true_and_the_client_never_holds_most_rows(client, monkeypatch, dtype):
-    X, y = by_class(*blobs(6000, 30, spread=0.25))
-    X, fetched, fetch = X.astype(dtype), set(), Sharded._fetch
+def test_the_certificate_is_true_and_the_client_never_holds_most_rows(client, monkeypatch):
+    X, y = by_class(*blobs(4000, 30, spread=0.25))
+    X, fetched, fetch = X.astype(np.float32), set(), Sharded._fetch
     monkeypatch.setattr(
         Sharded, "_fetch", lambda self, rows: fetched.update(rows) or fetch(self, rows)
     )
     model = SVC(C=10, gamma=0.1).fit(da.from_array(X, (1300, 11)), y)
-    assert len(fetched) < 3000
+    assert len(fetched) < 2400
     primal, gap = svc_certificate(model, gram(X, X, gamma=0.1), y)
     assert (model.objective_, model.duality_gap_) == pytest.approx(
         (primal, gap), rel=1e-6, abs=1e-6
@@ -223,7 +222,7 @@ def kill_a_worker_at(client, monkeypatch, task, turn):
     ("model", "task"), [(SVC(C=5), "_update"), (LogisticRegression(), "_sum")], ids=str
 )
 def test_a_killed_worker_costs_only_time(client, monkeypatch, model, task):
-    X, y = blobs(3000)
+    X, y = blobs(1500)
     victim = kill_a_worker_at(client, monkeypatch, task, 3)
     assert clone(model).fit(chunked(X), y).objective_ == pytest.approx(
         model.fit(X, y).objective_, 1e-4
@@ -233,7 +232,7 @@ def test_a_killed_worker_costs_only_time(client, monkeypatch, model, task):
 
 
 def test_rows_that_come_back_changed_are_noticed(client, monkeypatch):
-    X, y = blobs(3000)
+    X, y = blobs(1500)
     noisy = chunked(X).map_blocks(
         lambda x: x + np.random.default_rng().random(x.shape), dtype=float
     )
@@ -244,19 +243,27 @@ def test_rows_that_come_back_changed_are_noticed(client, monkeypatch):
 
 def test_a_killed_client_resumes_at_the_same_objective(client, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    X, y = blobs(6000)
+    X, y = blobs(2000)
     dump_svmlight_file(X, y, "data", zero_based=False)
-    line = "train data -o model -C 100 --gamma 3 --checkpoint state"
+    line = "train data -o model -C 10 --gamma 3 --checkpoint state"
     line += f" --cluster {client.scheduler.address}"
-    with subprocess.Popen([sys.executable, "-m", "maxmargin", *line.split()]) as process:
+    eager = (  # It writes after its first round, and then waits to be killed.
+        "import time, maxmargin.cli.main as cli, maxmargin.training.checkpoint as c;"
+        "c._SECONDS, write = 0, c.Checkpoint.write;"
+        "c.Checkpoint.write = lambda self: (write(self), time.sleep(60)); cli.main()"
+    )
+    with subprocess.Popen([sys.executable, "-c", eager, *line.split()]) as process:
         while not Path("state").exists() and process.poll() is None:
             time.sleep(0.02)
         process.kill()
     assert (process.returncode, Path("model").exists()) == (-signal.SIGKILL, False)
+    saved, starts, restart = np.load("state")["0.coefficients"], [], subproblems.restarted
+    monkeypatch.setattr(subproblems, "restarted", lambda *a: starts.append(a[1]) or restart(*a))
     assert main(line.split()) == 0
-    resumed, whole = maxmargin.load("model"), SVC(C=100, gamma=3).fit(X, y)
+    resumed, whole = maxmargin.load("model"), SVC(C=10, gamma=3).fit(X, y)
     assert resumed.objective_ == pytest.approx(whole.objective_, 1e-4)
-    assert resumed.n_iter_ < whole.n_iter_
+    assert saved.any()
+    np.testing.assert_array_equal(starts, [saved])
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,6 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.threads import Team
 from maxmargin.kernels.given import count
-from maxmargin.kernels.gram import Gram
 from maxmargin.solvers.dual import Status
 from maxmargin.solvers.stopping import Limits
 from maxmargin.training import data, reductions
@@ -71,7 +70,11 @@ def walk(
         rows, targets = output.rows() if output.size else (np.arange(0), np.empty(0))
         gram = gram_for(settings, space, rows, team, cache_bytes / width)
         found: list[list[Solved]] = []
-        paths = [_Path(settings, gram, targets, course, number, limits) for course in courses]
+        epsilon = settings.epsilon if settings.machine == "svr" else None
+        refits = Refits(gram, targets, epsilon, limits)
+        if 0 < 8 * len(rows) ** 2 <= cache_bytes / width and settings.max_iter < 0:
+            refits.hold_matrix(0.0)
+        paths = [_Path(settings, refits, targets, course, number, limits) for course in courses]
         for step, C in enumerate(Cs):
             found.append([])
             for at, path in enumerate(paths):
@@ -121,14 +124,14 @@ class _Path:
     def __init__(
         self,
         settings: Settings,
-        gram: Gram,
+        refits: Refits,
         targets: Floats,
         course: Course,
         number: int,
         limits: Limits,
     ) -> None:
-        epsilon = settings.epsilon if settings.machine == "svr" else None
-        self._refits, self._settings = Refits(gram, targets, epsilon, limits), settings
+        self._refits, self._settings, gram = refits, settings, refits.gram
+        self._is_easy = True
         self._constant, self._weights = course.outputs[number].constant, course.weights[gram.index]
         self._point, self._C = Point(np.zeros(len(targets)), np.zeros(len(targets))), 0.0
         self._task = Subproblem(settings, gram, targets, self._weights, limits, None, None)
@@ -139,11 +142,11 @@ class _Path:
             return Solved(np.arange(0), np.zeros(0), self._constant)
         point, cost = self._point, C * self._weights
         if not self._C:
-            point = self._refits.solve(cost, point)
+            point = self._solve(cost, point)
         elif factor := reductions.growth(point.coefficients, self._C * self._weights, C / self._C):
-            point = self._refits.solve(cost, point.scaled(factor))
+            point = self._solve(cost, point.scaled(factor))
         elif point.status is not Status.CONVERGED:
-            point = self._refits.solve(cost, point)
+            point = self._solve(cost, point)
         self._point, self._C, sigmoid = point, C, (0.0, 0.0)
         if self._settings.probability:
             machine = Machine(
@@ -153,3 +156,12 @@ class _Path:
         kept = point.coefficients.nonzero()[0]
         rows, evidence = self._refits.gram.index[kept], (np.nan, np.nan, 0, point.status)
         return Solved(rows, point.coefficients[kept], point.intercept, *evidence, sigmoid)
+
+    def _solve(self, cost: Floats, near: Point) -> Point:
+        """One block spares the rounds, whose Python keeps other threads waiting. It fails from
+        some C on: for too many steps, or for the rounding errors of large coefficients."""
+        refits, size = self._refits, float(np.abs(near.coefficients).max())
+        self._is_easy &= size * refits.gram.errors.max() <= self._settings.tol
+        point = refits.attempt(cost, near) if self._is_easy else None
+        self._is_easy = point is not None
+        return point or refits.solve(cost, near)
