@@ -13,8 +13,9 @@ demo: $(VENV)/package.installed
 test: $(VENV)/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
+	$(BIN)/mypy & types=$$!; \
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder; \
+	tests=$$?; wait $$types && exit $$tests
 
 bench: $(VENV)/bench.installed
 	$(BIN)/python -m benchmarks.kernel $(DATA)
