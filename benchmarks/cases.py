@@ -67,9 +67,27 @@ def svmguide1(folder: Path) -> Data:
     return transformed(densified("svmguide1", "", folder), MinMaxScaler((-1, 1)))
 
 
-def fashion(folder: Path) -> Data:
-    data = arrays("fashion", folder)
-    return transformed(data._replace(X=data.X[:10_000], y=data.y[:10_000]), StandardScaler())
+def fashion(folder: Path, rows: int = 10_000) -> Data:
+    return transformed(first(rows, partial(arrays, "fashion"), folder), StandardScaler())
+
+
+def first(rows: int, load: Callable[[Path], Data], folder: Path) -> Data:
+    """The first rows, so that the slowest peer finishes."""
+    data = load(folder)
+    return data._replace(X=data.X[:rows], y=data.y[:rows])
+
+
+def scene(folder: Path) -> Data:
+    """Its first label."""
+    data = arrays("scene", folder)
+    return data._replace(y=data.y[:, 0], y_test=data.y_test[:, 0])
+
+
+def ocr(folder: Path) -> Data:
+    """Single letters: folds 0 and 1 against fold 2."""
+    with np.load(folder / "ocr.npz") as file:
+        X, y, fold = file["X"].astype(float), file["y"], file["fold"].repeat(file["lengths"])
+    return Data(X[fold < 2], y[fold < 2].astype(int), X[fold == 2], y[fold == 2].astype(int))
 
 
 def news20(folder: Path) -> Data:
@@ -90,15 +108,48 @@ def housing(folder: Path) -> Data:
     return transformed(Data(X[~test], y[~test], X[test], y[test]), StandardScaler())
 
 
-CASES = {
-    "letter": Case(partial(scaled, "letter"), {"C": 16, "gamma": 4}),
+a9a, ijcnn1 = partial(sparse_text, "a9a", ".gz"), partial(densified, "ijcnn1", ".bz2")
+letter, satimage, shuttle = (partial(scaled, name) for name in ("letter", "satimage", "shuttle"))
+
+USUAL = {
+    "letter": Case(letter, {"C": 16, "gamma": 4}),
     "letter-halves": Case(letter_halves, {"C": 16, "gamma": 4}),
-    "satimage": Case(partial(scaled, "satimage"), {"C": 16, "gamma": 1}),
-    "shuttle": Case(partial(scaled, "shuttle"), {"C": 2048, "gamma": 8}),
+    "satimage": Case(satimage, {"C": 16, "gamma": 1}),
+    "shuttle": Case(shuttle, {"C": 2048, "gamma": 8}),
     "dna": Case(partial(arrays, "dna"), {"C": 8, "gamma": 2**-6}),
-    "a9a": Case(partial(sparse_text, "a9a", ".gz"), {"C": 1, "gamma": 0.05}),
-    "ijcnn1": Case(partial(densified, "ijcnn1", ".bz2"), {"C": 32, "gamma": 2}),
+    "a9a": Case(a9a, {"C": 1, "gamma": 0.05}),
+    "ijcnn1": Case(ijcnn1, {"C": 32, "gamma": 2}),
     "fashion": Case(fashion, {"C": 10, "gamma": 1 / 784}),
     "news20": Case(news20, {"C": 10, "gamma": 1}),
     "housing": Case(housing, {"C": 10, "gamma": 0.125, "epsilon": 0.1}, "SVR"),
 }
+"""Each data set at its usual setting."""
+VARIED = {
+    "poly": Case(letter, {"kernel": "poly", "C": 10, "gamma": 0.5, "coef0": 1}),
+    "sigmoid": Case(partial(first, 12_000, a9a), {"kernel": "sigmoid", "C": 1, "gamma": 0.005}),
+    "linear": Case(satimage, {"kernel": "linear", "C": 10}),
+    "small-C": Case(partial(first, 10_000, letter_halves), {"C": 0.01, "gamma": 1}),
+    "large-C": Case(partial(first, 6_000, letter_halves), {"C": 1e4, "gamma": 0.25}),
+    "small-gamma": Case(partial(first, 20_000, ijcnn1), {"C": 100, "gamma": 0.01}),
+    "large-gamma": Case(partial(first, 8_000, letter_halves), {"C": 10, "gamma": 64}),
+    "nu-svc": Case(partial(first, 10_000, letter_halves), {"nu": 0.2, "gamma": 2}, "NuSVC"),
+    "nu-svr": Case(partial(first, 8_000, housing), {"nu": 0.5, "C": 1, "gamma": 0.5}, "NuSVR"),
+    "one-class": Case(partial(first, 20_000, shuttle), {"nu": 0.1, "gamma": 8}, "OneClassSVM"),
+}
+"""Other kernels, settings and machines."""
+UNTUNED = {
+    "svmguide1": Case(svmguide1, {"C": 2, "gamma": 2}),
+    "scene": Case(scene, {"C": 10, "gamma": 0.1}),
+    "ocr-nu": Case(ocr, {"nu": 0.02, "gamma": 0.02}, "NuSVC"),
+    "housing-poly": Case(
+        partial(first, 6_000, housing),
+        {"kernel": "poly", "degree": 2, "C": 0.3, "gamma": 0.1, "coef0": 1, "epsilon": 0.3},
+        "SVR",
+    ),
+    "fashion-one-class": Case(
+        partial(fashion, rows=6_000), {"nu": 0.3, "gamma": 0.001}, "OneClassSVM"
+    ),
+    "a9a-large-C": Case(partial(first, 8_000, a9a), {"C": 300, "gamma": 0.03}),
+}
+"""Kept out of all profiling, as a check that the gains carry over."""
+CASES = USUAL | VARIED | UNTUNED

@@ -53,18 +53,24 @@ def megabytes(X: Any) -> float:
     return float(sum(part.nbytes for part in parts) / 2**20)
 
 
+def score(case: Case, truth: Any, predictions: Any) -> float:
+    """Accuracy, R², or the share of inliers."""
+    if case.machine == "OneClassSVM":
+        return float(np.mean(predictions > 0))
+    return float((r2_score if "SVR" in case.machine else accuracy_score)(truth, predictions))
+
+
 def summary(case: Case, data: Data, runs: list[Record]) -> Record:
     last = runs[-1]
     if "failure" in last:
         return last
-    score = r2_score if case.machine == "SVR" else accuracy_score
     return {
         "fit": median(run["fit"] for run in runs),
         "predict": median(run["predict"] for run in runs),
         "memory": max(run["memory"] for run in runs),
         "allowed": 3 * (megabytes(data.X) + megabytes(data.X_test)) + CACHE_MEGABYTES + 100,
         "objective": dual_objective(case, data, last["support"], last["coefficients"]),
-        "score": score(data.y_test, last["predictions"]),
+        "score": score(case, data.y_test, last["predictions"]),
     }
 
 
@@ -102,7 +108,7 @@ def table(results: Results) -> str:
                 lines.append(f"| {title} | {name} | {r['failure']} | | | | | |")
                 continue
             memory = f"{r['memory']:.0f}" + (f" of {r['allowed']:.0f}" if name == US else "")
-            against = f"{r['objective'] / reference - 1:+.1e}" if reference else ""
+            against = f"{(r['objective'] - reference) / abs(reference):+.1e}" if reference else ""
             lines.append(
                 f"| {title} | {name} | {r['fit']:.3f} | {r['predict']:.4f} | {memory} "
                 f"| {r['objective']:.8g} | {against} "

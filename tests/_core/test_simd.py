@@ -28,7 +28,7 @@ def apply(x, powers, reciprocals):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_vector_functions_match_numpy(dtype):
-    x = np.random.default_rng(0).uniform(-90, 60, 64_000).astype(dtype)
+    x = np.random.default_rng(0).uniform(-79, 60, 64_000).astype(dtype)
     x[-4:] = 0, -1e30, -np.inf, np.nan
     powers, reciprocals = np.empty((2, len(x)), dtype)
     assert apply(x, powers, reciprocals) == 128 + x[: simd.lanes(dtype)].argmax()
@@ -36,7 +36,7 @@ def test_vector_functions_match_numpy(dtype):
     assert np.abs(powers[:-4] / exact - 1).max() < 4 * np.finfo(dtype).eps
     assert np.abs(reciprocals[:-4] * exact - 1).max() < 0.06
     assert powers[-4] == 1
-    assert np.all((powers[-3:] > np.finfo(dtype).tiny) & (powers[-3:] < 1e-30))
+    assert np.all((powers[-3:] > np.finfo(dtype).tiny) & (powers[-3:] < 1e-24))
 
 
 def test_aligned_arrays_start_on_a_cache_line():

@@ -1,4 +1,7 @@
+from itertools import combinations
+
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -6,6 +9,7 @@ from maxmargin._core.simd import padded
 from maxmargin._core.threads import Team
 from maxmargin.kernels.functions import Kernel
 from maxmargin.kernels.gram import Gram, is_worth_caching
+from maxmargin.kernels.mosaic import Mosaic, is_worth_copying
 from maxmargin.kernels.space import Space
 from tests.oracles import gram
 
@@ -38,3 +42,40 @@ def test_a_block_may_be_taller_than_one_sweep():
     rows = np.arange(2200) % 1700
     block = Gram(SPACE, np.arange(len(X)), Team(1), 0).exact_block(rows)
     np.testing.assert_allclose(block, K[np.ix_(rows, rows)], atol=1e-12)
+
+
+@pytest.mark.parametrize("budget", [0, 1e6, 1e9])
+def test_class_pairs_that_share_pieces_each_get_their_own_matrix(budget):
+    assert is_worth_copying(SPACE.fast)
+    mosaic, classes = Mosaic(budget), np.split(np.random.default_rng(0).permutation(1700), [1, 900])
+    for first, second in combinations(classes, 2):
+        rows = np.concatenate([first, second])
+        pair = Gram(SPACE, rows, Team(1), 1e8)
+        pair.join(mosaic, len(first))
+        for exact, error in (False, 2e-6), (True, 1e-12):
+            pair.set_precision(exact=exact)
+            matrix = pair.matrix()
+            assert np.abs(matrix[:, : len(rows)] - K[np.ix_(rows, rows)]).max() < error
+            assert np.isfinite(matrix).all()
+
+
+def test_a_whole_matrix_serves_later_blocks_and_updates():
+    matrix, kept = Gram(SPACE, np.arange(700), Team(1), 1e8), np.arange(3, 700, 2)
+    matrix.start()
+    assert matrix.fits_whole
+    matrix.matrix()
+    matrix.restrict(kept)
+    assert not matrix.fits_whole
+    out = np.zeros(padded(len(kept)))
+    matrix.update(np.array([5, 9]), np.array([2.0, -1.0]), out)
+    np.testing.assert_allclose(out[: len(kept)], 2 * K[13, kept] - K[21, kept], atol=1e-5)
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_changes_beyond_the_range_of_float32_are_summed_in_it(size):
+    matrix = Gram(SPACE, np.arange(400), Team(1), 0)
+    matrix.start()
+    assert not matrix.is_exact
+    beta = np.random.default_rng(0).random(400)
+    found = matrix.product(size * beta, np.arange(400))
+    np.testing.assert_allclose(found / size, K[:400, :400] @ beta, rtol=1e-5)

@@ -49,11 +49,12 @@ def test_every_layout_matches_the_formula_within_its_error_bound(features, densi
             K, sums = np.full((67, padded(301)), np.nan, tiles.dtype), np.zeros((1, padded(301)))
             with Team(3) as team:
                 tiles.sweep(rows, columns, in_order(), K, team)
-                tiles.sweep(rows, columns, one_sum(weights), sums, team)
+                tiles.sweep(rows, columns, one_sum(weights, tiles.dtype), sums, team)
             bound = space.rounding(points) * np.finfo(tiles.dtype).eps
             assert np.isfinite(K).all(), "the solver reads the padding too"
             assert np.all(np.abs(K[:, :301] - expected) <= 2 * bound)
-            np.testing.assert_allclose(sums[0, :301], weights @ K[:, :301], atol=1e-12)
+            slack = 4 * np.finfo(tiles.dtype).eps * np.abs(weights) @ np.abs(K[:, :301])
+            assert np.all(np.abs(sums[0, :301] - weights @ K[:, :301]) <= slack)
 
 
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array])

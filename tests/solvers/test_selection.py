@@ -21,7 +21,7 @@ def test_a_block_is_distinct_and_holds_the_maximal_violating_pairs(
     beta = np.where(random.random(shape) < free, 0.5, random.integers(0, 2, shape))
     group = random.integers(0, groups, shape).astype(np.int8)
     dual = Dual(np.zeros(shape), np.zeros(shape), np.ones(shape), beta, group)
-    selector = Selector(groups, beta.size)
+    selector = Selector(groups)
     for _ in range(3):
         outputs = random.normal(size=rows).round(decimals)  # Rounding makes ties.
         block, violation = selector.choose(dual, outputs)
@@ -35,3 +35,4 @@ def test_a_block_is_distinct_and_holds_the_maximal_violating_pairs(
                 assert g[falling & chosen].max() == g[falling].max()
                 expected = max(expected, g[falling].max() - g[rising].min())
         assert violation == expected
+        beta.ravel()[block] = random.choice([0, 0.5, 1], len(block))

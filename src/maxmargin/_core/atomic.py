@@ -11,9 +11,9 @@ from maxmargin._core.rows import Indices
 _NEXT, _DONE = 0, 1
 
 
-def tickets(first: int) -> Indices:
-    """A queue whose next task is number `first`."""
-    return np.array((first, first), np.int64)
+def tickets() -> Indices:
+    """A queue whose next task is number 0."""
+    return np.zeros(2, np.int64)
 
 
 def _counter(context: Any, builder: Any, signature: Any, arguments: Any, which: int) -> Any:
@@ -43,7 +43,7 @@ def complete(typing: Any, queue: Any) -> Any:
 
 @intrinsic
 def completed(typing: Any, queue: Any) -> Any:
-    """The first task's number, plus the tasks done."""
+    """How many tasks are done."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         counter = _counter(context, builder, signature, arguments, _DONE)

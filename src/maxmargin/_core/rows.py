@@ -9,6 +9,7 @@ from numba import types
 from numba.extending import overload
 from numpy.typing import NDArray
 
+from maxmargin._core import simd
 from maxmargin._core.elsewhere import Elsewhere
 from maxmargin._core.errors import InputError
 from maxmargin._core.jit import INLINE, jit
@@ -108,20 +109,20 @@ def _entry(X, i, k):  # type: ignore[no-untyped-def]
         at = np.uint64(X.indptr[i] + k)
         return np.int64(np.uint32(X.indices[at])), X.data[at]
 
-    return (lambda X, i, k: (k, X[i, k])) if isinstance(X, types.Array) else sparse
+    return (lambda X, i, k: (k, simd.value(X, (i, k)))) if isinstance(X, types.Array) else sparse
 
 
 @jit
 def copy_rows(X: Any, index: Indices, centre: Floats, out: Floats) -> None:
     """``out[r] = X[index[r]] - centre``, subtracted in float64 and then rounded."""
     for r in range(len(index)):
-        i = index[r]
+        i, line = index[r], out[r]
         if length(X, i) < len(centre):
             for k in range(len(centre)):
-                out[r, k] = -centre[k]
+                line[k] = -centre[k]
         for k in range(length(X, i)):
             column, value = entry(X, i, k)
-            out[r, column] = value - centre[column]
+            line[np.uint64(column)] = value - centre[np.uint64(column)]
 
 
 @jit

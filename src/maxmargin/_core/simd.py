@@ -96,16 +96,34 @@ def _filled(kind: Any, value: float) -> Any:
     return ir.Constant(kind, [value] * kind.count if isinstance(kind, ir.VectorType) else value)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Vector) -> Any:
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
-    if isinstance(index_type, types.BaseTuple):
-        parts = zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
-        index = [context.cast(builder, part, kind, types.intp) for part, kind in parts]
-    else:
-        index = [context.cast(builder, arguments[1], index_type, types.intp)]
-    pointer = cgutils.get_item_pointer(context, builder, array_type, array, index)
+    if not isinstance(index_type, types.BaseTuple):
+        assert array_type.layout == "C"
+        offset = context.cast(builder, arguments[1], index_type, types.intp)
+        return builder.gep(array.data, [offset])
+    parts = zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
+    index = [context.cast(builder, part, kind, types.intp) for part, kind in parts]
+    return cgutils.get_item_pointer(context, builder, array_type, array, index)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Vector) -> Any:
+    pointer = _pointer(context, builder, signature, arguments)
     return builder.bitcast(pointer, vector.floats.as_pointer())
+
+
+@intrinsic
+def value(typing: Any, array: Any, index: Any) -> Any:
+    """``array[index]``, without the test for a negative index that slows a hot loop.
+
+    A single index counts through all the values of a C-ordered array.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_pointer(context, builder, signature, arguments))
+
+    return array.dtype(array, index), build
 
 
 @intrinsic
@@ -253,7 +271,7 @@ def exp2(typing: Any, vector: Any) -> Any:
     Very negative powers are clamped, since arithmetic on denormal numbers is slow.
     """
     bits = getattr(vector, "dtype", vector).bitwidth
-    mantissa, degree, floor = (23, 5, -100.0) if bits == 32 else (52, 11, -900.0)
+    mantissa, degree, floor = (23, 5, -80.0) if bits == 32 else (52, 11, -900.0)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         floats = arguments[0].type

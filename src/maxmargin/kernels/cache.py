@@ -33,6 +33,10 @@ class RowCache:
         self._clock = self._hand = 0
         self.overflowed = False
 
+    def hold_all(self) -> None:
+        """The caller has filled `rows` with the whole matrix, in order."""
+        self.slots[:] = self._owners[:] = np.arange(len(self.slots))
+
     def admit(self, wanted: Indices) -> tuple[Indices, Indices]:
         """Make room for the absent rows. Returns those to compute now, and their slots.
 

@@ -65,6 +65,11 @@ class Kernel:
         return self.name in ("precomputed", "callable")
 
     @property
+    def is_radial(self) -> bool:
+        """Whether K is exp(−γ · a distance): at most 1, and 1 on the diagonal."""
+        return self.name in ("rbf", "laplacian", "chi2")
+
+    @property
     def is_indefinite(self) -> bool:
         """Whether the formula can give a matrix with negative eigenvalues."""
         return self.name == "sigmoid" or (

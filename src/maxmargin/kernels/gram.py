@@ -9,6 +9,7 @@ from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.simd import aligned, padded
 from maxmargin._core.threads import Team
 from maxmargin.kernels.cache import READ_COST, RowCache, assemble
+from maxmargin.kernels.mosaic import Mosaic, is_worth_copying
 from maxmargin.kernels.space import Space
 from maxmargin.kernels.tiles import MAX_ROWS, Operand, Route, Tiles, Weights, in_order, one_sum
 
@@ -39,6 +40,8 @@ class Gram:
         self._active = index
         self._columns: Operand | None = None
         self._cache: RowCache | None = None
+        self._matrix: Floats | None = None
+        self._pair: tuple[Mosaic, list[Indices]] | None = None
         self.work = 0.0
         """Estimated nanoseconds of all updates so far."""
 
@@ -69,7 +72,7 @@ class Gram:
 
     def set_precision(self, *, exact: bool) -> None:
         self._tiles = self.space.exact if exact else self.space.fast
-        self._columns = self._cache = None
+        self._columns = self._cache = self._matrix = None
         if is_worth_caching(self._tiles) or self._is_kept_whole():
             self._cache = RowCache(len(self.index), self.dtype, self._cache_bytes)
         self._started = True
@@ -80,15 +83,41 @@ class Gram:
         is_slower = self._tiles.cost > READ_COST * self.dtype.itemsize
         return self._shared and is_slower and size <= min(self._cache_bytes, _WHOLE_BYTES)
 
+    def join(self, mosaic: Mosaic, first: int) -> None:
+        """Share pieces of the `matrix` with other class pairs. One class has the `first` rows."""
+        self._pair = mosaic, [self.index[:first], self.index[first:]]
+
+    @property
+    def fits_whole(self) -> bool:
+        """Whether `matrix` may be called."""
+        rows = len(self.index)
+        size = rows * padded(rows) * self.dtype.itemsize
+        return self._active is self.index and rows <= MAX_ROWS and size <= self._cache_bytes
+
+    def matrix(self) -> Floats:
+        """All of K, padded with finite values. It lies in the cache, and must not be changed."""
+        if self._matrix is None:
+            tiles, everyone = self._tiles, np.arange(len(self.index))
+            self._cache = None
+            cache = RowCache(len(everyone), self.dtype, self._cache_bytes)
+            if is_worth_copying(tiles) and not self.space.kernel.is_given:
+                mosaic, classes = self._pair or (Mosaic(self._cache_bytes), [self.index])
+                mosaic.fill(tiles, classes, cache.rows, self.team)
+            else:
+                self._square(tiles, everyone, cache.rows)
+            cache.hold_all()
+            self._cache, self._matrix = cache, cache.rows
+        return self._matrix
+
     def activate(self, rows: Indices) -> None:
         self._active = self.index if len(rows) == len(self.index) else self.index[rows]
-        self._columns = None
+        self._columns = self._matrix = None
         if self._cache:
             self._cache.reset(len(rows))
 
     def restrict(self, kept: Indices) -> None:
         """Keep these positions active, and whatever is cached of them."""
-        self._active, self._columns = self._active[kept], None
+        self._active, self._columns, self._matrix = self._active[kept], None, None
         if self._cache:
             self._cache.restrict(kept)
 
@@ -125,7 +154,7 @@ class Gram:
         index = self._active[positions]
         if not len(index):
             return
-        columns = tiles.columns(index)
+        columns = tiles.columns(index, None, self.team)
         for at in range(0, len(index), MAX_ROWS):
             rows = tiles.rows(index[at : at + MAX_ROWS])
             tiles.sweep(rows, columns, in_order(), out[at:], self.team)
@@ -142,7 +171,7 @@ class Gram:
             left_out = cache.slots[positions] < 0
             positions, changes = positions[left_out], changes[left_out]
         if len(positions):
-            self._sweep(positions, one_sum(changes), out[np.newaxis])
+            self._sweep(positions, one_sum(changes, tiles.dtype), out[np.newaxis])
             self.work += size * len(positions) * tiles.cost
 
     def update_all(self, positions: Indices, changes: Floats, out: Floats) -> None:
@@ -162,6 +191,8 @@ class Gram:
         out += sums[:, : len(out)].T
 
     def _fetch(self, cache: RowCache, positions: Indices) -> None:
+        if self._matrix is not None:
+            return
         new, slots = cache.admit(positions)
         if len(new):
             self._sweep(new, slots, cache.rows)
@@ -170,7 +201,7 @@ class Gram:
 
     def _sweep(self, positions: Indices, route: Route, out: Floats) -> None:
         if self._columns is None:
-            self._columns = self._tiles.columns(self._active)
+            self._columns = self._tiles.columns(self._active, None, self.team)
         rows = self._tiles.rows(self._active[positions])
         self._tiles.sweep(rows, self._columns, route, out, self.team)
 
@@ -194,12 +225,12 @@ class Gram:
         step = max(256, _COPY_BYTES // tiles.row_bytes)
         height = min(step, MAX_ROWS)
         for at in range(0, len(rows), step):
-            columns = tiles.columns(self.index[rows[at : at + step]])
+            columns = tiles.columns(self.index[rows[at : at + step]], None, self.team)
             out = aligned((1, padded(columns.size)), np.float64)
             out[:] = 0
             for first in range(0, len(support), height):
                 part = support[first : first + height]
-                route = one_sum(beta[part])
+                route = one_sum(beta[part], tiles.dtype)
                 tiles.sweep(tiles.rows(self.index[part]), columns, route, out, self.team)
             result[at : at + step] = out[0, : columns.size]
         return result

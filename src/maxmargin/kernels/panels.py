@@ -14,14 +14,16 @@ from numba.extending import overload
 from maxmargin._core.atomic import claim, complete, completed, tickets
 from maxmargin._core.jit import INLINE, jit
 from maxmargin._core.rows import Floats, Indices, copy_rows, sparse_rows
-from maxmargin._core.simd import aligned, lanes, load, padded, scratch, splat, store, width
+from maxmargin._core.simd import aligned, lanes, load, padded, scratch, splat, store, value, width
 from maxmargin._core.threads import LONGEST_CALL, WORTH_A_THREAD, Team
 from maxmargin.kernels.functions import Formula, term
 from maxmargin.kernels.points import Points
 from maxmargin.kernels.tiles import Operand, Route, Tiles, finish
 
-_HEIGHT = 24  # rows in a tile: a multiple of the six that share one load
-_STAGE = 16  # rows transposed at a time: a cache line of float32
+_BLOCK = 6  # rows that share one load
+_HEIGHT = 4 * _BLOCK  # rows in a tile
+_GROUP_BYTES = 2**17  # of panels that one task stores
+_STAGE_BYTES = 2**18  # of rows that are transposed at a time
 
 
 class PanelTiles(Tiles):
@@ -38,15 +40,24 @@ class PanelTiles(Tiles):
         return float(self._features)
 
     def _lay_rows(self, points: Points, index: Indices) -> Any:
-        out = np.empty((len(index), self._features), self.dtype)
+        out = np.empty((len(index) + -len(index) % _BLOCK, self._features), self.dtype)
+        out[len(index) :] = 0
         copy_rows(points.data, index, self._centre, out)
         return out
 
-    def _lay_columns(self, points: Points, index: Indices) -> Floats:
+    def _lay_columns(self, points: Points, index: Indices, team: Team) -> Floats:
         count = lanes(self.dtype)
         panels = aligned((padded(len(index)) // count, self._features, count), self.dtype)
-        stage = np.empty((min(_STAGE, count), self._features), self.dtype)
-        _transpose(points.data, index, self._centre, stage, panels)
+        step = max(1, _STAGE_BYTES // (count * self.row_bytes))
+
+        def transpose(at: int) -> None:
+            own, part = panels[at : at + step], index[at * count : (at + step) * count]
+            stage = np.empty((len(own) * count, self._features), self.dtype)
+            copy_rows(points.data, part, self._centre, stage)
+            stage[len(part) :] = 0
+            own[:] = stage.reshape(len(own), count, self._features).mT
+
+        team.map(transpose, range(0, len(panels), step))
         return panels
 
     def sweep(self, rows: Operand, columns: Operand, route: Route, out: Floats, team: Team) -> None:
@@ -55,12 +66,15 @@ class PanelTiles(Tiles):
         step = max(team.size, int(team.size * LONGEST_CALL / panel_cost))
         for start in range(0, len(panels), step):
             team.check()
-            stop = min(start + step, len(panels))
+            count = min(step, len(panels) - start)
+            helpers = min(team.spare, int(count * panel_cost / WORTH_A_THREAD / 2))
+            group = 1
+            if isinstance(route, np.ndarray):  # Memory takes long runs of a row faster.
+                group = max(1, min(_GROUP_BYTES // panels[0].nbytes, count // (4 * helpers + 1)))
             call = partial(
                 _sweep_panels, self.formula, rows.values, rows.shifts, panels, columns.shifts,
-                route, out, tickets(start), stop,
+                route, out, tickets(), start, start + count, group,
             )  # fmt: skip
-            helpers = min(team.spare, int((stop - start) * panel_cost / WORTH_A_THREAD / 2))
             if helpers:
                 team.share(call, helpers)
             else:
@@ -77,20 +91,6 @@ class SparsePanelTiles(PanelTiles):
         return sparse_rows(points.data, index, self.dtype)
 
 
-@jit
-def _transpose(X: Any, index: Indices, centre: Floats, stage: Floats, panels: Floats) -> None:
-    height, count = len(stage), panels.shape[2]
-    for first in range(0, len(panels) * count, height):
-        part = index[first : first + height]
-        copy_rows(X, part, centre, stage)
-        panel, lane = panels[first // count], first % count
-        for k in range(len(centre)):
-            for r in range(len(part)):
-                panel[k, np.uint64(lane + r)] = stage[r, k]
-            for r in range(len(part), height):
-                panel[k, np.uint64(lane + r)] = 0
-
-
 def _sum(formula: Formula, rows: Any, first: int, count: int, panel: Floats, tile: Floats) -> None:
     raise TypeError("_sum() runs only in compiled code")
 
@@ -98,21 +98,17 @@ def _sum(formula: Formula, rows: Any, first: int, count: int, panel: Floats, til
 @overload(_sum, jit_options=INLINE)
 def _sum_by_layout(formula, rows, first, count, panel, tile):  # type: ignore[no-untyped-def]
     def dense(formula, rows, first, count, panel, tile):  # type: ignore[no-untyped-def]
-        last = first + count - 1
-        for r in range(0, count, 6):
-            # Past the end, the last row stands in; those sums are never read.
+        for r in range(0, count, _BLOCK):
             i = first + r
-            x0, x1, x2 = rows[i], rows[min(i + 1, last)], rows[min(i + 2, last)]
-            x3, x4, x5 = rows[min(i + 3, last)], rows[min(i + 4, last)], rows[min(i + 5, last)]
             s0 = s1 = s2 = s3 = s4 = s5 = splat(tile, 0)
             for k in range(len(panel)):
                 z = load(panel, (k, 0))
-                s0 = s0 + term(formula, x0[k], z)
-                s1 = s1 + term(formula, x1[k], z)
-                s2 = s2 + term(formula, x2[k], z)
-                s3 = s3 + term(formula, x3[k], z)
-                s4 = s4 + term(formula, x4[k], z)
-                s5 = s5 + term(formula, x5[k], z)
+                s0 = s0 + term(formula, value(rows, (i, k)), z)
+                s1 = s1 + term(formula, value(rows, (i + 1, k)), z)
+                s2 = s2 + term(formula, value(rows, (i + 2, k)), z)
+                s3 = s3 + term(formula, value(rows, (i + 3, k)), z)
+                s4 = s4 + term(formula, value(rows, (i + 4, k)), z)
+                s5 = s5 + term(formula, value(rows, (i + 5, k)), z)
             store(tile, (r, 0), s0)
             store(tile, (r + 1, 0), s1)
             store(tile, (r + 2, 0), s2)
@@ -122,11 +118,9 @@ def _sum_by_layout(formula, rows, first, count, panel, tile):  # type: ignore[no
 
     def sparse(formula, rows, first, count, panel, tile):  # type: ignore[no-untyped-def]
         for r in range(count):
-            total = splat(tile, 0)
-            for e in range(
-                np.uint64(rows.indptr[first + r]), np.uint64(rows.indptr[first + r + 1])
-            ):
-                total = total + rows.data[e] * load(panel, (rows.indices[e], 0))
+            total, starts = splat(tile, 0), rows.indptr
+            for e in range(value(starts, first + r), value(starts, first + r + 1)):
+                total = total + value(rows.data, e) * load(panel, (value(rows.indices, e), 0))
             store(tile, (r, 0), total)
 
     return dense if isinstance(rows, types.Array) else sparse
@@ -142,19 +136,23 @@ def _sweep_panels(
     route: Route,
     out: Floats,
     queue: Indices,
+    start: int,
     stop: int,
+    group: int,
     wait: bool,
 ) -> None:
+    """A task is a `group` of the panels from `start` to `stop`."""
     tile = scratch(panels, _HEIGHT)
     while True:
-        panel = claim(queue)
-        if panel >= stop:
+        own = start + group * claim(queue)
+        if own >= stop:
             break
-        at = panel * width(panels)
         for first in range(0, len(row_shifts), _HEIGHT):
             count = min(_HEIGHT, len(row_shifts) - first)
-            _sum(formula, rows, first, count, panels[panel], tile)
-            finish(formula, tile[:count], row_shifts, first, column_shifts, at, route, out)
+            for panel in range(own, min(own + group, stop)):
+                at = panel * width(panels)
+                _sum(formula, rows, first, count, panels[panel], tile)
+                finish(formula, tile[:count], row_shifts, first, column_shifts, at, route, out)
         complete(queue)
-    while wait and completed(queue) < stop:
+    while wait and start + group * completed(queue) < stop:
         pass

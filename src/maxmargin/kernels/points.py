@@ -6,6 +6,7 @@ import numpy as np
 
 from maxmargin._core.jit import jit
 from maxmargin._core.rows import Floats, Matrix, compiled_form, entry, length
+from maxmargin._core.scalars import plus
 from maxmargin.kernels.functions import Kernel
 
 
@@ -30,15 +31,21 @@ class Points:
 @jit
 def _squared_norms(X: Any, centre: Floats, out: Floats) -> None:
     for i in range(len(out)):
-        total, done = 0.0, 0
-        for k in range(length(X, i)):
-            column, value = entry(X, i, k)
-            difference = np.float64(value)
-            if len(centre):
-                for absent in range(done, column):
-                    total += centre[absent] * centre[absent]
-                difference, done = difference - centre[column], column + 1
-            total += difference * difference
+        total, done = 0.0, len(centre)
+        if length(X, i) == len(centre):
+            for k in range(len(centre)):
+                difference = entry(X, i, k)[1] - centre[k]
+                total = plus(total, difference * difference)
+        else:
+            done = 0
+            for k in range(length(X, i)):
+                column, value = entry(X, i, k)
+                difference = np.float64(value)
+                if len(centre):
+                    for absent in range(done, column):
+                        total += centre[absent] * centre[absent]
+                    difference, done = difference - centre[column], column + 1
+                total += difference * difference
         for absent in range(done, len(centre)):
             total += centre[absent] * centre[absent]
         out[i] = total

@@ -98,7 +98,7 @@ class Space:
         multiple of the machine epsilon of the precision in use."""
         with np.errstate(over="ignore", invalid="ignore"):
             errors: Floats = self.kernel.sensitivity(points.norms, self._radius, points.expand)
-            errors *= math.sqrt(self._terms) / 2 + 2
+            errors *= math.sqrt(self._terms) / 2 + 2.5
         return errors
 
     @cached_property

@@ -4,6 +4,7 @@ A sweep computes K(rows, columns) one tile at a time, and sends each tile on its
 still in the processor's cache: into rows of a matrix, or into weighted sums.
 """
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,15 +12,17 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from maxmargin._core.jit import INLINE, inline, jit
+from maxmargin._core.jit import INLINE, jit
 from maxmargin._core.rows import Floats, Indices
-from maxmargin._core.simd import accumulate, aligned, load, padded, store, width
+from maxmargin._core.simd import accumulate, aligned, load, padded, splat, store, width
 from maxmargin._core.threads import WORTH_A_THREAD, Team
 from maxmargin.kernels.functions import Formula, curve
 from maxmargin.kernels.points import Points
 
 MAX_ROWS = 2048
 """The most rows in one sweep. It bounds the memory of their copy."""
+_SHARED_BYTES = 2**19  # of a layout that is worth a second thread
+_ALONE = Team(1)
 
 
 class Weights(NamedTuple):
@@ -30,16 +33,23 @@ class Weights(NamedTuple):
     values: Floats
 
 
-Route: TypeAlias = Weights | Indices
+class OneSum(NamedTuple):
+    """``out[0] += unit * values @ K``. A tile is summed in registers, at its own precision."""
+
+    values: Floats
+    unit: float
+
+
+Route: TypeAlias = Weights | OneSum | Indices
 """Where kernel rows go. With indices, row i is stored in ``out[route[i]]``."""
 
-_COUNTING = np.arange(MAX_ROWS + 1)
-_ZEROS = np.zeros(MAX_ROWS, np.int64)
+_COUNTING = np.arange(MAX_ROWS)
 
 
-def one_sum(values: Floats) -> Weights:
-    """The route of ``out[0] += values @ K``."""
-    return Weights(_COUNTING, _ZEROS, values)
+def one_sum(values: Floats, dtype: Any) -> OneSum:
+    """The route of ``out[0] += values @ K``, for tiles of this type."""
+    unit = math.ldexp(1.0, math.frexp(np.abs(values).max())[1] - 1)  # It brings them into range.
+    return OneSum((values / unit).astype(dtype, copy=False), unit)
 
 
 def in_order() -> Indices:
@@ -72,11 +82,15 @@ class Tiles(ABC):
         shifts = points.shifts[index].astype(self.dtype, copy=False)
         return Operand(self._lay_rows(points, index), shifts, len(index))
 
-    def columns(self, index: Indices, points: Points | None = None) -> Operand:
+    def columns(
+        self, index: Indices, points: Points | None = None, team: Team | None = None
+    ) -> Operand:
         points = points or self.points
         shifts = np.zeros(padded(len(index)), self.dtype)
         shifts[: len(index)] = points.shifts[index]
-        return Operand(self._lay_columns(points, index), shifts, len(index))
+        if team is None or len(index) * self.row_bytes < _SHARED_BYTES:
+            team = _ALONE
+        return Operand(self._lay_columns(points, index, team), shifts, len(index))
 
     @abstractmethod
     def sweep(self, rows: Operand, columns: Operand, route: Route, out: Floats, team: Team) -> None:
@@ -86,7 +100,7 @@ class Tiles(ABC):
     def _lay_rows(self, points: Points, index: Indices) -> Any: ...
 
     @abstractmethod
-    def _lay_columns(self, points: Points, index: Indices) -> Any: ...
+    def _lay_columns(self, points: Points, index: Indices, team: Team) -> Any: ...
 
 
 class StripTiles(Tiles):
@@ -97,9 +111,9 @@ class StripTiles(Tiles):
     height = 64
     """Rows in a tile."""
 
-    def _lay_columns(self, points: Points, index: Indices) -> list[Any]:
+    def _lay_columns(self, points: Points, index: Indices, team: Team) -> list[Any]:
         starts = range(0, len(index), self.grain)
-        return [self._lay_strip(points, index[at : at + self.grain]) for at in starts]
+        return team.map(lambda at: self._lay_strip(points, index[at : at + self.grain]), starts)
 
     def sweep(self, rows: Operand, columns: Operand, route: Route, out: Floats, team: Team) -> None:
         def sweep_part(part: tuple[int, range]) -> None:
@@ -116,7 +130,7 @@ class StripTiles(Tiles):
         firsts, starts = range(0, rows.size, self.height), range(0, columns.size, self.grain)
         worthwhile = self.cost * rows.size * columns.size > 4 * WORTH_A_THREAD
         # Weighted sums of different rows land in the same place, so only columns can be shared out.
-        splits = 1 if isinstance(route, Weights) else min(team.spare + 1, len(firsts))
+        splits = min(team.spare + 1, len(firsts)) if isinstance(route, np.ndarray) else 1
         parts = [(at, firsts[split::splits]) for at in starts for split in range(splits)]
         team.map(sweep_part, parts, None if worthwhile else 1)
 
@@ -128,23 +142,6 @@ class StripTiles(Tiles):
         """Fill `tile` with the sums of the rows from `first` on against `strip`."""
 
 
-def _send(route: Route, i: int, out: Floats, column: int, values: Any) -> None:
-    raise TypeError("_send() runs only in compiled code")
-
-
-@overload(_send, jit_options=INLINE)
-def _send_by_route(route, i, out, column, values):  # type: ignore[no-untyped-def]
-    def keep(route, i, out, column, values):  # type: ignore[no-untyped-def]
-        store(out, (route[i], column), values)
-
-    def add(route, i, out, column, values):  # type: ignore[no-untyped-def]
-        for e in range(route.starts[i], route.starts[i + 1]):
-            accumulate(out, (route.targets[e], column), route.values[e], values)
-
-    return keep if isinstance(route, types.Array) else add
-
-
-@inline
 def finish(
     formula: Formula,
     tile: Floats,
@@ -156,10 +153,50 @@ def finish(
     out: Floats,
 ) -> None:
     """Turn the sums of rows `first`... and columns `at`... into kernel values, and send them."""
-    for i in range(tile.shape[0]):
+    raise TypeError("finish() runs only in compiled code")
+
+
+@overload(finish, jit_options=INLINE)
+def _finish_by_route(formula, tile, row_shifts, first, column_shifts, at, route, out):  # type: ignore[no-untyped-def]
+    def keep(formula, tile, row_shifts, first, column_shifts, at, route, out):  # type: ignore[no-untyped-def]
+        for i in range(len(tile)):
+            own, slot = row_shifts[np.uint64(first + i)], route[np.uint64(first + i)]
+            for j in range(0, tile.shape[1], width(tile)):
+                values = curve(formula, load(tile, (i, j)), load(column_shifts, at + j) + own)
+                store(out, (slot, at + j), values)
+
+    def spread(formula, tile, row_shifts, first, column_shifts, at, route, out):  # type: ignore[no-untyped-def]
+        for i in range(len(tile)):
+            row = np.uint64(first + i)
+            own, start, end = row_shifts[row], route.starts[row], route.starts[first + i + 1]
+            for j in range(0, tile.shape[1], width(tile)):
+                values = curve(formula, load(tile, (i, j)), load(column_shifts, at + j) + own)
+                for e in range(np.uint64(start), np.uint64(end)):
+                    accumulate(out, (route.targets[e], at + j), route.values[e], values)
+
+    def add(formula, tile, row_shifts, first, column_shifts, at, route, out):  # type: ignore[no-untyped-def]
         for j in range(0, tile.shape[1], width(tile)):
-            shifts = load(column_shifts, at + j) + row_shifts[first + i]
-            _send(route, first + i, out, at + j, curve(formula, load(tile, (i, j)), shifts))
+            shifts, total = load(column_shifts, at + j), splat(tile, 0)
+            for i in range(len(tile)):
+                row = np.uint64(first + i)
+                values = curve(formula, load(tile, (i, j)), shifts + row_shifts[row])
+                total = total + route.values[row] * values
+            accumulate(out, (0, at + j), route.unit, total)
+
+    if isinstance(route, types.Array):
+        return keep
+    return add if route.instance_class is OneSum else spread
 
 
-_finish_tile = jit(finish.py_func)  # type: ignore[attr-defined]
+@jit
+def _finish_tile(
+    formula: Formula,
+    tile: Floats,
+    row_shifts: Floats,
+    first: int,
+    column_shifts: Floats,
+    at: int,
+    route: Route,
+    out: Floats,
+) -> None:
+    finish(formula, tile, row_shifts, first, column_shifts, at, route, out)

@@ -1,6 +1,7 @@
 """Weighted sums of kernel values, for any number of new rows."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from maxmargin._core.threads import WORTH_A_THREAD, Team, thread_count
 from maxmargin.kernels.functions import Kernel
 from maxmargin.kernels.points import Points
 from maxmargin.kernels.space import Space
-from maxmargin.kernels.tiles import MAX_ROWS, Operand, Tiles, Weights, in_order
+from maxmargin.kernels.tiles import MAX_ROWS, Operand, Route, Tiles, Weights, in_order, one_sum
 
 Keep = Callable[[slice, Floats, Floats], None]
 """Takes some rows, their values (outputs × at least that many), and each row's kernel error."""
@@ -44,6 +45,7 @@ class KernelSums:
             coefficients.indices.astype(np.int64),
         )
         self._weights = Weights(starts, targets, np.array(coefficients.data))
+        self._only = coefficients.toarray().ravel() if len(intercept) == 1 else None
         self._columns: dict[Any, Operand] = {}
 
     def evaluate(self, X: Matrix, keep: Keep, n_jobs: int | None, *, exact: bool) -> None:
@@ -55,25 +57,30 @@ class KernelSums:
         step = max(CHUNK_BYTES // max(tiles.row_bytes, 32 * len(self._intercept), 2048), 64)
         tasks = threads * -(-rows // (threads * step))
         step = padded(-(-rows // tasks))
-        sharing = rows > step and tiles.row_bytes * self._size <= _SHARED_BYTES
-        shared = list(self._operands(tiles)) if sharing else None
+        height = min(max(CHUNK_BYTES // 8 // tiles.row_bytes, 96), MAX_ROWS)
+        spans = [slice(at, min(at + height, self._size)) for at in range(0, self._size, height)]
+        lay = partial(self._operand, tiles)
 
         def evaluate_part(at: int) -> None:
             points = space.others(X if rows <= step else X[at : at + step])
             if rows <= _FEW:
                 values = self._few(tiles, points, team)
             else:
-                values = self._many(tiles, points, shared or self._operands(tiles), team)
+                values = self._many(tiles, points, shared or map(lay, spans), team)
             if tiles is space.exact:
                 keep(slice(at, at + step), values, np.zeros(len(points.norms)))
             else:
                 keep(slice(at, at + step), values, space.rounding(points) * _FLOAT32_EPSILON)
 
+        size = tiles.row_bytes * self._size
         with Team(threads) as team:
+            shared = None
+            if rows > step and size <= _SHARED_BYTES:
+                shared = team.map(lay, spans, None if size > CHUNK_BYTES else 1)
             team.map(evaluate_part, range(0, rows, step))
 
     def _many(
-        self, tiles: Tiles, points: Points, operands: Iterable[tuple[Operand, Weights]], team: Team
+        self, tiles: Tiles, points: Points, operands: Iterable[tuple[Operand, Route]], team: Team
     ) -> Floats:
         columns = tiles.columns(np.arange(len(points.norms)), points)
         # The spare cache line keeps the outputs from competing for the same cache sets.
@@ -83,11 +90,11 @@ class KernelSums:
             tiles.sweep(rows, columns, route, values, team)
         return values
 
-    def _operands(self, tiles: Tiles) -> Iterator[tuple[Operand, Weights]]:
-        height = min(max(CHUNK_BYTES // 8 // tiles.row_bytes, 96), MAX_ROWS)
-        for first in range(0, self._size, height):
-            rows = tiles.rows(np.arange(first, min(first + height, self._size)))
-            yield rows, self._weights._replace(starts=self._weights.starts[first:])
+    def _operand(self, tiles: Tiles, span: slice) -> tuple[Operand, Route]:
+        rows = tiles.rows(np.arange(span.start, span.stop))
+        if self._only is not None:
+            return rows, one_sum(self._only[span], tiles.dtype)
+        return rows, self._weights._replace(starts=self._weights.starts[span.start :])
 
     def _few(self, tiles: Tiles, points: Points, team: Team) -> Floats:
         if tiles.dtype not in self._columns:

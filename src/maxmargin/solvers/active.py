@@ -7,12 +7,13 @@ import numpy as np
 
 from maxmargin._core.jit import jit
 from maxmargin._core.rows import Floats, Indices
-from maxmargin._core.simd import aligned, padded
+from maxmargin._core.simd import aligned, padded, value
 from maxmargin.kernels.gram import Gram
 from maxmargin.solvers.dual import Dual
 from maxmargin.solvers.selection import WHOLE_BLOCK
 
 _NO_SLACK = np.empty(0)
+_BETWEEN_LOOKS = 400  # nanoseconds of updates for each row, before its state is read again
 
 
 class ActiveSet:
@@ -30,7 +31,7 @@ class ActiveSet:
         """Kc on the active rows."""
         self._stale = np.empty(len(self.rows))  # each parked row's output when it was parked
         self._parked: list[tuple[Indices, Floats]] = []  # rows, and c when they were parked
-        self._shrunk_at = gram.work
+        self._shrunk_at = self._next_look = gram.work
 
     @property
     def is_whole(self) -> bool:
@@ -55,7 +56,9 @@ class ActiveSet:
             size // 8, size // 2
         ):
             return False
-        kept = self.unsettled(extremes)
+        if gram.work < self._next_look:
+            return False
+        kept, self._next_look = self.unsettled(extremes), gram.work + _BETWEEN_LOOKS * size
         idle = 1 - len(kept) / size
         if idle < 0.2 or spent * idle <= gram.restriction_cost(len(kept), size - len(kept)):
             return False
@@ -77,7 +80,7 @@ class ActiveSet:
         self._parked.clear()
         self._load(np.arange(len(now)))
         self._gram.activate(self.rows)
-        self._shrunk_at = -math.inf  # Most of them can be parked again at once.
+        self._shrunk_at = self._next_look = -math.inf  # Most of them can be parked again at once.
 
     def _load(self, rows: Indices) -> None:
         self.rows, self.outputs = rows, _padded_copy(self._stale[rows])
@@ -96,15 +99,14 @@ def _padded_copy(values: Floats) -> Floats:
 def _unsettled(
     dual: Dual, outputs: Floats, extremes: Floats, slack: Floats, positions: Indices
 ) -> int:
-    count = 0
+    count, copies = 0, dual.beta.shape[1]
     for i in range(len(dual.beta)):
-        wanted, reach = False, slack[i] if len(slack) else 0.0
-        for k in range(dual.beta.shape[1]):
-            g, group = outputs[i] + dual.linear[i, k], dual.group[i, k]
-            can_rise = dual.beta[i, k] < dual.upper[i, k]
-            can_fall = dual.beta[i, k] > dual.lower[i, k]
-            wanted |= can_rise & (g - reach <= extremes[group, 1])
-            wanted |= can_fall & (g + reach >= extremes[group, 0])
+        wanted, reach = False, value(slack, i) if len(slack) else 0.0
+        for v in range(i * copies, (i + 1) * copies):
+            g, beta = value(outputs, i) + value(dual.linear, v), value(dual.beta, v)
+            can_rise, can_fall = beta < value(dual.upper, v), beta > value(dual.lower, v)
+            wanted |= can_rise & (g - reach <= value(extremes, (value(dual.group, v), 1)))
+            wanted |= can_fall & (g + reach >= value(extremes, (value(dual.group, v), 0)))
             wanted |= can_rise & can_fall
         positions[count] = i
         count += wanted

@@ -7,9 +7,10 @@ from maxmargin._core.simd import aligned, padded
 from maxmargin.kernels.gram import Gram
 from maxmargin.solvers import newton
 from maxmargin.solvers.dual import Dual
+from maxmargin.solvers.selection import WHOLE_BLOCK
 from maxmargin.solvers.smo import WORKSPACE_ROWS, solve_block
 
-_STEPS_PER_VARIABLE = 8
+_STEPS_PER_VARIABLE, _STEPS_ON_THE_MATRIX = 8, 4
 
 
 class BlockSolver:
@@ -22,9 +23,15 @@ class BlockSolver:
         self._gram, self._groups = gram, groups
         self._memory = np.empty(0, np.float32)
         self._credit = 0.0  # nanoseconds
+        self._is_easy = True
         self.steps = 0
         self.gain = 0.0
         """The fall in the objective so far."""
+
+    def takes_all(self, dual: Dual) -> bool:
+        """Whether to solve on the whole matrix, which spares a small problem all further rounds.
+        Many steps are cheaper on a block that stays in the processor's cache."""
+        return self._is_easy and dual.beta.shape[1] == 1 and self._gram.fits_whole
 
     def solve(
         self,
@@ -38,10 +45,13 @@ class BlockSolver:
     ) -> bool:
         """Bring the block's violation toward `target`. Returns whether anything moved."""
         rows = block >> 1 if dual.beta.shape[1] > 1 else block
-        K, work = self._buffers(len(block))
-        self._gram.block(rows, K)
+        if self.takes_all(dual):
+            K, limit = self._gram.matrix(), _STEPS_ON_THE_MATRIX * max(len(block), 128)
+        else:
+            K, limit = self._buffer(len(block)), _STEPS_PER_VARIABLE * max(len(block), 64)
+            self._gram.block(rows, K)
+        work = aligned((WORKSPACE_ROWS, K.shape[1]), K.dtype)
         changes: Floats = np.empty(len(block))
-        limit = _STEPS_PER_VARIABLE * max(len(block), 64)
         steps, gain = solve_block(
             dual, outputs, block, K, extremes, self._groups, violation, target,
             min(limit, steps_left), work, changes,
@@ -49,6 +59,7 @@ class BlockSolver:
         self.steps += steps
         self.gain += gain
         if steps == limit:
+            self._is_easy = len(block) <= WHOLE_BLOCK and self.takes_all(dual)
             self._credit += steps * (50 + len(block) * K.itemsize / 8)
             self._help(dual, outputs, block, rows, K, changes)
 
@@ -80,9 +91,8 @@ class BlockSolver:
         self.gain += gain
         self._credit -= cost
 
-    def _buffers(self, size: int) -> tuple[Floats, Floats]:
-        count = (size + WORKSPACE_ROWS) * padded(size)
+    def _buffer(self, size: int) -> Floats:
+        count = size * padded(size)
         if len(self._memory) < count or self._memory.dtype != self._gram.dtype:
-            self._memory = aligned((count,), self._gram.dtype)
-        both = self._memory[:count].reshape(-1, padded(size))
-        return both[:size], both[size:]
+            self._memory = aligned((count + count // 4,), self._gram.dtype)
+        return self._memory[:count].reshape(size, -1)

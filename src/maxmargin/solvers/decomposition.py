@@ -13,7 +13,7 @@ from maxmargin.solvers.stopping import Goal, Limits, Observer, Pace
 
 # A block is solved until its violation has fallen to this share: further if no free variable is
 # left outside, and further still if no variable is.
-_SHARE, _SHARE_WITH_ALL_FREE, _SHARE_WITH_ALL = 0.2, 0.05, 1e-3
+_SHARE, _SHARE_WITH_ALL_FREE, _SHARE_WITH_ALL = 0.2, 0.05, 1e-4
 _REVIEW_ROUNDS = 16
 
 
@@ -40,7 +40,7 @@ class _Run:
         self.gram, self.limits = gram, limits
         groups = 1 + int(dual.group.any())
         gram.start()
-        self.selector = Selector(groups, dual.beta.size)
+        self.selector = Selector(groups)
         self.active = ActiveSet(dual, gram, outputs, self.selector.forget)
         self.blocks = BlockSolver(gram, groups)
         self.precision = Precision(self.active, gram, limits.certified)
@@ -52,13 +52,14 @@ class _Run:
         active, selector, blocks, limits = self.active, self.selector, self.blocks, self.limits
         status = None
         while status is None:
-            block, violation = selector.choose(active.dual, active.outputs)
+            is_whole = blocks.takes_all(active.dual)
+            block, violation = selector.choose(active.dual, active.outputs, is_whole)
             tol = self.goal.tolerance(blocks.steps)
             if not violation > tol:
                 status = Status.CONVERGED if self._is_solved(violation, tol) else None
             elif blocks.steps >= limits.max_steps:
                 status = Status.MAX_ITER
-            elif not (limits.shrinking and active.shrink(selector.extremes)):
+            elif is_whole or not (limits.shrinking and active.shrink(selector.extremes)):
                 target = max(0.9 * tol, self._share(len(block)) * violation)
                 moved = blocks.solve(
                     active.dual, active.outputs, block, selector.extremes, violation,
@@ -110,7 +111,7 @@ class _Run:
         self._keep(True)
         if status is not Status.CONVERGED:
             active.gather()
-            self.selector.choose(active.dual, active.outputs)
+            certify(active.dual, active.outputs, None, self.selector.extremes)
             self.precision.recheck(self.selector.extremes, self.goal.asked())
         certificate = certify(active.whole, active.outputs)
         if certificate.violation <= self.goal.asked():

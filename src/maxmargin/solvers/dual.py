@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from maxmargin._core.jit import jit
 from maxmargin._core.rows import Floats, Indices
+from maxmargin._core.simd import value
 
 
 class Dual(NamedTuple):
@@ -77,46 +78,52 @@ class Solution(NamedTuple):
     status: Status
 
 
-def certify(dual: Dual, outputs: Floats, threshold: float | None = None) -> Certificate:
-    """The certificate of `dual.beta`, given `outputs` = Kc, and perhaps ρ of the first group."""
-    first, first_violation = _threshold(dual, outputs, 0)
-    first = first if threshold is None else threshold
-    second, second_violation = _threshold(dual, outputs, 1)
-    quadratic, linear, gap = _sums(dual, outputs, first, second)
-    violation = max(first_violation, second_violation, 0.0)
+def certify(
+    dual: Dual, outputs: Floats, threshold: float | None = None, extremes: Floats | None = None
+) -> Certificate:
+    """The certificate of `dual.beta`, given `outputs` = Kc, and perhaps ρ of the first group.
+
+    `extremes` is given for each group the least g that can rise, and the greatest that can fall.
+    """
+    extremes = np.empty((2, 2)) if extremes is None else extremes
+    first, second, violation, quadratic, linear, gap = _certify(
+        dual, outputs, np.nan if threshold is None else float(threshold), extremes
+    )
     return Certificate((first, second), violation, quadratic, -quadratic - linear, gap)
 
 
 @jit
-def _threshold(dual: Dual, outputs: Floats, group: int) -> tuple[float, float]:
-    """ρ as LIBSVM sets it: the mean g of the free variables, or else the middle of its range."""
-    rising, falling, total, free = np.inf, -np.inf, 0.0, 0
-    for i in range(dual.beta.shape[0]):
-        for k in range(dual.beta.shape[1]):
-            if dual.group[i, k] == group:
-                g = outputs[i] + dual.linear[i, k]
-                can_rise = dual.beta[i, k] < dual.upper[i, k]
-                can_fall = dual.beta[i, k] > dual.lower[i, k]
-                rising = g if can_rise and g < rising else rising
-                falling = g if can_fall and g > falling else falling
-                total += g if can_rise and can_fall else 0.0
-                free += can_rise and can_fall
-    if free:
-        return total / free, falling - rising
-    if rising == np.inf:
-        return (0.0 if falling == -np.inf else falling), 0.0
-    return (rising if falling == -np.inf else (rising + falling) / 2), falling - rising
+def _certify(dual: Dual, outputs: Floats, given: float, extremes: Floats) -> tuple[float, ...]:
+    linears, lowers, uppers, betas, groups = dual
+    shift, second, threshold, violation = betas.shape[1] - 1, 0.0, 0.0, 0.0
+    for group in (1, 0):
+        rising, falling, total, free = np.inf, -np.inf, 0.0, 0
+        for v in range(betas.size):
+            if value(groups, v) == group:
+                g, beta = value(outputs, v >> shift) + value(linears, v), value(betas, v)
+                can_rise, can_fall = beta < value(uppers, v), beta > value(lowers, v)
+                rising = g if can_rise & (g < rising) else rising
+                falling = g if can_fall & (g > falling) else falling
+                total += g if can_rise & can_fall else 0.0
+                free += can_rise & can_fall
+        extremes[group, 0], extremes[group, 1] = rising, falling
+        violation = falling - rising if falling - rising > violation else violation
+        # ρ as LIBSVM sets it: the mean g of the free variables, or else the middle of its range.
+        second = threshold
+        if free:
+            threshold = total / free
+        elif rising == np.inf:
+            threshold = 0.0 if falling == -np.inf else falling
+        else:
+            threshold = rising if falling == -np.inf else (rising + falling) / 2
+    first = given if given == given else threshold
 
-
-@jit
-def _sums(dual: Dual, outputs: Floats, first: float, second: float) -> tuple[float, float, float]:
     # The gap is a sum of non-negative terms, so it does not cancel as primal minus dual would.
     quadratic = linear = gap = 0.0
-    for i in range(dual.beta.shape[0]):
-        for k in range(dual.beta.shape[1]):
-            beta = dual.beta[i, k]
-            excess = outputs[i] + dual.linear[i, k] - (second if dual.group[i, k] else first)
-            quadratic += beta * outputs[i] / 2
-            linear += beta * dual.linear[i, k]
-            gap += excess * (beta - (dual.lower[i, k] if excess > 0 else dual.upper[i, k]))
-    return quadratic, linear, gap
+    for v in range(betas.size):
+        beta, output = value(betas, v), value(outputs, v >> shift)
+        excess = output + value(linears, v) - (second if value(groups, v) else first)
+        quadratic += beta * output / 2
+        linear += beta * value(linears, v)
+        gap += excess * (beta - (value(lowers, v) if excess > 0 else value(uppers, v)))
+    return first, second, violation, quadratic, linear, gap

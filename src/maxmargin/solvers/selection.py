@@ -5,43 +5,75 @@ from numpy.typing import NDArray
 
 from maxmargin._core.jit import inline, jit
 from maxmargin._core.rows import Floats, Indices
-from maxmargin.solvers.dual import Dual
+from maxmargin._core.simd import value
+from maxmargin.solvers.dual import Dual, certify
 
 WHOLE_BLOCK = 320
-"""Up to this many variables are solved as one block."""
-_ALL_FREE = 512  # up to this many free variables are all in the block
-_KEPT = 256  # if there are more: how many stay from the last block
+"""Up to this many variables are always solved as one block."""
+_ALL_FREE = 800  # up to this many free variables are all in the block
+_KEPT = 320  # if there are more: how many stay from the last block
 # New variables in a block. Every round scans all variables, so a large problem takes more.
-_FEW_NEW, _MANY_NEW, _MOST_NEW = 160, 384, 500
-_LARGEST_BLOCK = _ALL_FREE + _MOST_NEW + 4
-_BUFFER = 4096  # candidates that are collected before the worse ones are dropped
+_FEW_NEW, _MANY_NEW, _MOST_NEW = 160, 448, 640
+_BUFFER = 4  # times as many candidates as are wanted are collected before the worse are dropped
 
 
 class Selector:
     """While the free variables are few, a block holds them all, and the rounds converge like an
-    active-set method. Otherwise it holds those of the last block that joined it last."""
+    active-set method. Otherwise it holds those of the last block that joined it last.
 
-    def __init__(self, groups: int, variables: int) -> None:
-        self._block = np.empty(min(variables, _LARGEST_BLOCK), np.int64)
-        self._count, self._groups = 0, groups
-        self._keys = np.empty(min(variables, _BUFFER) + 1)
-        self._candidates = np.empty(len(self._keys), np.int64)
-        self._taken = np.zeros(variables, np.bool_)
+    Between two choices only the variables of the first may move, unless `forget` is called.
+    """
+
+    def __init__(self, groups: int) -> None:
+        self._groups = groups
+        self._block: Indices | None = None
         self.extremes = np.zeros((2, 2))
         """For each group: the least g that can rise, and the greatest g that can fall."""
         self.holds_all_free = True
 
     def forget(self) -> None:
         """Drop the last block, as the variables have been renumbered."""
-        self._count = 0
+        self._block = None
 
-    def choose(self, dual: Dual, outputs: Floats) -> tuple[Indices, float]:
+    def choose(self, dual: Dual, outputs: Floats, is_whole: bool = False) -> tuple[Indices, float]:
         """The block, as indices into the flattened variables, and the violation."""
-        self._count, violation, self.holds_all_free = _choose(
-            dual, outputs, self._groups, self._block, self._count,
-            self._keys, self._candidates, self._taken, self.extremes,
+        variables, last = dual.beta.size, self._block
+        if is_whole or variables <= WHOLE_BLOCK:
+            self._block, self.holds_all_free = None, True
+            return np.arange(variables), certify(dual, outputs, None, self.extremes).violation
+        if last is None:
+            self._offsets = np.full((2 * self._groups, variables), np.inf)
+            self._is_free, self._is_taken = np.zeros((2, variables), np.bool_)
+        _follow(dual, np.arange(variables) if last is None else last, self._offsets, self._is_free)
+
+        self.holds_all_free = bool(np.count_nonzero(self._is_free) <= _ALL_FREE)
+        if self.holds_all_free:
+            kept, new = self._is_free.nonzero()[0], _FEW_NEW
+        else:
+            kept = np.arange(0) if last is None else last[self._is_free[last]][-_KEPT:]
+            new = _MANY_NEW
+        wanted = min(max(new, variables // 32), _MOST_NEW) // len(self._offsets)
+        block = np.empty(len(kept) + (wanted + 1) * len(self._offsets), np.int64)
+        block[: len(kept)] = kept
+        count, violation = _add_violators(
+            outputs, dual.beta.shape[1] - 1, self._offsets, wanted, block, len(kept),
+            np.empty(_BUFFER * wanted + 1), np.empty(_BUFFER * wanted + 1, np.int64),
+            self._is_taken, self.extremes,
         )  # fmt: skip
-        return self._block[: self._count], violation
+        self._block = block[:count]
+        return self._block, violation
+
+
+@jit
+def _follow(dual: Dual, variables: Indices, offsets: Floats, is_free: NDArray[np.bool_]) -> None:
+    """A side is a group's variables that can rise, or those that can fall. On it a variable's key
+    is ±g: ±output plus its offset, which is infinite if the variable is not on that side."""
+    for v in variables:
+        beta, linear, side = value(dual.beta, v), value(dual.linear, v), 2 * value(dual.group, v)
+        can_rise, can_fall = beta < value(dual.upper, v), beta > value(dual.lower, v)
+        offsets[side, v] = linear if can_rise else np.inf
+        offsets[side + 1, v] = -linear if can_fall else np.inf
+        is_free[v] = can_rise & can_fall
 
 
 @inline
@@ -77,70 +109,51 @@ def _prune(
 
 
 @jit
-def _choose(
-    dual: Dual,
+def _add_violators(
     outputs: Floats,
-    groups: int,
+    shift: int,
+    offsets: Floats,
+    wanted: int,
     block: Indices,
-    previous: int,
+    count: int,
     keys: Floats,
     candidates: Indices,
-    taken: NDArray[np.bool_],
+    is_taken: NDArray[np.bool_],
     extremes: Floats,
-) -> tuple[int, float, bool]:
-    variables, shift = dual.beta.size, dual.beta.shape[1] - 1
-    beta, lower, upper = dual.beta.flat, dual.lower.flat, dual.upper.flat
-    free = 0
-    for v in range(variables):
-        free += (lower[v] < beta[v]) & (beta[v] < upper[v])
-    whole, all_free = variables <= WHOLE_BLOCK, free <= _ALL_FREE
-    count = 0
-    if all_free:
-        for v in range(variables):
-            if whole | (lower[v] < beta[v]) & (beta[v] < upper[v]):
-                block[count] = v
-                count += 1
-    else:
-        for position in range(previous):
-            v = block[position]
-            block[count] = v
-            count += lower[v] < beta[v] < upper[v]
-        oldest, count = max(0, count - _KEPT), min(count, _KEPT)
-        for position in range(count):
-            block[position] = block[oldest + position]
+) -> tuple[int, float]:
+    """Append each side's least keys to the `count` members of the block."""
     for position in range(count):
-        taken[block[position]] = True
-
-    wanted = min(max(_FEW_NEW if all_free else _MANY_NEW, variables // 32), _MOST_NEW) // (
-        2 * groups
-    )
-    violation = 0.0
-    for side in range(2 * groups):
-        # The key is g among the variables that can rise, then -g among those that can fall.
-        group, sign = side // 2, 1 - 2 * (side % 2)
-        bound = dual.lower if side % 2 else dual.upper
-        found, cut, least, greatest, worst = 0, np.inf, np.inf, -np.inf, 0
-        for v in range(variables):
-            key = sign * (outputs[v >> shift] + dual.linear.flat[v])
-            able = (beta[v] != bound.flat[v]) & (dual.group.flat[v] == group)
-            if able & (key < cut):
-                if key < least:
-                    least, worst = key, v
-                greatest = max(greatest, key)
-                keys[found], candidates[found] = key, v
-                found += not taken[v]
-            if (found > wanted) & ((found == _BUFFER) | (v == variables - 1)):
-                found, cut = _prune(keys, candidates, found, wanted, least, min(greatest, cut))
+        is_taken[block[position]] = True
+    violation, variables = 0.0, len(is_taken)
+    for side in range(len(offsets)):
+        sign = 1.0 - 2 * (side % 2)
+        v = found = worst = 0
+        cut, least, greatest = np.inf, np.inf, -np.inf
+        while v < variables:
+            while v < variables:
+                key = sign * value(outputs, v >> shift) + value(offsets, (side, v))
+                v += 1
+                if key < cut:
+                    if key < least:
+                        least, worst = key, v - 1
+                    greatest = key if key > greatest else greatest
+                    keys[found], candidates[found] = key, v - 1
+                    found += not is_taken[v - 1]
+                    if found == len(keys) - 1:
+                        break
+            if found > wanted:
+                found, cut = _prune(keys, candidates, found, wanted, least, greatest)
+                greatest = cut
         # The maximal violating pair is always in the block; without it a round can stall.
         candidates[found] = worst
         for k in range(found + (least < np.inf)):
-            if not taken[candidates[k]]:
-                taken[candidates[k]] = True
+            if not is_taken[candidates[k]]:
+                is_taken[candidates[k]] = True
                 block[count] = candidates[k]
                 count += 1
-        extremes[group, side % 2] = sign * least
-        if side % 2:
-            violation = max(violation, extremes[group, 1] - extremes[group, 0])
+        extremes[side // 2, side % 2] = sign * least
+        if side % 2 and -least - extremes[side // 2, 0] > violation:
+            violation = -least - extremes[side // 2, 0]
     for position in range(count):
-        taken[block[position]] = False
-    return count, violation, all_free
+        is_taken[block[position]] = False
+    return count, violation

@@ -10,7 +10,9 @@ from maxmargin._core.elsewhere import Elsewhere
 from maxmargin._core.rows import Indices
 from maxmargin._core.threads import WORTH_A_THREAD, Team, thread_count
 from maxmargin.kernels.gram import Gram, is_worth_caching
+from maxmargin.kernels.mosaic import Mosaic, is_worth_copying
 from maxmargin.kernels.space import Space
+from maxmargin.kernels.tiles import MAX_ROWS
 from maxmargin.solvers.dual import Status
 from maxmargin.solvers.linear.kernel import LinearGram, beats_smo
 from maxmargin.training.checkpoint import Checkpoint
@@ -38,6 +40,10 @@ def solve_all(
     X, is_sent = space.points.matrix, _are_sent(space, course)
     threads, width = _threads_and_width(settings, space, outputs, cache_bytes, is_sent)
     shared: list[Gram] = []
+    mosaic = None
+    if course.pairwise and len(outputs) > 1 and _shares_pieces(space, outputs):
+        cache_bytes /= 2
+        mosaic = Mosaic(cache_bytes)
 
     def gram_of(own: Assignment, rows: Indices) -> Gram:
         if shared and shared[0].index is rows:
@@ -46,6 +52,8 @@ def solve_all(
         gram = own.gram(space, rows, team, cache_bytes / width, one_matrix)
         if one_matrix and not isinstance(gram, LinearGram):
             shared.append(gram)
+        if mosaic:
+            gram.join(mosaic, int(np.count_nonzero(own.targets > 0)))
         return gram
 
     def solve_one(number: int) -> Solved:
@@ -72,6 +80,14 @@ def solve_all(
     with Team(threads) as team:
         solved = dict(zip(largest_first, team.map(solve_one, largest_first, width), strict=True))
     return [solved[number] for number in range(len(outputs))]
+
+
+def _shares_pieces(space: Space, outputs: list[Output]) -> bool:
+    """Whether most class pairs are small enough to be solved whole, and costly enough to share."""
+    if isinstance(space.points.matrix, Elsewhere) or space.kernel.is_given:
+        return False
+    small = sum(output.size <= MAX_ROWS for output in outputs)
+    return 2 * small > len(outputs) and is_worth_copying(space.fast)
 
 
 def _are_sent(space: Space, course: Course) -> bool:

@@ -96,12 +96,14 @@ class _Epochs:
         problem, state, rows = self._problem, self._state, self._rows
         count = _arrange(self._active, rows.is_active, self._runs, rows.seed, self._order)
         self._active, visits, gap = self._active[:count], 200, 0.0  # A call costs that many.
+        # A row's gap costs as much as its turn where it takes logarithms, and a sample will do.
+        stride = 8 if count > 4000 and not problem.loss.is_piecewise else 1
         for at in range(0, count, self._step):
             problem.design.team.check()
             order = self._order[at : min(at + self._step, count)]
             done, seen, self._gain, violation = _visit(
                 rows, problem.loss, state.weights, state.pulls,
-                order, self._limit, self._gain, self._memory,
+                order, self._limit, self._gain, stride, self._memory,
             )  # fmt: skip
             visits, gap = visits + done, gap + seen
         self._limit = violation if count else 0.0
@@ -147,13 +149,15 @@ def _visit(
     order: Indices,
     limit: float,
     usual_gain: float,
+    stride: int,
     memory: Floats,
 ) -> tuple[int, float, float, float]:
     """Give each row of `order` its turn, and retire those whose slack exceeds `limit`.
 
     A few rows, such as twins with different labels, need many times the turns of the rest. So those
     that gain most go round again, for up to as many visits in all. Returns the number of visits;
-    and from the first turns, the sum of the gaps, the mean gain and the typical violation.
+    and from the first turns, the sum of the gaps as every `stride`-th row shows it, the mean gain
+    and the typical violation.
     """
     scores, pull, bend = spare(pulls, memory, 0), spare(pulls, memory, 1), spare(pulls, memory, 2)
     X, index, balance = rows.X, rows.numbers, row(rows.balance, 0)
@@ -179,8 +183,8 @@ def _visit(
             rows.is_active[r] = room <= limit
             if room >= 0:
                 continue
-            if not visits:
-                gap += cost * row_gap(loss, r, scores, prior)
+            if not visits and not at & (stride - 1):
+                gap += stride * cost * row_gap(loss, r, scores, prior)
             if not rows.stiffness[r]:
                 size = squared_norm(X, index[r]) + rows.bias * rows.push
                 rows.stiffness[r] = greater(cost * size, SHARP)
