@@ -152,4 +152,9 @@ UNTUNED = {
     "a9a-large-C": Case(partial(first, 8_000, a9a), {"C": 300, "gamma": 0.03}),
 }
 """Kept out of all profiling, as a check that the gains carry over."""
-CASES = USUAL | VARIED | UNTUNED
+LADDER = {
+    f"fashion-{k}k": Case(partial(fashion, rows=1000 * k), USUAL["fashion"].settings)
+    for k in (6, 15, 30, 60)
+}
+"""How time and memory grow. These are not among the default cases."""
+CASES = USUAL | VARIED | UNTUNED | LADDER

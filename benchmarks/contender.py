@@ -69,7 +69,7 @@ def measure(name: str, job: Path) -> dict[str, Any]:
     module, dtype = CONTENDERS[name]
     with job.open("rb") as file:
         machine, settings, threads = pickle.load(file)
-        estimator = getattr(import_module(module), machine)
+        estimator = getattr(import_module(module), machine, None) or sys.exit(f"has no {machine}")
         imports = peak_megabytes()
         X, y, X_test = pickle.load(file)
     X, X_test = X.astype(dtype, copy=False), X_test.astype(dtype, copy=False)

@@ -18,13 +18,14 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.metrics import accuracy_score, r2_score
 
-from benchmarks.cases import CASES, Case, Data
+from benchmarks.cases import CASES, LADDER, Case, Data
 from benchmarks.contender import CONTENDERS
 from benchmarks.objective import dual_objective
 
 Record = dict[str, Any]
 Results = dict[str, dict[str, Record]]  # by case, then by contender
 US, REFERENCE = "maxmargin", "scikit-learn"
+DEFAULT_CASES = [title for title in CASES if title not in LADDER]
 CACHE_MEGABYTES = 200  # the default `cache_size`
 
 
@@ -144,7 +145,7 @@ def ratios(results: Results, peers: list[str]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of data sets")
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=DEFAULT_CASES)
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--repeats", type=int, default=2, help="processes for each library")

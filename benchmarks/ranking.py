@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from benchmarks.contender import peak_megabytes
-from benchmarks.small import interleaved
+from benchmarks.timing import interleaved
 from maxmargin import RankSVM
 
 C = 0.01

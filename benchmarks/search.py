@@ -22,7 +22,7 @@ from sklearn.model_selection import GridSearchCV, LeaveOneOut, StratifiedKFold, 
 
 import maxmargin
 from benchmarks.cases import CASES, scaled, svmguide1
-from benchmarks.small import interleaved
+from benchmarks.timing import interleaved
 
 # The grid of LIBSVM's grid.py.
 GRID = {"C": 2.0 ** np.arange(-5, 16, 2), "gamma": 2.0 ** np.arange(-15, 4, 2)}

@@ -4,11 +4,9 @@ python -m benchmarks.small DATA_FOLDER
 """
 
 import argparse
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 from sklearn import svm
@@ -16,17 +14,7 @@ from sklearn.datasets import load_iris
 
 import maxmargin
 from benchmarks.cases import CASES
-
-
-def interleaved(repeats: int, *actions: Callable[[], Any]) -> list[float]:
-    """The median seconds of each action, after one untimed call."""
-    seconds: list[list[float]] = [[] for _ in actions]
-    for _ in range(repeats + 1):
-        for action, record in zip(actions, seconds, strict=True):
-            start = time.perf_counter()
-            action()
-            record.append(time.perf_counter() - start)
-    return [median(record[1:]) for record in seconds]
+from benchmarks.timing import interleaved
 
 
 def row(title: str, repeats: int, first: Callable[[], Any], second: Callable[[], Any]) -> None:

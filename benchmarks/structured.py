@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.cases import Data, news20
-from benchmarks.small import interleaved
+from benchmarks.timing import interleaved
 from maxmargin import SVC, SequenceSVM, TransductiveSVC
 
 GROUPS = {"baseball, hockey": (9, 10), "PC, Mac hardware": (3, 4), "medicine, space": (13, 14)}
