@@ -28,9 +28,11 @@ class Point(NamedTuple):
     """Kc, on the rows of cost 0 too."""
     intercept: float = 0.0
     status: Status = Status.CONVERGED
+    is_rough: bool = False
+    """Whether the outputs have the errors of float32."""
 
     def scaled(self, factor: float) -> "Point":
-        return Point(factor * self.coefficients, factor * self.outputs)
+        return Point(factor * self.coefficients, factor * self.outputs, is_rough=self.is_rough)
 
 
 def gram_for(
@@ -67,7 +69,8 @@ class Refits:
 
     def attempt(self, cost: Floats, near: Point) -> Point | None:
         """As `solve`, or None if that is needed."""
-        if (K := self._matrix) is None:
+        K, is_rough = self._matrix, not self.gram.is_exact
+        if K is None or K.dtype != self.gram.dtype:  # A solve has found float32 too coarse.
             return None
         dual, tol = self._start(cost, near), self._limits.tol
         copies, block = dual.beta.shape[1], np.arange(len(K))
@@ -78,7 +81,7 @@ class Refits:
             _add_rows(K, copies, difference, outputs)
             certificate = certify(dual, outputs)
             if certificate.violation <= tol:
-                return Point(coefficients, outputs, -certificate.thresholds[0])
+                return Point(coefficients, outputs, -certificate.thresholds[0], is_rough=is_rough)
             extremes = np.full((2, 2), certificate.thresholds[0])
             steps += 100 + solve_block(
                 dual, outputs, block, K, extremes, 1, certificate.violation, 0.9 * tol,
@@ -98,11 +101,13 @@ class Refits:
             )
             start = cost * gram.head_start(loss, cost, self._limits).pulls
             near = Point(start, gram.change(start))
+        elif near.is_rough and gram.is_exact:  # The solver would take its errors for the truth.
+            near = Point(near.coefficients, gram.change(near.coefficients))
         dual = self._start(cost, near)
         outputs = near.outputs + gram.change(dual.coefficients() - near.coefficients)
         found = solve(dual, gram, self._limits, outputs=outputs)
-        threshold = found.certificate.thresholds[0]
-        return Point(found.problem.coefficients(), found.outputs, -threshold, found.status)
+        coefficients, intercept = found.problem.coefficients(), -found.certificate.thresholds[0]
+        return Point(coefficients, found.outputs, intercept, found.status, not gram.is_exact)
 
     def _start(self, cost: Floats, near: Point) -> Dual:
         dual = reductions.nearest(self.dual(cost), near.coefficients)
