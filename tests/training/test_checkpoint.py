@@ -88,9 +88,10 @@ def test_a_search_does_not_walk_again(tmp_path, monkeypatch):
     scores = search.fit(X, Y).cv_results_["mean_test_score"]
     monkeypatch.setattr(table, "walk", None)
     np.testing.assert_array_equal(search.fit(X, Y).cv_results_["mean_test_score"], scores)
-    for change in {"cv": 4}, {"scoring": "recall"}, {"Cs": [1, 8]}:
+    changes = {"cv": 4, "scoring": "recall", "Cs": [1, 8]}
+    for name, value in (changes | {"break_ties": True, "decision_function_shape": "ovo"}).items():
         with pytest.raises(ValueError, match="it is of other"):
-            clone(search).set_params(**change).fit(X, Y)
+            clone(search).set_params(**{name: value}).fit(X, Y)
 
 
 @pytest.mark.parametrize(
