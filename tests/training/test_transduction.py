@@ -79,6 +79,17 @@ def test_a_deadline_is_reported():
         assert not TransductiveSVC(max_time=1e-9).fit(X[:10], y[:10], X[10:]).converged_
 
 
+def test_it_warns_of_a_badly_scaled_feature_as_the_plain_svm_does():
+    X, y = blobs(200)
+    settings, said = {"C": 1e4, "kernel": "poly", "gamma": 1e-4, "max_iter": 25_000}, []
+    for kind in SVC, TransductiveSVC:
+        with pytest.warns(UserWarning, match="badly scaled: feature 3") as caught:
+            kind(**settings).fit(X * [1, 1, 1, 1e4], y)
+        said.append([str(warning.message) for warning in caught])
+    assert said[0] == said[1]
+    assert said[0][0].startswith("This fit is slow")
+
+
 @pytest.mark.parametrize(
     ("settings", "classes", "others", "message"),
     [

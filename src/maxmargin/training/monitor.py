@@ -23,6 +23,23 @@ class Listener:
         """The fit has ended without converging."""
 
 
+class Relay(Listener):
+    """Hears fits that are steps of a larger job, whose progress and end are not theirs to tell."""
+
+    def __init__(self, outer: Listener) -> None:
+        super().__init__()
+        self._outer, self._said = outer, set[str]()
+        self.shortfall = ""
+
+    def warn(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self._outer.warn(message)
+
+    def stopped(self, message: str) -> None:
+        self.shortfall = message
+
+
 class Monitor:
     """Sums the progress of subproblems, and looks for the cause when one is slow."""
 

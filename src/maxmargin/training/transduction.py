@@ -25,7 +25,7 @@ from maxmargin.solvers.linear.kernel import LinearGram
 from maxmargin.solvers.linear.problem import Problem
 from maxmargin.solvers.stopping import Limits
 from maxmargin.training import data, kernel
-from maxmargin.training.monitor import Listener
+from maxmargin.training.monitor import Listener, Relay
 from maxmargin.training.refits import gram_for
 from maxmargin.training.result import TransductiveFit
 from maxmargin.training.settings import Settings, TransductiveSettings, limits_of
@@ -48,8 +48,7 @@ def train(
     name: Callable[[int], str] = "feature {}".format,
     unlabeled_weight: Floats | None = None,
 ) -> TransductiveFit:
-    """As `kernel.train`. `unlabeled_weight` has a factor on the cost of each unlabelled row, or a
-    column of them for each class that the row may get."""
+    """As `kernel.train`. `unlabeled_weight` has a factor on the cost of each unlabelled row."""
     listener, limits, known = listener or Listener(), limits_of(settings), len(y)
     classes, codes = data.classes_of(y)
     if len(classes) > 2:
@@ -71,19 +70,18 @@ def train(
     is_late = len(costs) and not _search(plain, X, labels, limits, listener)
 
     # The last word is the exact solver's, and it may show another swap.
-    quiet, fit = Listener(), None
+    relay, fit = Relay(listener), None
     for _ in range(_MOST_SWAPS):
         left = settings.max_time and max(limits.deadline - time.monotonic(), 1e-3)
         fit = kernel.train(
             replace(plain, max_time=left), X, classes[labels.codes], labels.weights(1.0),
-            listener=quiet, feature_names=feature_names, name=name, earlier=fit,
+            listener=relay, feature_names=feature_names, name=name, earlier=fit,
         )  # fmt: skip
         guesses = labels.codes[known:].copy()
         if is_late or not (len(costs) and fit.converged):
             break
-        if not labels.swap(
-            -fit.model.expansion.values(X[known:], settings.n_jobs).ravel(), plain.tol
-        ):
+        values = -fit.model.expansion.values(X[known:], settings.n_jobs).ravel()
+        if not labels.swap(values, plain.tol):
             break
     assert fit is not None
     changes: Any = {"settings": settings, "class_weights": class_weights, "guesses": guesses}
@@ -91,7 +89,9 @@ def train(
     result = replace(result, statuses=(Status.MAX_TIME,)) if is_late else result
     listener.progress(1.0, float(fit.gaps[0]))
     if not result.converged:
-        listener.stopped(result.shortfall())
+        name = name if feature_names is None else feature_names.__getitem__
+        advice = data.scale_advice(fit.model.expansion.kernel, X, name)
+        listener.stopped(f"{result.shortfall()} {advice}".rstrip())
     return result
 
 
@@ -167,10 +167,8 @@ class _Relabelled:
             machine = task.solve()
             self._pulls = np.divide(machine.coefficients, cost, out=0 * cost, where=cost > 0)
             return machine.outputs + machine.intercept
-        rows, design = (
-            np.flatnonzero(cost),
-            replace(gram.design, bias=float(self._settings.fit_intercept)),
-        )
+        rows = np.flatnonzero(cost)
+        design = replace(gram.design, bias=float(self._settings.fit_intercept))
         problem = Problem(design, hinge(signs), cost, bool(design.bias))
         start = strategy.Start(self._weights, pulls[rows]) if len(self._weights) else None
         limits = replace(self._limits, tol=self._limits.tol**2, max_steps=100)
