@@ -223,6 +223,20 @@ def test_a_huge_cost_gives_the_hard_margin_or_the_least_loss(noise):
     assert model.objective_ == pytest.approx(best * (1e8 if noise else 1), rel=1e-4)
 
 
+def test_one_huge_row_among_many_features_does_not_stall_it():
+    X, y, qid = problem(40, 70, 2, 40)
+    X[0] *= 1e5
+    model, D = RankSVM(100).fit(X, y, qid), differences(y, qid)[0]
+    assert model.objective_ == pytest.approx(optimum(X, D, 100)[0], rel=1e-4)
+
+
+def test_a_huge_cost_on_repeated_rows_among_many_features_gives_the_least_loss():
+    X, y, qid = problem(40, 70, 1, 40)
+    X[:10] = X[10:20]
+    best = optimum(X, differences(y, qid)[0], 1e6)[0]
+    assert RankSVM(1e12).fit(X, y, qid).objective_ == pytest.approx(1e6 * best, rel=2e-4)
+
+
 def test_rows_that_are_all_alike_lose_every_hinge():
     model = RankSVM(2).fit(np.ones((4, 3)), [0, 1, 2, 3])
     assert model.objective_ == pytest.approx(12)

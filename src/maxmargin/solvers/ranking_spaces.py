@@ -22,8 +22,11 @@ _LARGEST_SYSTEM = 4096  # A factorisation cannot see Ctrl-C.
 _COPY_BYTES = 2**28  # of the band's rows as a dense matrix, unless X itself is as large
 _BLOCK = 32  # columns in one sweep
 _MOST_ROUNDS, _FEWEST_ROUNDS = 1000, 8  # of conjugate gradients
+_STEEP = 1e7  # a stiffness times the product of two rows
+_PRICE_OF_ACCURACY = 50e6  # nanoseconds of a step
 
 Map = Callable[[Floats], Floats]
+Factorisation = Callable[[Band, Floats, Floats], Floats]
 
 
 class RankSpace(ABC):
@@ -71,7 +74,7 @@ class RankSpace(ABC):
         squared length of the residual at which they stop."""
         if not len(band.rows):
             return r
-        cost, direct = self._direct(band)
+        cost, direct = self._direct(band, stiffness)
         round_cost = 40e3 + self._costs(len(band.rows))[0] + _sweep_cost(band, 8)
         affordable = cost / round_cost
         if affordable > self._rounds:
@@ -82,7 +85,7 @@ class RankSpace(ABC):
                 return p
         return direct(band, stiffness, r)
 
-    def _direct(self, band: Band) -> tuple[float, Callable[[Band, Floats, Floats], Floats]]:
+    def _direct(self, band: Band, stiffness: Floats) -> tuple[float, Factorisation]:
         """The cheapest factorisation, after its estimated nanoseconds."""
         rows = len(band.rows)
         cost = self._costs(rows)[1] + _sweep_cost(band, rows) + 2 * factor_cost(rows)
@@ -201,12 +204,14 @@ class Features(RankSpace):
         maps = rows * self._design.row_cost(1) + 5 * self.size
         return maps, rows**2 * min(self._product_costs)
 
-    def _direct(self, band: Band) -> tuple[float, Callable[[Band, Floats, Floats], Floats]]:
-        rows, other = len(band.rows), super()._direct(band)
+    def _direct(self, band: Band, stiffness: Floats) -> tuple[float, Factorisation]:
+        rows, other = len(band.rows), super()._direct(band, stiffness)
         if self.size > _LARGEST_SYSTEM or not self._fits_dense(rows):
             return other
         cost = self._forming_cost(band) + factor_cost(self.size)
-        # With more rows than features, this is also the more accurate way.
+        # Among the rows, p is lost to cancellation if they outnumber the features or are steep.
+        if cost < _PRICE_OF_ACCURACY and stiffness.max() * self.magnitude > _STEEP:
+            return min(cost, other[0]), self._among_features
         return (cost, self._among_features) if cost < other[0] or rows > self.size else other
 
     def _forming_cost(self, band: Band) -> float:
