@@ -57,6 +57,17 @@ def test_the_histogram_counts_each_row_on_its_side_of_the_lines(ax):
         assert low < middles[heights > 0].min() <= middles[heights > 0].max() < high
 
 
+@pytest.mark.parametrize("rows", [X, 0 * X], ids=["moons", "ties"])
+def test_ties_and_a_class_without_weight_count_left_of_zero_and_squeeze_no_bin(rows, ax):
+    kinds = np.where(np.arange(80) < 10, 2, y)
+    model = SVC(multi_class="ovr").fit(rows, kinds, kinds < 2)
+    wrong = plot.margins(model, rows, kinds, ax=ax).patches[0].get_data()
+    assert np.abs(wrong.edges).max() < 10
+    scores = model.decision_function(rows)
+    leads = scores[np.arange(80), kinds] - scores[np.arange(80), 1 - kinds % 2]
+    assert wrong.values[wrong.edges[1:] <= 0].sum() == np.sum(leads <= 0) >= 10
+
+
 @pytest.mark.parametrize(
     ("model", "classes", "shape"),
     [

@@ -13,7 +13,7 @@ from maxmargin._core.threads import Team, thread_count
 from maxmargin.analysis import influence
 from maxmargin.analysis.findings import Generalization
 from maxmargin.analysis.influence import Ball, Part
-from maxmargin.analysis.margins import least_leads, norms, require_classifier, values_of
+from maxmargin.analysis.margins import ON_MARGIN, least_leads, norms, require_classifier, values_of
 from maxmargin.kernels.functions import Kernel
 from maxmargin.kernels.given import count
 from maxmargin.kernels.gram import Gram
@@ -21,8 +21,6 @@ from maxmargin.kernels.space import Space
 from maxmargin.training import data
 from maxmargin.training.course import course_of
 from maxmargin.training.result import Fit, Outcome
-
-_ON_MARGIN = 0.01  # as far as a fit's tolerance lets one tell
 
 
 def is_training_data(fit: Outcome, X: Any, y: Any) -> bool:
@@ -75,7 +73,7 @@ def estimate(
         record = _with_capacity(record, margins, _dimension(kernel, fit.shape[-1]))
     if fit.settings.machine == "linearsvc" and len(model.classes) == 2:
         # Removing a row without loss changes nothing, whatever the penalty.
-        return replace(record, support_vector_bound=float(np.mean(margins < 1 + _ON_MARGIN))), None
+        return replace(record, support_vector_bound=float(np.mean(margins < 1 + ON_MARGIN))), None
     if (parts := _parts(fit, X, y, weights, values)) is None:
         return record, None
     record = _with_support(record, parts, ball, codes, used, len(model.classes))
@@ -94,7 +92,7 @@ def _parts(fit: Outcome, X: Any, y: Any, weights: Any, values: Floats) -> list[P
     if not isinstance(fit, Fit) or settings.machine != "svc" or not settings.fit_intercept:
         return None
     course = course_of(settings, count(X), y, weights, lambda message: None)
-    if np.isnan(fit.gaps).any() or course.is_joint:
+    if course.is_joint:
         return None
     parts = list(influence.parts_of(fit, course, values))
     for part in parts:
@@ -163,6 +161,6 @@ def _with_capacity(record: Generalization, margins: Floats, dimension: float) ->
         growth = h * (math.log(2 * n / h) + 1) if h < 2 * n else 2 * n
         return errors + math.sqrt((growth - math.log((1 - record.confidence) / 4)) / n)
 
-    within = float(np.mean(margins < 1 - _ON_MARGIN))
+    within = float(np.mean(margins < 1 - ON_MARGIN))
     bound = min(risk(within, by_margin), risk(record.training_error, dimension + 1))
     return replace(record, vc_dimension=int(min(by_margin, dimension + 1)), risk_bound=bound)

@@ -12,7 +12,7 @@ from maxmargin._core.rows import Floats, Indices, normal_matrix
 from maxmargin._core.threads import Team, thread_count
 from maxmargin.analysis import influence
 from maxmargin.analysis.influence import Part
-from maxmargin.analysis.margins import margins, values_of
+from maxmargin.analysis.margins import ON_MARGIN, is_classifier, loss_margins, values_of
 from maxmargin.kernels.given import count, take
 from maxmargin.models.machines import Classifier
 from maxmargin.solvers.dual import Status
@@ -21,13 +21,12 @@ from maxmargin.training.course import Course, course_of
 from maxmargin.training.kernel import space_of
 from maxmargin.training.linear_settings import LINEAR_MACHINES
 from maxmargin.training.machines import train
-from maxmargin.training.monitor import Listener, Monitor
+from maxmargin.training.monitor import Listener, Monitor, Relay
 from maxmargin.training.refits import Point, Refits, gram_for
 from maxmargin.training.result import Fit, Outcome
 from maxmargin.training.settings import MACHINES, limits_of
 
 _SENSITIVITY = 50  # A decision value is taken to move by less than this times a setting's share.
-_CLEAR = 0.02  # beyond the margin, as far as a fit's tolerance lets one tell
 
 
 def predictions(
@@ -41,9 +40,7 @@ def predictions(
     settings = replace(settings, checkpoint=None, **{"probability": False} if kernel else {})
     X, y = X if callable(kernel) else normal_matrix(X), None if y is None else np.asarray(y)
     weights = data.row_weights(sample_weight, count(X), listener.warn)
-    whole = Listener()
-    whole.warn, whole.stopped = listener.warn, listener.stopped  # type: ignore[method-assign]
-    fit = train(settings, X, y, weights, listener=whole)
+    fit = train(settings, X, y, weights, listener=(relay := Relay(listener)))
     drift = _drift(fit, X, y)
     with Team(1 if callable(kernel) else thread_count(settings.n_jobs)) as team:
         course = course_of(settings, count(X), y, weights, lambda _: None) if kernel else None
@@ -52,15 +49,17 @@ def predictions(
         else:
             found, short = fit.model.predict(X, None), 0
             pending = np.flatnonzero(~_has_no_say(fit, X, y, drift))
-        monitor, alone = Monitor(listener, [1] * len(pending), str), replace(settings, n_jobs=1)
+        monitor = Monitor(listener, [1] * len(pending), str)
 
         def refit(at: int) -> bool:
-            found[pending[at]], converged = _separate_fit(alone, X, y, weights, pending[at])
+            found[pending[at]], converged = _separate_fit(fit, X, y, weights, pending[at])
             monitor.observer(at)(1.0, math.nan, 0)
             return not converged
 
         short += sum(team.map(refit, range(len(pending))))
-    if short and fit.converged:
+    if not fit.converged:
+        listener.stopped(relay.shortfall)
+    elif short:
         listener.stopped(f"{short} of the fits without a row did not converge.")
     listener.progress(1.0, math.nan)
     return np.asarray(found)
@@ -89,21 +88,16 @@ def _has_no_say(fit: Outcome, X: Any, y: Any, drift: Floats) -> Any:
     machine = fit.settings.machine
     if machine not in ("svc", "linearsvc") or np.isnan(fit.gaps).any() or not fit.converged:
         return np.zeros(count(X), bool)
-    leads = margins(fit.model, X, y)
-    if len(fit.objectives) > 1 and not getattr(fit.model, "pairwise", False):
-        signs = np.where(np.asarray(y)[:, np.newaxis] == fit.model.classes, 1, -1)
-        leads = (signs * values_of(fit.model, X)).min(axis=1)
-    return (leads > 1 + _CLEAR) & (leads > drift)
+    leads = loss_margins(fit, X, y)
+    return (leads > 1 + 2 * ON_MARGIN) & (leads > drift)
 
 
-def _separate_fit(settings: Any, X: Any, y: Any, weights: Floats, row: int) -> tuple[Any, bool]:
+def _separate_fit(whole: Outcome, X: Any, y: Any, weights: Floats, row: int) -> tuple[Any, bool]:
     rest, own = np.delete(np.arange(count(X)), row), np.array([row])
     labels = None if y is None else y[rest]
-    is_classifier = settings.machine in ("svc", "nusvc") or (
-        settings.machine in LINEAR_MACHINES and settings.machine != "linearsvr"
-    )
-    if is_classifier and len(left := np.unique(y[rest][weights[rest] > 0])) == 1:
+    if is_classifier(whole.model) and len(left := np.unique(y[rest][weights[rest] > 0])) == 1:
         return left[0], True
+    settings = replace(whole.settings, n_jobs=1)
     if isinstance(given := getattr(settings, "class_weight", None), dict):
         settings = replace(settings, class_weight={k: w for k, w in given.items() if k in y[rest]})
     others, alone = take(X, rest), take(X, own)

@@ -23,8 +23,7 @@ from maxmargin.training import reductions
 from maxmargin.training.course import Course
 from maxmargin.training.result import Fit
 
-MOST_FREE = 6000
-"""Support vectors whose matrix the spans may factorise."""
+_MOST_FREE = 6000  # support vectors whose matrix the spans may factorise
 
 
 class Part(NamedTuple):
@@ -89,7 +88,7 @@ class Ball(NamedTuple):
 
 def enclosing_ball(gram: Gram, tol: float) -> Ball:
     """The smallest, to this relative tolerance:  min ½βᵀKβ − ½ Σ βᵢKᵢᵢ,  β ≥ 0,  Σβ = 1."""
-    own, ones = diagonal(gram), np.ones(len(gram.index))
+    own, ones = _diagonal(gram), np.ones(len(gram.index))
     gram.start()
     spread = float((own - 2 * gram.change(1.0 * (ones.cumsum() == 1)) + own[0]).max())
     dual = reductions.enclosing_ball(own)
@@ -101,7 +100,7 @@ def enclosing_ball(gram: Gram, tol: float) -> Ball:
     return Ball(math.sqrt(squares.max()), np.sqrt(squares), float(diameter))
 
 
-def diagonal(gram: Gram) -> Floats:
+def _diagonal(gram: Gram) -> Floats:
     pieces = np.array_split(np.arange(len(gram.index)), 1 + len(gram.index) // 128)
     gram.start()
     return np.concatenate([gram.exact_block(piece).diagonal() for piece in pieces])
@@ -114,7 +113,7 @@ def spanned_margins(part: Part, space: Any, team: Team) -> Floats | None:
     """
     margins, sizes = part.targets * part.values, np.abs(part.coefficients)
     free, bounded = np.flatnonzero(part.is_free), np.flatnonzero((sizes > 0) & ~part.is_free)
-    if len(free) > MOST_FREE:
+    if len(free) > _MOST_FREE:
         return None
     if len(free) < 2:  # The intercept jumps, and the hull says nothing.
         return np.asarray(margins - (sizes > 0) * np.ptp(margins) / 2)

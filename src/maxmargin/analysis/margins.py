@@ -10,6 +10,10 @@ from maxmargin.models.linear import LinearModel
 from maxmargin.models.machines import Classifier
 from maxmargin.models.voting import class_pairs
 from maxmargin.training.data import codes_among
+from maxmargin.training.result import Outcome
+
+ON_MARGIN = 0.01
+"""A row this close to the margin is on it, as far as a fit's tolerance lets one tell."""
 
 
 def margins(
@@ -21,8 +25,25 @@ def margins(
     return least_leads(model, values_of(model, X, n_jobs), codes, lengths)
 
 
+def loss_margins(fit: Outcome, X: Any, y: Any) -> Floats:
+    """The margins that the loss is of. Against the rest, those are of each score on its own."""
+    if not is_against_rest(fit):
+        return margins(fit.model, X, y)
+    signs = np.where(np.asarray(y)[:, np.newaxis] == fit.model.classes, 1, -1)
+    return np.asarray((signs * values_of(fit.model, X)).min(axis=1))
+
+
+def is_against_rest(fit: Outcome) -> bool:
+    """Whether each of three or more classes was trained on its own."""
+    return len(fit.model.classes) > 2 and getattr(fit.settings, "multi_class", "") == "ovr"
+
+
+def is_classifier(model: Any) -> bool:
+    return type(model) in (Classifier, LinearModel) and model.classes is not None
+
+
 def require_classifier(model: Any) -> None:
-    if not (type(model) in (Classifier, LinearModel) and model.classes is not None):
+    if not is_classifier(model):
         raise InputError("Margins and bounds are for a model that gives each row one class.")
 
 

@@ -21,7 +21,7 @@ def functional_margin(model: Any, X: Any, y: Any) -> Floats:
     """
     model, X = unwrapped(model, X)
     fitted, X = model._ready(X)
-    return margins(fitted, X, _labels(y, X), model.n_jobs)
+    return margins(fitted, X, labels_of(y, count(X)), model.n_jobs)
 
 
 def geometric_margin(model: Any, X: Any, y: Any) -> Floats:
@@ -31,7 +31,7 @@ def geometric_margin(model: Any, X: Any, y: Any) -> Floats:
     """
     model, X = unwrapped(model, X)
     fitted, X = model._ready(X)
-    return margins(fitted, X, _labels(y, X), model.n_jobs, geometric=True)
+    return margins(fitted, X, labels_of(y, count(X)), model.n_jobs, geometric=True)
 
 
 def leave_one_out(model: Any, X: Any, y: Any, sample_weight: Any = None) -> NDArray[Any]:
@@ -62,26 +62,43 @@ def generalization(
     _, X = model._ready(X)
     if "_fit" not in vars(model):
         raise InputError("generalization takes an estimator that fit has made.")
-    return bounds.estimate(model._current(), X, _labels(y, X), sample_weight, rho, confidence)[0]
+    y = labels_of(y, count(X))
+    return bounds.estimate(model._current(), X, y, sample_weight, rho, confidence)[0]
 
 
-def unwrapped(model: Any, X: Any) -> tuple[Any, Any]:
-    """The estimator of ours inside, and X as it reaches that."""
+def opened(model: Any) -> tuple[Any, list[Any]]:
+    """What is inside any searches and pipelines, and the transformers on the way to it."""
+    transformers = []
     while not hasattr(model, "_ready"):
         if hasattr(model, "best_estimator_"):
             model = model.best_estimator_
         elif hasattr(model, "steps"):
-            model, X = model[-1], model[:-1].transform(X) if len(model) > 1 else X
+            transformers += [model[:-1]] if len(model) > 1 else []
+            model = model[-1]
         else:
-            raise TypeError(
-                "This takes a maxmargin estimator, a fitted search or a fitted pipeline; got "
-                f"{type(model).__module__}.{type(model).__name__}."
-            )
+            break
+    return model, transformers
+
+
+def require_ours(model: Any) -> None:
+    if not hasattr(model, "_ready"):
+        raise TypeError(
+            "This takes a maxmargin estimator, or a refitted search or a pipeline with one; got "
+            f"{type(model).__module__}.{type(model).__name__}."
+        )
+
+
+def unwrapped(model: Any, X: Any) -> tuple[Any, Any]:
+    """The estimator of ours inside, and X as it reaches that."""
+    model, transformers = opened(model)
+    require_ours(model)
+    for transformer in transformers:
+        X = transformer.transform(X)
     return model, X
 
 
-def _labels(y: Any, X: Any) -> NDArray[Any]:
+def labels_of(y: Any, rows: int) -> NDArray[Any]:
     labels = np.asarray(y)
-    if labels.shape not in ((count(X),), (count(X), 1)):
-        raise InputError(f"y must have a label for each of {count(X)} rows; got {labels.shape}.")
+    if labels.shape not in ((rows,), (rows, 1)):
+        raise InputError(f"y must have a label for each of {rows} rows; got {labels.shape}.")
     return labels.ravel()

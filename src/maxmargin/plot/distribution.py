@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from maxmargin._core.rows import Floats
+from maxmargin.analysis.margins import ON_MARGIN, is_against_rest
 from maxmargin.analysis.public import functional_margin
 from maxmargin.plot import inputs, style
-
-_SLACK = 0.01  # A row this close to the margin is on it, as far as a fit's tolerance lets one tell.
+from maxmargin.training.data import NEVER
 
 
 def margins(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
@@ -24,13 +24,13 @@ def margins(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
 
 def wanted_lead(fit: Any) -> float | None:
     """Against the rest, the loss is on each score, and no lead of one over another ends it."""
-    return None if fit is None or inputs.is_against_rest(fit) else inputs.hinge_at(fit)
+    return None if fit is None or is_against_rest(fit) else inputs.hinge_at(fit)
 
 
 def draw_margins(ax: Axes, values: Floats, hinge: float | None) -> style.Key:
     groups = [("wrong side", style.RED, values <= 0)]
     if hinge:
-        is_past = values >= (1 - _SLACK) * hinge
+        is_past = values >= (1 - ON_MARGIN) * hinge
         groups.append(("within the margin", style.SKY, (values > 0) & ~is_past))
         groups.append(("on or past it", style.BLUE, is_past))
         values = np.where(is_past, np.maximum(values, hinge), values)
@@ -44,16 +44,20 @@ def draw_margins(ax: Axes, values: Floats, hinge: float | None) -> style.Key:
 def draw_groups(
     ax: Axes, values: Floats, groups: list[tuple[str, str, Any]], unit: float | None = None
 ) -> style.Key:
-    """A stacked histogram of named, coloured sets of rows. 0 and `unit` are edges of its bins."""
+    """A stacked histogram of named, coloured sets of rows. 0 and `unit` are edges of its bins,
+    and 0 itself counts to the left."""
     # A few far rows would squeeze the rest into one bin, so they count in the outermost.
-    low, high = np.quantile(values, [0.01, 0.99], method="nearest")
-    low, high = np.clip([1.5 * low - high / 2, 1.5 * high - low / 2], values.min(), values.max())
+    real = np.where(values > NEVER / 2, values, 0)  # A class without weight has no score.
+    low, high = np.quantile(real, [0.01, 0.99], method="nearest")
+    low, high = np.clip([1.5 * low - high / 2, 1.5 * high - low / 2], real.min(), real.max())
     low, high = min(low, 0.0), max(high, unit or 0.0)
     width = (high - low) / np.clip(2 * np.sqrt(len(values)), 10, 50) or 1.0
     if unit and width < 2 * unit:
         width = unit / np.ceil(unit / width)
+    bins = np.minimum(np.floor(values / width + 1e-9), np.where(values > 0, np.inf, -1))
     first, last = int(np.floor(low / width + 1e-9)), int(np.floor(high / width + 1e-9))
-    places = np.clip(np.floor(values / width + 1e-9), first, last).astype(np.int64) - first
+    first = min(first, -1) if bins.min() < 0 else first
+    places = np.clip(bins, first, last).astype(np.int64) - first
     edges, base = np.arange(first, last + 2) * width, np.zeros(last - first + 1)
     key: style.Key = []
     for name, colour, members in groups:

@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats
-from maxmargin.analysis.margins import values_of
+from maxmargin.analysis.margins import is_classifier, values_of
+from maxmargin.analysis.public import labels_of
 from maxmargin.models.machines import Classifier
 from maxmargin.plot import inputs, style
 from maxmargin.plot.plane import Plane, points_of
@@ -20,7 +21,7 @@ def zero_lines(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     require_class_scores(record, "plot.zero_lines")
     plane = Plane(model, X, points_of(X), 160)
     classes = record.classes
-    codes = codes_among(classes, inputs.labels_of(y, len(plane.points)), "y")
+    codes = codes_among(classes, labels_of(y, len(plane.points)), "y")
     scores = plane.folded([_scores(*part) for part in plane.grid(len(classes))])
 
     ax = style.axes_or_new(ax)
@@ -40,7 +41,7 @@ def zero_lines(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def require_class_scores(record: Any, title: str) -> None:
-    if not inputs.is_classifier(record):
+    if not is_classifier(record):
         raise InputError(f"{title} is for a model that gives each row one class.")
     if isinstance(record, Classifier) and record.pairwise and len(record.classes) > 2:
         raise InputError(

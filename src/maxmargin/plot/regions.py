@@ -1,5 +1,6 @@
 """The decision boundary."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,20 @@ from matplotlib.lines import Line2D
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices
 from maxmargin.analysis.bounds import support_among
-from maxmargin.analysis.margins import least_leads, margins, values_of
+from maxmargin.analysis.margins import (
+    ON_MARGIN,
+    is_against_rest,
+    is_classifier,
+    least_leads,
+    loss_margins,
+    values_of,
+)
+from maxmargin.analysis.public import labels_of
 from maxmargin.models.machines import NoveltyDetector
 from maxmargin.plot import inputs, style
 from maxmargin.plot.plane import Plane, points_of, reaching
 from maxmargin.training.data import codes_among
 from maxmargin.training.result import Fit
-
-_ON_MARGIN = 1.01  # as far as a fit's tolerance lets one tell
 
 
 def boundary(
@@ -30,7 +37,7 @@ def boundary(
     estimator = inputs.estimator_in(model)
     fit, record = inputs.fit_of(estimator), inputs.record_of(estimator)
     is_one_class = isinstance(record, NoveltyDetector)
-    if not (is_one_class or inputs.is_classifier(record)):
+    if not (is_one_class or is_classifier(record)):
         raise InputError(
             f"plot.boundary is for a classifier or OneClassSVM; got {type(estimator).__name__}. "
             "For a regression, use plot.tube."
@@ -45,12 +52,14 @@ def boundary(
     if y is None or is_one_class:
         y = record.predict(reaching(model, X)[1], None)
     codes = np.full(len(points), len(classes))
-    codes[:labelled] = codes_among(classes, inputs.labels_of(y, labelled), "y")
+    codes[:labelled] = codes_among(classes, labels_of(y, labelled), "y")
     winners, leads, heights = _survey(plane, fit, classes)
     hinge = None if is_one_class else inputs.hinge_at(fit)
     support = support_among(fit, rows)
     if hinge and not isinstance(fit, Fit) and not fit.is_foreign and len(points) == fit.shape[0]:
-        support = _with_loss(fit, record, rows, np.minimum(codes, len(classes) - 1), hinge)
+        # A linear model keeps no support vectors. They are the rows that are not past the margin.
+        reach = loss_margins(replace(fit, model=record), rows, classes.take(codes, mode="clip"))
+        support = np.flatnonzero(reach < (1 + ON_MARGIN) * hinge)
 
     ax = style.axes_or_new(ax)
     names = ["inlier", "outlier"] if is_one_class else classes.tolist()
@@ -98,18 +107,8 @@ def _survey(plane: Plane, fit: Any, classes: Any) -> tuple[Indices, Floats, Floa
             continue
         winners.append(codes_among(classes, record.predict(rows, None), "predict"))
         leads.append(least_leads(record, values, winners[-1]))
-        if fit and inputs.is_against_rest(fit):
+        if fit and is_against_rest(fit):
             scores.append(values)
     # Where votes are tied, the winner trails some class.
     sizes = np.clip(np.abs(plane.folded(leads)), 1e-300, 1e300)
     return plane.folded(winners), sizes, plane.folded(scores) if scores else None
-
-
-def _with_loss(fit: Any, record: Any, rows: Any, codes: Indices, hinge: float) -> Indices:
-    """A linear model keeps no support vectors. They are the rows that are not past the margin."""
-    if inputs.is_against_rest(fit):
-        signs = np.where(codes[:, np.newaxis] == np.arange(len(record.classes)), 1, -1)
-        reach = (signs * values_of(record, rows)).min(axis=1)
-    else:
-        reach = margins(record, rows, record.classes[codes])
-    return np.flatnonzero(reach < _ON_MARGIN * hinge)

@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices
 from maxmargin.analysis.bounds import support_among
+from maxmargin.analysis.margins import ON_MARGIN
+from maxmargin.analysis.public import labels_of
 from maxmargin.plot import inputs, style
 from maxmargin.plot.plane import reaching
 from maxmargin.training.result import Outcome
@@ -28,11 +30,11 @@ def tube(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
         )
     fit, (record, rows) = inputs.fit_of(estimator), reaching(model, X)
     predictions = record.predict(rows, estimator.n_jobs)
-    targets = inputs.numbers_of(inputs.labels_of(y, len(predictions)), "y")
+    targets = inputs.numbers_of(labels_of(y, len(predictions)), "y")
     support = support_among(fit, rows)
     epsilon = half_width(fit, targets - predictions, support)
     if estimator._machine == "linearsvr" and epsilon and len(targets) == fit.shape[0]:
-        support = np.flatnonzero(np.abs(targets - predictions) > 0.99 * epsilon)
+        support = np.flatnonzero(np.abs(targets - predictions) > (1 - ON_MARGIN) * epsilon)
     if _has_one_feature(X):
         across, name = inputs.numbers_of(X).ravel(), inputs.names_of(X, "feature")[0]
         xs = np.linspace(across.min(), across.max(), 400)
