@@ -30,6 +30,8 @@ from maxmargin import (
     OneClassSVM,
 )
 from maxmargin.cli.main import main
+from maxmargin.distributed import files, shard
+from maxmargin.distributed.collections import sharded
 from maxmargin.distributed.sharded import Sharded
 from maxmargin.training import scheduling, subproblems
 from tests.distributed.cluster import by_class, chunked, local_client
@@ -148,6 +150,24 @@ def test_large_class_pairs_stay_where_they_are(client, trips, monkeypatch):
         SVC().fit(chunked(X), y).objective_, SVC().fit(X, y).objective_, 1e-4
     )
     assert "_update" in dict(trips)
+
+
+def test_overlapping_calls_leave_each_shard_on_one_worker(client):
+    X = sharded(client, chunked(blobs(100)[0]))
+    held = []
+    for k in (0, 1) * 5:
+        held += X._post(shard.taken, {k: ([0],)})
+        held[-1].result()
+    assert [len(workers) for workers in client.who_has(X._shards).values()] == [1, 1]
+
+
+def test_a_folder_has_the_rows_that_dask_reads_in_their_order(client, tmp_path):
+    table = pd.DataFrame({"x": np.arange(24.0), "label": np.arange(24)})
+    dd.from_pandas(table, npartitions=12).to_parquet(tmp_path)
+    (tmp_path / "part.11.parquet").rename(tmp_path / "part.11.pq")
+    data = files.read(client, str(tmp_path), print, "label", (), (), labelled=True)
+    assert data.y.tolist() == data.X[np.arange(24)].ravel().tolist() == list(range(24))
+    assert dd.read_parquet(tmp_path).label.compute().tolist() == list(range(24))
 
 
 def test_frames_keep_their_names_and_index(client):

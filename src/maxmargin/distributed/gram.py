@@ -53,7 +53,7 @@ class RemoteSpace:
 
 
 class RemoteGram(Gram):
-    def __init__(self, space: Any, index: Indices, team: Team, cache_bytes: float = 0.0) -> None:
+    def __init__(self, space: Any, index: Indices, team: Team) -> None:
         Gram.__init__(self, space, index, team, 0.0)
         self._X, self._name = space.points.matrix, os.urandom(8)
         self._selected: tuple[Indices, Selection] | None = None
@@ -106,14 +106,8 @@ class RemoteGram(Gram):
         support, out = np.flatnonzero(beta), np.zeros((len(rows), 1))
         if len(rows) and len(support):
             columns = Selection(self._X.places, self.index[rows])
-            self._add(
-                self.index[support],
-                beta[support, np.newaxis],
-                columns,
-                exact or self.is_exact,
-                None,
-                out,
-            )
+            weights = beta[support, np.newaxis]
+            self._add(self.index[support], weights, columns, exact or self.is_exact, None, out)
         return out.ravel()
 
     def _add(
@@ -128,13 +122,8 @@ class RemoteGram(Gram):
         step = min(self._X.rows_in_a_message, MAX_ROWS)
         for at in range(0, len(rows), step):
             self.team.check()
-            shared = (
-                self.space.kernel,
-                exact,
-                name,
-                self._rows(rows[at : at + step]),
-                weights[at : at + step],
-            )
+            part = slice(at, at + step)
+            shared = self.space.kernel, exact, name, self._rows(rows[part]), weights[part]
             jobs = {k: (chosen, *shared) for k, chosen in columns.chosen.items()}
             out += columns.merged(self._X.ask(_update, jobs))
 

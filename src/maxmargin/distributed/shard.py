@@ -75,7 +75,6 @@ def threads() -> int:
 
 
 class Facts(NamedTuple):
-    rows: int
     width: int
     size: int
     bytes: int
@@ -85,9 +84,7 @@ class Facts(NamedTuple):
 
 def facts_of(shard: Shard) -> Facts:
     X = shard.X
-    return Facts(
-        X.shape[0], X.shape[1], X.size, stored_bytes(X), not sp.issparse(X), shard.checksum
-    )
+    return Facts(X.shape[1], X.size, stored_bytes(X), not sp.issparse(X), shard.checksum)
 
 
 def checked_matrix(chunk: Any) -> Matrix:

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import queue
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
@@ -124,8 +125,11 @@ class Sharded(Elsewhere):
     def _post(self, function: Callable[..., Any], arguments: dict[int, Any]) -> list[Any]:
         calls = [Call(self._facts[k].checksum, function, *own) for k, own in arguments.items()]
         shards = [self._shards[k] for k in arguments]
-        key = f"maxmargin_{function.__name__.strip('_')}"
-        return list(self.client.map(perform, shards, calls, key=key, pure=False)) if calls else []
+        # Keys of one name form a group that grows while calls overlap. Dask takes a large group
+        # with few inputs for the root of a graph, runs it anywhere, and copies the shard there.
+        group = f"maxmargin_{function.__name__.strip('_')}-{uuid.uuid4().hex}"
+        keys = [(group, k) for k in arguments]
+        return list(self.client.map(perform, shards, calls, key=keys)) if calls else []
 
     def _everywhere(self, *arguments: Any) -> dict[int, Any]:
         return dict.fromkeys(range(len(self._shards)), arguments)
