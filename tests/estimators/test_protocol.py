@@ -5,12 +5,15 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import scipy.sparse as sp
 import sklearn
 from sklearn import svm
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from maxmargin import (
@@ -26,6 +29,8 @@ from maxmargin import (
     NuSVC,
     NuSVR,
     OneClassSVM,
+    RankSVM,
+    SequenceSVM,
     StructuredSVM,
     TransductiveSVC,
 )
@@ -98,6 +103,78 @@ def test_weights_are_routed_as_metadata():
     assert (
         pipeline[0].objective_ == SVC().fit(X, y, weights).objective_ != SVC().fit(X, y).objective_
     )
+
+
+GRID = {"C": [0.1, 10], "gamma": [0.1, 1]}
+
+
+def test_routed_groups_reach_the_splitter_of_a_nested_search():
+    (X, y), cv, groups = blobs(60), GroupKFold(2), {"groups": np.arange(60) // 15}
+    with sklearn.config_context(enable_metadata_routing=True):
+        ours, theirs = (
+            cross_val_score(search, X, y, cv=cv, params=groups, error_score="raise")
+            for search in (SVCCV(*GRID.values(), cv=cv), GridSearchCV(svm.SVC(), GRID, cv=cv))
+        )
+    np.testing.assert_allclose(ours, theirs)
+
+
+def test_the_estimators_own_score_as_a_scorer_gets_the_weights():
+    (X, y), weights = blobs(60, spread=2), 1 + np.arange(60) % 5
+    own, named = (
+        SVCCV(*GRID.values(), cv=2, scoring=scoring).fit(X, y, weights).cv_results_
+        for scoring in (check_scoring(SVC()), "accuracy")
+    )
+    np.testing.assert_allclose(own["mean_test_score"], named["mean_test_score"])
+
+
+def test_a_subclass_of_a_search_may_have_other_arguments():
+    class Named(SVCCV):
+        def __init__(self, name=""):
+            super().__init__([3], [0.5], cv=2)
+            self.name = name
+
+    assert clone(Named("a")).fit(*blobs(30)).best_params_ == {"C": 3, "gamma": 0.5}
+
+
+def test_a_search_computes_a_dask_array_once():
+    import dask.array as da
+
+    (X, y), calls = blobs(30), []
+    rows = da.from_array(X).map_blocks(lambda part: calls.append(1) or part, meta=X[:0])
+    SVCCV([1], [1], cv=2).fit(rows, y)
+    assert len(calls) == 1
+
+
+def test_a_multiclass_structure_gets_stratified_folds():
+    X, y = blobs(60, classes=3, spread=0.1)
+    model, order = StructuredSVM(Multiclass(), fit_intercept=True), np.argsort(y)
+    assert cross_val_score(model, X[order], y[order], cv=3, scoring="accuracy").min() == 1
+    assert get_tags(StructuredSVM(object())).estimator_type is None
+    assert not get_tags(SequenceSVM()).input_tags.two_d_array
+
+
+@pytest.mark.parametrize("model", [StructuredSVM(Multiclass()), RankSVM()], ids=str)
+def test_score_takes_a_column_of_labels_as_fit_does(model):
+    X, y = blobs(30, spread=3)
+    assert model.fit(X, y).score(X, pd.DataFrame(y)) == model.score(X, y)
+
+
+@pytest.mark.filterwarnings("ignore:X (does not have valid|has) feature names")
+def test_the_first_partial_fit_settles_the_feature_names():
+    X, y = blobs(30)
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    named = LinearClassifier(solver="sgd").partial_fit(frame, y, [0, 1]).partial_fit(X, y)
+    assert list(named.feature_names_in_) == list("abcd")
+    plain = LinearClassifier(solver="sgd").partial_fit(X, y, [0, 1]).partial_fit(frame, y)
+    assert not hasattr(plain, "feature_names_in_")
+
+
+@pytest.mark.skipif("sparse_interface" not in sklearn.get_config(), reason="an older scikit-learn")
+def test_sparsify_obeys_the_sparse_interface():
+    model = LinearSVC().fit(*blobs(30))
+    for interface, kind in ("sparray", sp.csr_array), ("spmatrix", sp.csr_matrix):
+        with sklearn.config_context(sparse_interface=interface):
+            assert type(model.sparsify().coef_) is kind
 
 
 @pytest.mark.parametrize("library", [pd, pl])

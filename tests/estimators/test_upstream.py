@@ -4,14 +4,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import maxmargin
+
 
 def test_scikit_learns_own_svm_tests_pass_with_our_classes(tmp_path):
     modules = ["sklearn.svm.tests.test_svm", "sklearn.svm.tests.test_sparse"]
     options = ["-q", "-p", "tests.estimators.upstream", "-p", "no:cacheprovider", "--tb=short"]
+    paths = [Path(__file__).parents[2], Path(maxmargin.__file__).parents[1]]
     result = subprocess.run(
         [sys.executable, "-m", "pytest", *options, "--pyargs", *modules],
         cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))},
         capture_output=True,
         text=True,
     )

@@ -1,4 +1,7 @@
-"""What every estimator shares: fitting, checking input, the certificate, and pickling."""
+"""What every estimator shares: fitting, checking input, the certificate, and pickling.
+
+`formats` is imported where it is used, as a plain fit and prediction need none of it.
+"""
 
 import inspect
 import warnings
@@ -7,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
@@ -17,9 +20,6 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.rows import normal_matrix
 from maxmargin._progress import Report, progress
 from maxmargin.estimators.lazy import computed, for_training, is_dask
-from maxmargin.formats import native
-from maxmargin.formats.alignment import for_model, split_columns
-from maxmargin.formats.table import from_columns
 from maxmargin.training.machines import setting_names, settings_of, train
 from maxmargin.training.monitor import Listener
 from maxmargin.training.settings import check
@@ -39,9 +39,9 @@ class Warner(Listener):
     def stopped(self, message: str) -> None:
         self.shortfall = message
 
-    def conclude(self) -> None:
+    def conclude(self, stacklevel: int = 4) -> None:
         if self.shortfall:
-            warnings.warn(self.shortfall, ConvergenceWarning, stacklevel=4)
+            warnings.warn(self.shortfall, ConvergenceWarning, stacklevel=stacklevel)
 
 
 class Estimator(BaseEstimator):
@@ -69,6 +69,9 @@ class Estimator(BaseEstimator):
     def _arguments(self) -> dict[str, Any]:
         return self._settings_among(self.__dict__)
 
+    def _settings(self) -> Any:
+        return settings_of(self._machine, **self._arguments())
+
     def _train(
         self,
         X: Any,
@@ -79,7 +82,7 @@ class Estimator(BaseEstimator):
         """`options` gives further arguments for training, once X is checked."""
         before = dict(self.__dict__)
         try:
-            settings = settings_of(self._machine, **self._arguments())
+            settings = self._settings()
             resumes = getattr(settings, "warm_start", False) and "_fit" in before
             given = {"earlier": self._current()} if resumes else {}
             for stale in ("n_features_in_", "feature_names_in_"):
@@ -95,19 +98,11 @@ class Estimator(BaseEstimator):
         listener.conclude()
         return self
 
-    def _study(
-        self,
-        function: Callable[..., Any],
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        *,
-        spreads: bool = False,
-    ) -> Any:
+    def _study(self, function: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> Any:
         """Run a function with the arguments of `train`. The estimator stays as it is."""
         twin = type(self)(**self.get_params(deep=False))
-        settings = settings_of(self._machine, **twin._arguments())
-        data = twin._training_data(settings, X if spreads else computed(X), y, sample_weight)
+        settings = twin._settings()
+        data = twin._training_data(settings, computed(X), y, sample_weight)
         with progress(type(self).__name__, shown=bool(settings.verbose)) as report:
             listener = Warner(report)
             result = function(settings, *data, listener=listener)
@@ -121,14 +116,20 @@ class Estimator(BaseEstimator):
             return *self._check_training_data(X, y), weights
         if hasattr(given, "columns") and all(isinstance(name, str) for name in given.columns):
             self.feature_names_in_ = np.array(given.columns, dtype=object)
+        return X, self._targets_alone(y, X.shape[0]), weights
+
+    def _targets_alone(self, y: Any, rows: int) -> Any:
+        """For an X that scikit-learn cannot check."""
         if self._machine == "oneclass":
-            return X, None, weights
+            return None
         if y is None:
-            raise InputError(f"{type(self).__name__} requires y to be passed, but y is None.")
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-        if len(y) != X.shape[0]:
-            raise InputError(f"X has {X.shape[0]} rows, and y has {len(y)} values.")
-        return X, self._check_targets(y), weights
+        if len(y) != rows:
+            raise InputError(f"X has {rows} rows, and y has {len(y)} values.")
+        return self._check_targets(y)
 
     def _check_training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         if self._machine == "oneclass":
@@ -145,7 +146,7 @@ class Estimator(BaseEstimator):
         return X, self._check_targets(y)
 
     def _check_targets(self, y: Any) -> Any:
-        if not isinstance(self, ClassifierMixin):
+        if not is_classifier(self):
             return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         check_classification_targets(y)
         return y
@@ -163,12 +164,16 @@ class Estimator(BaseEstimator):
         X = normal_matrix(check_array(X, **CHECKS))
         if X.shape[1] == fit.shape[1]:
             return fit.model, X
+        from maxmargin.formats.alignment import for_model, split_columns
+
         X, unseen = split_columns(sp.csr_array(X), 0, fit.shape[1])
         model, X = for_model(fit, "X", X, unseen, Warner.warn)
         return model, normal_matrix(X)
 
     def _prepared(self, X: Any) -> Any:
         """A frame gets all the steps of the command line's training; a matrix, its scaling."""
+        from maxmargin.formats.table import from_columns
+
         steps = self._fit.preparation
         if steps.columns and hasattr(X, "columns"):
             table = from_columns("X", {name: X[name].to_numpy() for name in X.columns})
@@ -186,6 +191,7 @@ class Estimator(BaseEstimator):
     def _adopt(self, fit: Any) -> None:
         """Take on a fit, and show it in scikit-learn's attributes."""
         self._fit, self.n_features_in_, self.converged_ = fit, fit.shape[-1], fit.converged
+        self.__dict__.pop("feature_names_in_", None)
         if fit.feature_names is not None:
             self.feature_names_in_ = np.array(fit.feature_names, dtype=object)
         several = len(fit.objectives) > 1
@@ -198,13 +204,16 @@ class Estimator(BaseEstimator):
 
     # A pickle holds the versioned model format and no private class, so later releases read it.
 
-    def _encode(self) -> tuple[Any, ...]:
-        return native.encode(self._fit)
+    def _users_objects(self) -> tuple[Any, ...]:
+        """What the model format cannot hold, as `native.decode` takes it."""
+        return ()
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(self.__dict__)
         if state.pop("_fit", None):
-            state["_encoded"] = self._encode()
+            from maxmargin.formats import native
+
+            state["_encoded"] = *native.encode(self._fit), *self._users_objects()
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -214,6 +223,8 @@ class Estimator(BaseEstimator):
         defaults = {name: p.default for name, p in parameters.items() if p.default is not p.empty}
         self.__dict__.update(defaults | state)  # An older pickle lacks the newer settings.
         if encoded:
+            from maxmargin.formats import native
+
             self._fit = native.decode(*encoded)
 
 

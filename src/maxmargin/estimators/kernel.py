@@ -1,26 +1,19 @@
 """What the five kernel estimators share: their input, and their attributes."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils.validation import (
-    check_array,
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-)
+from sklearn.utils.validation import check_is_fitted
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats
 from maxmargin.estimators.base import Estimator
-from maxmargin.formats import native
 from maxmargin.kernels.given import count
 from maxmargin.training.result import Fit
 
 
 class KernelEstimator(Estimator):
-    _machine: ClassVar[str]
     _fit: Fit
     kernel: Any
 
@@ -38,11 +31,7 @@ class KernelEstimator(Estimator):
             return super()._check_training_data(X, y)
         if not count(X):
             raise InputError("X has no samples.")
-        if self._machine == "oneclass":
-            return X, None
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-        check_consistent_length(X, y)
-        return X, self._check_targets(y)
+        return X, self._targets_alone(y, count(X))
 
     def _ready(self, X: Any) -> tuple[Any, Any]:
         is_callable = "_fit" in self.__dict__ and self._fit.model.expansion.kernel.function
@@ -101,7 +90,7 @@ class KernelEstimator(Estimator):
         (coef.data if sp.issparse(coef) else coef).flags.writeable = False
         return coef
 
-    def _encode(self) -> tuple[Any, ...]:
+    def _users_objects(self) -> tuple[Any, ...]:
         expansion = self._fit.model.expansion
         function = expansion.kernel.function
-        return *native.encode(self._fit), function, expansion.vectors if function else None
+        return function, expansion.vectors if function else None

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn import get_config
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -81,7 +82,8 @@ class LinearClassifierBase(ClassifierMixin, LinearEstimator):
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix, which saves memory after an L1 penalty."""
         check_is_fitted(self)
-        self.coef_ = sp.csr_matrix(self.coef_)
+        wants_array = get_config().get("sparse_interface") == "sparray"
+        self.coef_ = (sp.csr_array if wants_array else sp.csr_matrix)(self.coef_)
         if "_fit" in self.__dict__:
             self._fit = replace(self._fit, model=self._model())
         return self

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
+from sklearn.utils.validation import column_or_1d
+
 from maxmargin.estimators.kernel import KernelEstimator
 from maxmargin.estimators.lazy import lazy
 from maxmargin.structures.ranking_metrics import pairwise_accuracy
@@ -59,7 +61,7 @@ class RankSVM(KernelEstimator):
 
     def score(self, X: Any, y: Any, qid: Any = None, sample_weight: Any = None) -> float:
         """The share of pairs in the right order: see `pairwise_accuracy`."""
-        return pairwise_accuracy(y, self.predict(X), qid, sample_weight)
+        return pairwise_accuracy(column_or_1d(y), self.predict(X), qid, sample_weight)
 
     def _adopt(self, fit: Fit) -> None:
         super()._adopt(fit)

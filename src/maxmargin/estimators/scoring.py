@@ -33,11 +33,14 @@ def score_of(scoring: Any, machine: str, is_weighted: bool) -> tuple[Any, bool]:
     if scoring in (None, "accuracy" if machine == "svc" else "r2"):
         return usual_score, False
     scorer = scorer_of(scoring)
-    takes_weights = (
-        "sample_weight" in inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
-    )
     methods = getattr(scorer, "_response_method", "predict_proba")
-    return _Score(scorer, is_weighted and takes_weights), "proba" in np.ravel(methods)[0]
+    return _Score(scorer, is_weighted and _takes_weights(scorer)), "proba" in np.ravel(methods)[0]
+
+
+def _takes_weights(scorer: Any) -> bool:
+    if hasattr(scorer, "_accept_sample_weight"):  # What GridSearchCV asks.
+        return bool(scorer._accept_sample_weight())
+    return "sample_weight" in inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
 
 
 class _Score:

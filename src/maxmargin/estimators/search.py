@@ -18,6 +18,8 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.files import PathLike
 from maxmargin._core.rows import Floats, normal_matrix
 from maxmargin._core.rules import FLAG, require
+from maxmargin._progress import progress
+from maxmargin.estimators.base import Warner
 from maxmargin.estimators.classifiers import SVC, has_probabilities
 from maxmargin.estimators.lazy import computed
 from maxmargin.estimators.regressors import SVR
@@ -28,7 +30,6 @@ from maxmargin.search.walk import FIT_TIME, SCORE, SCORE_TIME, Fold, Study
 from maxmargin.training.data import row_weights
 from maxmargin.training.monitor import Listener
 
-_OWN = ("Cs", "gammas", "cv", "scoring", "refit")
 _MIRRORED = (
     "objective_",
     "duality_gap_",
@@ -42,6 +43,8 @@ _MIRRORED = (
 
 class _Search(BaseEstimator):
     _kind: ClassVar[Any]
+    # With metadata routing, groups reach the splitter unasked, as they do in GridSearchCV.
+    __metadata_request__fit: ClassVar = {"groups": True}
     Cs: Any
     gammas: Any
     cv: Any
@@ -50,10 +53,10 @@ class _Search(BaseEstimator):
     kernel: Any
 
     def _keep(self, arguments: dict[str, Any]) -> None:
-        self.__dict__.update({name: arguments[name] for name in self._get_param_names()})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _plain(self, **changes: Any) -> Any:
-        values = {k: v for k, v in self.get_params(deep=False).items() if k not in _OWN}
+        values = {k: vars(self)[k] for k in self._kind._get_param_names() if k in vars(self)}
         return self._kind(**values | changes)
 
     def __sklearn_tags__(self) -> Any:
@@ -65,16 +68,18 @@ class _Search(BaseEstimator):
         """Score every point of the grid, and fit the best to all rows. Weights count in the scores
         too. `groups` are for the splitter."""
         require("refit", self.refit, FLAG)
-
-        def search(settings: Any, X: Any, y: Any, weights: Any, listener: Listener) -> Any:
-            return self._search(settings, X, y, weights, groups, listener)
-
-        found = self._plain()._study(search, X, y, sample_weight, spreads=True)
+        plain = self._plain()
+        settings = plain._settings()
+        # Once for the search and the refit, so that a Dask collection is computed once.
+        X, y, sample_weight = plain._training_data(settings, X, y, sample_weight)
+        with progress(type(self).__name__, shown=bool(settings.verbose)) as report:
+            listener = Warner(report)
+            found = self._search(settings, X, y, sample_weight, groups, listener)
+        listener.conclude(stacklevel=3)
         if self.refit:
-            start = time.perf_counter()
-            best = self._plain(**found["best_params_"], max_time=None, checkpoint=None).fit(
-                X, y, sample_weight
-            )
+            start, names = time.perf_counter(), getattr(plain, "feature_names_in_", None)
+            best = self._plain(**found["best_params_"], max_time=None, checkpoint=None)
+            best._train(X, y, sample_weight, lambda: {"feature_names": names})
             found |= {"best_estimator_": best, "refit_time_": time.perf_counter() - start}
             found |= {name: vars(best)[name] for name in _MIRRORED if name in vars(best)}
         self.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")} | found
@@ -165,9 +170,8 @@ def _results(params: list[dict[str, Any]], table: Floats) -> dict[str, Any]:
         results[f"mean_{name}"] = table[..., column].mean(axis=1)
         results[f"std_{name}"] = table[..., column].std(axis=1)
     means = results["mean_test_score"]
-    results["rank_test_score"] = rankdata(np.where(np.isnan(means), np.inf, -means), "min").astype(
-        np.int32
-    )
+    ranks = rankdata(np.where(np.isnan(means), np.inf, -means), "min")
+    results["rank_test_score"] = ranks.astype(np.int32)
     return results
 
 

@@ -5,23 +5,28 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+import maxmargin
 from maxmargin._core.files import PathLike
 from maxmargin.estimators.base import Estimator
-from maxmargin.estimators.classifiers import SVC, NuSVC
-from maxmargin.estimators.linear import LinearSVC, LinearSVR, LogisticRegression
-from maxmargin.estimators.novelty import OneClassSVM
-from maxmargin.estimators.ranking import RankSVM
-from maxmargin.estimators.regressors import SVR, NuSVR
-from maxmargin.estimators.search import SVCCV, SVRCV
-from maxmargin.estimators.structured import MultilabelSVM, SequenceSVM, StructuredSVM
-from maxmargin.estimators.textbook import LinearClassifier
-from maxmargin.estimators.transductive import TransductiveSVC
 from maxmargin.formats.models import read_model, write_model
 
-_KERNEL = (SVC, NuSVC, SVR, NuSVR, OneClassSVM, RankSVM, TransductiveSVC)
-_LINEAR = (LinearSVC, LinearSVR, LogisticRegression, LinearClassifier)
-_STRUCTURED = (StructuredSVM, SequenceSVM, MultilabelSVM)
-_CLASSES: dict[str, Any] = {cls._machine: cls for cls in _KERNEL + _LINEAR + _STRUCTURED}
+# By name, so that only the class that a file needs is imported.
+_CLASSES = {
+    "svc": "SVC",
+    "nusvc": "NuSVC",
+    "svr": "SVR",
+    "nusvr": "NuSVR",
+    "oneclass": "OneClassSVM",
+    "rank": "RankSVM",
+    "tsvc": "TransductiveSVC",
+    "linearsvc": "LinearSVC",
+    "linearsvr": "LinearSVR",
+    "logistic": "LogisticRegression",
+    "linearclassifier": "LinearClassifier",
+    "structured": "StructuredSVM",
+    "sequence": "SequenceSVM",
+    "multilabel": "MultilabelSVM",
+}
 _SET_AFTER_FIT = ("break_ties", "decision_function_shape", "n_jobs")
 
 
@@ -30,7 +35,7 @@ def save(model: Any, path: PathLike) -> None:
 
     Of a search, it writes `best_estimator_`.
     """
-    model = model._best if isinstance(model, SVCCV | SVRCV) else model
+    model = model._best if hasattr(type(model), "_best") else model
     if not isinstance(model, Estimator):
         raise TypeError(
             f"save takes a maxmargin estimator and then a path; got {type(model).__name__}."
@@ -45,4 +50,4 @@ def save(model: Any, path: PathLike) -> None:
 def load(path: PathLike) -> Any:
     """Read a model file, ours or an old tool's, as a fitted estimator. It runs no code from it."""
     fit = read_model(path)
-    return _CLASSES[fit.settings.machine]._of(fit)
+    return getattr(maxmargin, _CLASSES[fit.settings.machine])._of(fit)

@@ -6,13 +6,12 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import ClassifierMixin, MultiOutputMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import ClassifierTags
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, frozen
 from maxmargin.estimators.base import CHECKS, Estimator
-from maxmargin.formats import native
 from maxmargin.formats.sequences import as_list, stack, stack_labels
 from maxmargin.models.structured import CustomModel
 from maxmargin.structures.custom import loss_of
@@ -85,9 +84,10 @@ class StructuredSVM(_Structured):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the mean loss, so that more is better."""
-        predictions, y, structure = self.predict(X), _items(y, "y"), self._fit.settings.structure
+        predictions, settings = self.predict(X), self._fit.settings
+        y, structure = _items(y, "y") if settings.is_custom else column_or_1d(y), settings.structure
         _require_pairs(predictions, y)
-        if self._fit.settings.is_custom:
+        if settings.is_custom:
             losses: Any = [
                 loss_of(structure, y[i], other, i) for i, other in enumerate(predictions)
             ]
@@ -98,9 +98,15 @@ class StructuredSVM(_Structured):
             pairs = zip(y, predictions, strict=True)
             losses = [structure.costs[places[true]][places[other]] for true, other in pairs]
         else:
-            losses = structure.costs * (predictions != np.array(y))
+            losses = structure.costs * (predictions != y)
         weights = row_weights(sample_weight, len(y), lambda message: None)
         return 0.0 - float(np.average(losses, weights=weights))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if isinstance(self.structure, Multiclass):  # So that folds are stratified.
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        return tags
 
     def _check_training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         if isinstance(self.structure, Multiclass):
@@ -109,13 +115,9 @@ class StructuredSVM(_Structured):
         _require_pairs(X, y)
         return X, y
 
-    def _check_targets(self, y: Any) -> Any:
-        check_classification_targets(y)
-        return y
-
-    def _encode(self) -> tuple[Any, ...]:
+    def _users_objects(self) -> tuple[Any, ...]:
         settings = self._fit.settings
-        return *native.encode(self._fit), settings.structure if settings.is_custom else None
+        return (settings.structure,) if settings.is_custom else ()
 
 
 def _items(items: Any, title: str) -> list[Any]:
@@ -174,6 +176,12 @@ class SequenceSVM(_Structured):
             raise InputError("X has no positions to score.")
         weights = row_weights(sample_weight, len(starts) - 1, lambda message: None)
         return float(np.average(labels == truth, weights=weights.repeat(np.diff(starts))))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = tags.input_tags.sparse = False
+        tags.input_tags.three_d_array = True
+        return tags
 
     def _tag(self, X: Any) -> tuple[Any, Any]:
         check_is_fitted(self)
@@ -242,7 +250,8 @@ class MultilabelSVM(MultiOutputMixin, ClassifierMixin, _Structured):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label, tags.target_tags.single_output = True, False
+        tags.classifier_tags.multi_label = True
+        tags.classifier_tags.multi_class = tags.target_tags.single_output = False
         return tags
 
     def _check_training_data(self, X: Any, y: Any) -> tuple[Any, Any]:

@@ -86,6 +86,7 @@ class LinearClassifier(LinearClassifierBase):
             if not np.array_equal(known, self.classes_):
                 raise InputError(f"classes={known} differs from the earlier {self.classes_}.")
             self._check_like_training_data(X)
+            options["feature_names"] = earlier.feature_names
         return self._train(X, y, sample_weight, lambda: options | self._held_out(eval_set))
 
     @available_if(_has_probabilities)
