@@ -83,7 +83,7 @@ def rows_of_test():
 @pytest.mark.parametrize(
     ("flags", "labels"),
     [
-        ("-s 0 -c 2 -w7 3 -w-2 0.5", "many"),
+        ("-s 0 -c 2 -w7 2 -w-2 0.5 -w7 1.5", "many"),
         ("-s 0", "signs"),
         ("-s 1 -n 0.7", "many"),
         ("-s 1 -n 0.9", "bits"),
@@ -155,6 +155,41 @@ def test_liblinear_models_pass_both_ways(command, solver, labels, bias):
         *(np.array(text[1].split(), float) for text in (ours, theirs)),
         atol=0.02 if solver == 3 else 5e-3,  # With the hinge it gives up after 1,000 passes.
     )
+
+
+@needs_originals
+@pytest.mark.parametrize("solver", [0, 2, 4, 5])
+@pytest.mark.parametrize("labels", ["many", "bits"])
+def test_liblinear_fits_a_class_of_weight_zero(command, solver, labels):
+    write(labels)
+    flags = f"-s {solver} -c 0.5 -e 1e-6 -q -w{LABELS[labels][1]} 0 train"
+    assert command(f"liblinear-train {flags} ours") == (0, "", "")
+    original(f"liblinear-train {flags} theirs")
+    ours, theirs = (maxmargin.load(name).coef_ for name in ("ours", "theirs"))
+    np.testing.assert_allclose(ours, theirs, atol=0.02)
+
+
+def test_a_class_whose_rows_cost_nothing_stays_shut_out_in_the_file(command):
+    Path("data").write_text("1 1:1\n2 2:1\n3 cost:0 1:-1 2:-1\n")
+    command("liblinear-train data model")
+    assert maxmargin.load("model").predict([[-1, -2], [-2, -1]]).tolist() == [1, 2]
+
+
+@needs_originals
+@pytest.mark.parametrize("tool", ["svm", "liblinear"])
+def test_a_model_of_a_single_class_is_explained(command, tool):
+    Path("data").write_text("1 1:1\n1 1:2\n")
+    original(f"{tool}-train data model")
+    assert "trained on a single class" in command(f"{tool}-predict data model out")[2]
+
+
+@needs_originals
+def test_a_search_from_a_tube_of_zero_tries_the_originals_tubes(command):
+    write("real")
+    line = "liblinear-train -C -s 11 -p 0 -c 1048576 -v 2 train"
+    ours, theirs = (re.findall(r"\tp=(.*)\t", out) for out in (command(line)[1], original(line)))
+    assert ours == theirs
+    assert len(ours) == 20
 
 
 @needs_originals

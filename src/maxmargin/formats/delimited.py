@@ -110,29 +110,22 @@ def _separator(sample: list[str]) -> str:
             rows.extend(_rows("", (line for line in sample if not line.startswith("#")), separator))
         widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
         shares[separator] = max(widths.values(), default=0) / max(len(rows), 1)
+        if separator != " ":
+            continue
         last = rows[-1].cells if rows else []
         # Spaces are often part of a cell, unless what lies between them is numbers.
-        if separator == " " and sum(
-            bool(readings(cell)) and cell[-1] != "," for cell in last
-        ) < max(2, len(last) - 1):
-            shares[separator] /= 100
-        elif (
-            separator == " "
-            and shares[separator] >= max(shares.values())
-            and not re.search("[\t;|]|, ", sample[-1])
-        ):
-            return separator
+        if sum(bool(readings(cell)) and cell[-1] != "," for cell in last) < max(2, len(last) - 1):
+            shares[" "] /= 100
+        elif shares[" "] >= max(shares.values()) and not re.search("[\t;|]|, ", sample[-1]):
+            return " "
     best = max(shares.values(), default=0)
     return next((key for key, share in shares.items() if share > 0.8 * best), ",")
 
 
 def _without_titles(rows: list[_Row], known: Collection[str]) -> list[_Row]:
     """Drop the lines above the table: comments, lone cells, and whatever precedes a header."""
-    width = (
-        Counter(len(row.cells) for row in rows[len(rows) // 2 :]).most_common(1)[0][0]
-        if rows
-        else 0
-    )
+    widths = Counter(len(row.cells) for row in rows[len(rows) // 2 :])
+    width = widths.most_common(1)[0][0] if rows else 0
     for at, row in enumerate(rows[:30] if width > 1 else []):
         if known and set(known) <= set(row.cells):
             return rows[at:]
@@ -154,10 +147,8 @@ def _without_titles(rows: list[_Row], known: Collection[str]) -> list[_Row]:
 
 
 def _is_header(name: str, rows: list[_Row], known: Collection[str]) -> bool:
-    head, body = (
-        rows[0].cells,
-        [row.cells for row in rows[1:] if len(row.cells) == len(rows[0].cells)],
-    )
+    head = rows[0].cells
+    body = [row.cells for row in rows[1:] if len(row.cells) == len(head)]
     if known and set(known) <= set(head) and any(map(is_word, head)):
         return True
     if not body:

@@ -87,6 +87,11 @@ class ModelText:
     def integer(self, key: str, least: int = 0) -> int:
         return int(self.integers(key, 1, least)[0])
 
+    def class_count(self) -> int:
+        if self.integer("nr_class") == 1:
+            self.refuse("the model was trained on a single class. Train it on two or more.")
+        return self.integer("nr_class", 2)
+
     def labels(self, count: int) -> tuple[Indices, Indices]:
         """The classes in increasing order, and the place among them of each label in the file."""
         classes, precedence = np.unique(

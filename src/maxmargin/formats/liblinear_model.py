@@ -47,7 +47,7 @@ def solver_settings(number: int, bias: float, **values: Any) -> Any:
 def read(text: ModelText) -> Outcome:
     text.read_keyed(("solver_type", "nr_class", "label", "nr_feature", "bias", "rho"), "w")
     number = _NUMBERS[text.choice("solver_type", _NUMBERS)]
-    count = text.integer("nr_class", 2) if number < 10 else 2
+    count = text.class_count() if number < 10 else 2
     width, bias = text.integer("nr_feature", 1), text.number("bias")
     outputs = 1 if count == 2 and number != 4 else count
     rows = text.body(width + (bias >= 0), outputs)
@@ -72,7 +72,7 @@ def read(text: ModelText) -> Outcome:
     )
 
 
-def lines(fit: Outcome, number: int | None = None, bias: float | None = None) -> Iterator[str]:
+def lines(fit: Outcome, number: int | None = None, bias: float = -1) -> Iterator[str]:
     """`number` and `bias` are the trainer's -s and -B, if it had them."""
     foreign.require_plain(fit, "LIBLINEAR")
     model, number = fit.model, _number_of(fit) if number is None else number
@@ -87,7 +87,8 @@ def lines(fit: Outcome, number: int | None = None, bias: float | None = None) ->
         table = (weights.toarray() if sp.issparse(weights) else weights).T
         yield from ("bias -1", f"rho {shortest(-model.expansion.intercept[0])}")
     else:
-        bias = (1 if model.intercept.any() else -1) if bias is None else bias
+        if bias <= 0 and model.intercept.any():  # It may only shut out a class without weight.
+            bias = 1
         table = (
             model.coef if bias < 0 else np.column_stack([model.coef, model.intercept / (bias or 1)])
         )

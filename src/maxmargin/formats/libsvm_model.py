@@ -43,19 +43,14 @@ def read(text: ModelText) -> Fit:
         key: text.integer(key) if key == "degree" else text.number(key)
         for key in _PARAMETERS.get(name, ())
     }
-    count, total = (
-        text.integer("nr_class", 2) if machine in CLASSIFIERS else 2,
-        text.integer("total_sv"),
-    )
+    count, total = text.class_count() if machine in CLASSIFIERS else 2, text.integer("total_sv")
     rho = text.numbers("rho", count * (count - 1) // 2)
     rows = text.body(total, count - 1)
     table, support, vectors = rows.labels.reshape(total, count - 1), np.arange(total), None
     if name == "precomputed":
-        serials = rows.X[:, [0]].toarray().ravel()
-        wrong = (serials < 1) | (serials >= 2**31) | (serials != np.round(serials))
-        rows.refuse(wrong, "a precomputed support vector should read 0:its row's number.")
-        support, base = serials.astype(np.int64) - 1, 1
-        shape = (int(serials.max(initial=1)),) * 2
+        fault = "a precomputed support vector should read 0:its row's number."
+        support, base = rows.serials(2**31 - 1, fault), 1
+        shape = (int(support.max(initial=0)) + 1,) * 2
     else:
         vectors, base = rows.vectors(), rows.index_base
         shape = (max(total, 1), vectors.shape[1])

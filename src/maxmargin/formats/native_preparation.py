@@ -39,10 +39,8 @@ def decode(header: Header, arrays: Checked) -> Preparation:
         for name in ("shift", "scale")
     )
     require(scale is None or (scale > 0).all(), "its scale is not positive")
-    columns, label = (
-        tuple(map(column, table["columns"])),
-        column(table["label"]) if table["label"] else None,
-    )
+    columns = tuple(map(column, table["columns"]))
+    label = column(table["label"]) if table["label"] else None
     steps = Preparation(columns, label, table["width"], bool(table["has_header"]), shift, scale)
     require(
         not columns or len(steps.feature_names) == features, "its columns do not fit its features"

@@ -64,6 +64,12 @@ class Rows(NamedTuple):
         self.refuse(self.costs < 0, "a cost cannot be negative.")
         return None if np.isnan(self.costs).all() else np.nan_to_num(self.costs, nan=1.0)
 
+    def serials(self, most: int, fault: str) -> Indices:
+        """With a precomputed kernel, feature 0 numbers each row from 1. These count from 0."""
+        serials = self.X[:, [0]].toarray().ravel()
+        self.refuse((serials < 1) | (serials > most) | (serials != np.round(serials)), fault)
+        return np.asarray(serials, np.int64) - 1
+
     def features(self) -> sp.csr_array:
         """As `vectors`, for data to train on."""
         if not self.X.nnz:
@@ -155,9 +161,8 @@ def _parse_text(name: str, text: bytes, line: int, leading: int) -> tuple[Scan, 
     for kind, place, start, end in out.unread[:unread].tolist():
         arrays[kind][place] = value = float(text[start:end])
         if abs(value) == np.inf:
-            what = {LABEL: "label", COST: "cost"}.get(
-                kind
-            ) or f"value of feature {out.indices[place]}"
+            names = {LABEL: "label", COST: "cost"}
+            what = names.get(kind) or f"value of feature {out.indices[place]}"
             number = line + len(text[:end].splitlines()) - 1
             raise InputError(f"{name}, line {number}: the {what} is too large for float64.")
     if fault >= 0:
@@ -227,10 +232,8 @@ def pair_texts(X: Any, base: int) -> Iterator[str]:
         part.sum_duplicates()
         part.eliminate_zeros()
         values, places = np.unique(part.data, return_inverse=True)  # Values often repeat.
-        texts, indices = (
-            list(map(shortest, values.tolist())),
-            (part.indices + np.int64(base)).tolist(),
-        )
+        texts = list(map(shortest, values.tolist()))
+        indices = (part.indices + np.int64(base)).tolist()
         pairs = [f"{k}:{texts[at]} " for k, at in zip(indices, places.tolist(), strict=True)]
         starts = part.indptr.tolist()
         yield from ("".join(pairs[start:end]) for start, end in itertools.pairwise(starts))

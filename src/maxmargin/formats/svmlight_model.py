@@ -32,10 +32,7 @@ def read(text: ModelText) -> Fit:
     kernel = Kernel(name, gamma, text.integer("-d"), text.number("-r"))
     rows = text.body(text.integer("vectors", 1) - 1, 1)
     order = np.argsort(rows.labels > 0, kind="stable")
-    vectors, values = (
-        rows.vectors(text.integer("features") or 1)[order],
-        rows.labels[order],
-    )
+    vectors, values = rows.vectors(text.integer("features") or 1)[order], rows.labels[order]
     expansion = Expansion(
         kernel, order, vectors, sp.csr_array(values[:, np.newaxis]), -text.numbers("b")
     )

@@ -1,5 +1,6 @@
 """A table of named columns, and the numbers in its cells however they are spelled."""
 
+import contextlib
 import re
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
@@ -120,12 +121,9 @@ class Table:
             return cells, np.zeros(len(cells), bool)
         joined = "".join(cells.tolist())
         if re.fullmatch(r"[-+0-9eE.]*+", joined) and ("." not in joined or self._mark() == "."):
-            try:
-                return np.where(cells == "", "nan", cells).astype(np.float64), np.zeros(
-                    len(cells), bool
-                )
-            except ValueError:
-                pass
+            with contextlib.suppress(ValueError):
+                numbers = np.where(cells == "", "nan", cells).astype(np.float64)
+                return numbers, np.zeros(len(cells), bool)
         distinct, places = np.unique(cells, return_inverse=True)
         values, is_text = np.full(len(distinct), np.nan), np.zeros(len(distinct), bool)
         for at, cell in enumerate(distinct.tolist()):

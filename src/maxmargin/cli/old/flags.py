@@ -181,7 +181,9 @@ def parse(name: str, words: Sequence[str]) -> Arguments:
         if flag is None or (len(word) > 1 + len(letter)) != (flag.kind is dict):
             raise InputError(f"{name} has no flag {word}. See maxmargin {name} --help.")
         if flag.kind is dict:
-            values[letter] = values[letter] | {_value(word, word[2:], int): take(word, float)}
+            label = _value(word, word[2:], int)  # As in the originals, its weights multiply.
+            weight = values[letter].get(label, 1.0) * take(word, float)
+            values[letter] = values[letter] | {label: weight}
         elif flag.kind is tuple:
             values[letter] = take(word, float), take(word, float)
         else:
@@ -205,7 +207,6 @@ def _value(word: str, text: str, kind: Any) -> Any:
         return number
     if number.is_integer() and (kind is int or (kind is not float and int(number) in kind)):
         return int(number)
-    expected = {float: "a number", int: "a whole number"}.get(kind) or "one of " + ", ".join(
-        map(str, kind)
-    )
+    names = {float: "a number", int: "a whole number"}
+    expected = names.get(kind) or "one of " + ", ".join(map(str, kind))
     raise InputError(f"{word} takes {expected}; got {text!r}.")

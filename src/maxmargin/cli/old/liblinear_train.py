@@ -10,7 +10,7 @@ import numpy as np
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices
 from maxmargin.cli.messages import certificate, say
-from maxmargin.cli.old import shared
+from maxmargin.cli.old import shared, validation
 from maxmargin.cli.old.flags import Arguments
 from maxmargin.formats import liblinear_model
 from maxmargin.formats.sparse_text import Rows, read_rows
@@ -18,6 +18,8 @@ from maxmargin.formats.streams import write_lines
 from maxmargin.training.folds import libsvm_folds
 
 _LETTERS = {"C": "c", "epsilon": "p", "nu": "n", "class_weight": "w", "n_jobs": "m"}
+_REGRESSORS = (11, 12, 13)
+_WEIGHTLESS = 1e-15  # LIBLINEAR fits a class of weight 0, which our training would leave out.
 _TUBES = 20  # widths that -C tries
 _SETTLED = 3  # doublings of C that hardly change any fold's weights, after which -C stops
 
@@ -34,11 +36,8 @@ def run(arguments: Arguments) -> None:
     path = None if flags["C"] or flags["v"] is not None else shared.model_path(arguments)
     rows = read_rows(arguments.files[0])
     shared.require_base_one(rows, "LIBLINEAR")
-    y = (
-        rows.classes("For regression, use -s 11.")
-        if number < 10
-        else rows.targets(required=number != 21)
-    )
+    cure = "For regression, use -s 11."
+    y = rows.classes(cure) if number < 10 else rows.targets(required=number != 21)
     with shared.flags_named(_LETTERS):
         settings = _settings(number, flags, y)
 
@@ -48,11 +47,11 @@ def run(arguments: Arguments) -> None:
         if not flags["q"]:
             print(f"optimization finished, #iter = {fit.steps.max()}\n{certificate(fit)}")
         return
-    folds = _Folds(rows, y, shared.fold_count(5 if flags["v"] is None else flags["v"], len(y)))
+    folds = _Folds(rows, y, validation.fold_count(5 if flags["v"] is None else flags["v"], len(y)))
     if flags["C"]:
         _search(folds, settings, flags)
     else:
-        shared.print_cross_validation(folds.predict(settings), y, 10 < number < 20)
+        validation.print_cross_validation(folds.predict(settings), y, number in _REGRESSORS)
 
 
 def _settings(number: int, flags: dict[str, Any], y: Any) -> Any:
@@ -61,20 +60,17 @@ def _settings(number: int, flags: dict[str, Any], y: Any) -> Any:
 
     if not flags["e"] > 0:
         raise InputError("-e must be above 0.")
+    values: dict[str, Any] = {"penalize_intercept": False} if flags["R"] else {}
     if number == 21:
-        values: dict[str, Any] = {"nu": given("n", 0.5), "tol": min(flags["e"], 1e-3)}
+        values |= {"nu": given("n", 0.5), "tol": min(flags["e"], 1e-3)}
     else:
-        values = {
-            "C": given("c", 1),
-            "tol": float(np.clip(flags["e"], 1e-5, 0.01) ** 2),
-            "max_iter": 1000,
-        }
-        values |= {"penalize_intercept": False} if flags["R"] else {}
-        values |= (
-            {"epsilon": given("p", 0.1)}
-            if number > 10
-            else {"class_weight": shared.known_weights(flags["w"], y)}
-        )
+        tol = float(np.clip(flags["e"], 1e-5, 0.01) ** 2)
+        values |= {"C": given("c", 1), "tol": tol, "max_iter": 1000}
+    if number in _REGRESSORS:
+        values["epsilon"] = given("p", 0.1)
+    elif number != 21:
+        weights = {label: weight or _WEIGHTLESS for label, weight in flags["w"].items()}
+        values["class_weight"] = shared.known_weights(weights, y)
     return liblinear_model.solver_settings(number, flags["B"], n_jobs=flags["m"], **values)
 
 
@@ -89,22 +85,18 @@ class _Folds:
 
     def predict(self, settings: Any) -> Floats:
         def one(kept: Indices, held: Indices) -> Any:
-            earlier, weights = (
-                self._last.get(held[0]),
-                None if self._weights is None else self._weights[kept],
-            )
+            earlier = self._last.get(held[0])
+            weights = None if self._weights is None else self._weights[kept]
             fit = shared.fit_rows(settings, self.X[kept], self.y[kept], weights, 1, earlier=earlier)
             if settings.warm_start:
                 before = 0 if earlier is None else earlier.model.coef
-                size = np.linalg.norm(fit.model.coef) or 1.0
-                self.change = max(
-                    self.change, float(np.linalg.norm(fit.model.coef - before) / size)
-                )
+                moved = np.linalg.norm(fit.model.coef - before)
+                self.change = max(self.change, float(moved / (np.linalg.norm(fit.model.coef) or 1)))
                 self._last[held[0]] = fit
             return fit.model.predict(self.X[held], None)
 
         self.change = 0.0
-        return shared.held_out_predictions(self._folds, self.y, one)
+        return validation.held_out_predictions(self._folds, self.y, one)
 
 
 def _search(folds: _Folds, settings: Any, flags: dict[str, Any]) -> None:
@@ -113,7 +105,7 @@ def _search(folds: _Folds, settings: Any, flags: dict[str, Any]) -> None:
     is_regression = settings.machine == "linearsvr"
     widest = float(np.abs(y).max())
     tubes = np.arange(_TUBES)[::-1] * (widest / _TUBES) if is_regression else np.zeros(1)
-    for tube in tubes[tubes <= (math.inf if flags["p"] is None else flags["p"])].tolist():
+    for tube in tubes[tubes <= (flags["p"] or math.inf)].tolist():  # -p 0 sets no limit.
         settled = 0
         for C in _costs(folds, settings, flags, tube):
             changes = {"C": C} | ({"epsilon": tube} if is_regression else {})

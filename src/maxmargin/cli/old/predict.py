@@ -7,7 +7,7 @@ import numpy as np
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, normal_matrix
 from maxmargin.cli.messages import require_writable, warn
-from maxmargin.cli.old import shared
+from maxmargin.cli.old import validation
 from maxmargin.cli.old.flags import Arguments
 from maxmargin.formats.alignment import Shape, align, for_model
 from maxmargin.formats.foreign import order_of
@@ -54,9 +54,9 @@ def run(arguments: Arguments) -> None:
     if can_estimate and not wants_probabilities and arguments.command == "svm-predict":
         report.append("Model supports probability estimates, but disabled in prediction.")
     if wants_probabilities and spread is not None:
-        report.append(shared.LAPLACE.format(f"{spread:g}"))
+        report.append(validation.LAPLACE.format(f"{spread:g}"))
 
-    predictions, table = shared.predictions_of(model, X, wants_probabilities and spread is None)
+    predictions, table = validation.predictions_of(model, X, wants_probabilities and spread is None)
     lines = [f"{value:.17g}" for value in predictions.astype(float).tolist()]
     if table is not None and classes is not None:
         lines = [
@@ -70,14 +70,12 @@ def run(arguments: Arguments) -> None:
 
     predictions, y = predictions[~np.isnan(y)], y[~np.isnan(y)]
     if len(y) and classes is None and fit.settings.machine != "oneclass":
-        error, correlation = shared.regression_scores(predictions, y)
+        error, correlation = validation.regression_scores(predictions, y)
         report.append(f"Mean squared error = {error:g} (regression)")
         report.append(f"Squared correlation coefficient = {correlation:g} (regression)")
     elif len(y):
-        right, kind = (
-            np.sum(predictions == y),
-            " (classification)" * (arguments.command == "svm-predict"),
-        )
+        right = np.sum(predictions == y)
+        kind = " (classification)" * (arguments.command == "svm-predict")
         report.append(f"Accuracy = {right / len(y) * 100:g}% ({right}/{len(y)}){kind}")
     if report and not arguments.values["q"]:
         print("\n".join(report))

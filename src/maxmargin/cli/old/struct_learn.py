@@ -14,7 +14,6 @@ from maxmargin.cli.old import shared
 from maxmargin.cli.old.flags import Arguments
 from maxmargin.formats import sequences
 from maxmargin.formats.data import qids_of
-from maxmargin.formats.foreign import KERNELS
 from maxmargin.formats.models import usual_format, write_model
 from maxmargin.formats.sparse_text import Rows, read_rows
 from maxmargin.structures.multiclass import Multiclass
@@ -34,10 +33,7 @@ def run(arguments: Arguments) -> None:
     require_writable(path, data)
     rows = read_rows(data)
     shared.require_base_one(rows, "SVMstruct")
-    with shared.flags_named(
-        {"degree": "d", "coef0": "r", "gamma": "g" if flags["t"] == 2 else "s"}
-    ):
-        fit = _TRAINERS[arguments.command](rows, flags)
+    fit = _TRAINERS[arguments.command](rows, flags)
     write_model(fit, path, usual_format(fit))
     if flags["v"] > 0:
         print(f"Dual objective value: dval={fit.objectives[0] * (1 - fit.gaps[0]):.5f}")
@@ -98,12 +94,10 @@ def _hmm(rows: Rows, flags: dict[str, Any]) -> Outcome:
 
 
 def _rank(rows: Rows, flags: dict[str, Any]) -> Outcome:
-    qid = qids_of(rows)
-    settings = RankSettings(
-        C=flags["c"] / (1 if qid is None else len(np.unique(qid))), normalize=flags["l"] == 2,
-        kernel=KERNELS[flags["t"]], gamma=flags["g" if flags["t"] == 2 else "s"],
-        degree=flags["d"], coef0=flags["r"], tol=_tol(flags, 1.0),
-    )  # fmt: skip
+    qid, (kernel, letters) = qids_of(rows), shared.svmlight_kernel(flags)
+    C = flags["c"] / (1 if qid is None else len(np.unique(qid)))
+    with shared.flags_named(letters):
+        settings = RankSettings(C=C, normalize=flags["l"] == 2, tol=_tol(flags, 1.0), **kernel)
     return _fit(settings, flags, rows.features(), rows.targets(), rows.weights(), qid=qid)
 
 

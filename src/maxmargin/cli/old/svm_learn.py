@@ -10,7 +10,6 @@ from maxmargin.cli.messages import certificate, require_writable
 from maxmargin.cli.old import estimates, lengths, shared
 from maxmargin.cli.old.flags import Arguments
 from maxmargin.formats.data import qids_of
-from maxmargin.formats.foreign import KERNELS
 from maxmargin.formats.models import write_model
 from maxmargin.formats.sparse_text import Rows, read_rows, shortest
 from maxmargin.formats.streams import write_lines
@@ -18,7 +17,7 @@ from maxmargin.formats.svmlight_model import function_of
 from maxmargin.kernels.functions import Kernel
 from maxmargin.training.machines import settings_of
 
-_LETTERS = {"epsilon": "w", "degree": "d", "coef0": "r", "tol": "e", "cache_size": "m"}
+_LETTERS = {"epsilon": "w", "tol": "e", "cache_size": "m"}
 
 
 class Trained(NamedTuple):
@@ -49,12 +48,12 @@ def run(arguments: Arguments) -> None:
     machine = {"c": "svc" if y.all() else "tsvc", "r": "svr", "p": "rank"}[flags["z"]]
     qid = qids_of(rows) if machine == "rank" else None
 
-    name, scale = KERNELS[flags["t"]], "g" if flags["t"] == 2 else "s"
-    kernel = Kernel(name, flags[scale], flags["d"], flags["r"])
+    values, letters = shared.svmlight_kernel(flags)
+    kernel = Kernel(values["kernel"], values["gamma"], values["degree"], values["coef0"])
     lines: list[str] = []
-    with shared.flags_named(_LETTERS | {"C": "c", "gamma": scale, "positive_fraction": "p"}):
-        values = {name: flags[key] for name, key in _LETTERS.items()}
-        values |= {"kernel": name, "gamma": flags[scale], "fit_intercept": bool(flags["b"])}
+    with shared.flags_named(_LETTERS | letters | {"C": "c", "positive_fraction": "p"}):
+        values |= {name: flags[key] for name, key in _LETTERS.items()}
+        values["fit_intercept"] = bool(flags["b"])
         settings_of(machine, **values)
         sizes = (
             lengths.of_pairs(kernel, X, y, qid) if machine == "rank" else lengths.of_rows(kernel, X)
@@ -161,10 +160,8 @@ def _transduce(
 def _confidences(trained: Trained, X: Any, chosen: Any) -> list[str]:
     """Each unlabelled row's class, with its decision value. Support vectors, which all lie near
     the margin, are told apart by their α."""
-    values, alphas = (
-        function_of(trained.fit).values(X[chosen], None).ravel(),
-        trained.alphas[chosen],
-    )
+    values = function_of(trained.fit).values(X[chosen], None).ravel()
+    alphas = trained.alphas[chosen]
     share = np.abs(alphas) / (2 * np.abs(alphas).max() or 1.0)
     values = np.where(alphas, np.sign(alphas) * (1 - trained.fit.settings.tol - share), values)
     return [
@@ -196,13 +193,9 @@ def _summary(trained: Trained, X: Any) -> list[str]:
 
 
 def _estimates(trained: Trained, X: Any, rho: float) -> list[str]:
-    machine, function, kept = (
-        trained.fit.settings.machine,
-        function_of(trained.fit),
-        trained.weights > 0,
-    )
-    if machine not in ("svc", "tsvc"):
+    if (machine := trained.fit.settings.machine) not in ("svc", "tsvc"):
         return []
+    function, kept = function_of(trained.fit), trained.weights > 0
     squares, alphas = lengths.squares(function.kernel, X[kept])[1], trained.alphas[kept]
     lines = [estimates.vc_dimension(function.norm, squares, alphas)]
     if machine == "tsvc":  # The chosen labels are no evidence.

@@ -1,5 +1,7 @@
 """svm-train"""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -7,9 +9,9 @@ import numpy as np
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices
-from maxmargin.cli.old import shared
+from maxmargin.cli.old import shared, validation
 from maxmargin.cli.old.flags import Arguments
-from maxmargin.formats.foreign import KERNELS
+from maxmargin.formats.foreign import KERNELS, order_of
 from maxmargin.formats.libsvm_model import MACHINES
 from maxmargin.formats.models import write_model
 from maxmargin.formats.sparse_text import Rows, read_rows
@@ -32,18 +34,13 @@ _LETTERS = {
 
 def run(arguments: Arguments) -> None:
     flags = arguments.values
-    machine, path = (
-        list(MACHINES.values())[flags["s"]],
-        None if flags["v"] is not None else shared.model_path(arguments),
-    )
+    machine = list(MACHINES.values())[flags["s"]]
+    path = None if flags["v"] is not None else shared.model_path(arguments)
     if flags["b"] and machine == "oneclass":
         raise InputError("-b 1 is not available for a one-class machine.")
     rows = read_rows(arguments.files[0])
-    y = (
-        rows.classes("For regression, use -s 3.")
-        if machine in CLASSIFIERS
-        else rows.targets(required=machine != "oneclass")
-    )
+    cure, needs_labels = "For regression, use -s 3.", machine != "oneclass"
+    y = rows.classes(cure) if machine in CLASSIFIERS else rows.targets(required=needs_labels)
     with shared.flags_named(_LETTERS | {"gamma": "g", "class_weight": "w"}):
         settings = Settings(
             machine,
@@ -61,8 +58,8 @@ def run(arguments: Arguments) -> None:
         )
     learner = _Learner(settings, rows, y)
     if path is None:
-        predictions = learner.cross_validate(shared.fold_count(flags["v"], len(y)))
-        shared.print_cross_validation(predictions, y, machine in REGRESSORS)
+        predictions = learner.cross_validate(validation.fold_count(flags["v"], len(y)))
+        validation.print_cross_validation(predictions, y, machine in REGRESSORS)
         return
 
     fit = learner.fit(np.arange(len(y)), shown=not flags["q"])
@@ -71,7 +68,7 @@ def run(arguments: Arguments) -> None:
         errors = np.abs(y - learner.cross_validate(5))
         spread = float(errors[errors <= 5 * np.sqrt(2) * errors.mean()].mean())  # without outliers
         fit = replace(fit, model=Regressor(fit.model.expansion, spread))
-        lines = lines and [shared.LAPLACE.format(f" {spread:g}"), *lines]
+        lines = lines and [validation.LAPLACE.format(f" {spread:g}"), *lines]
     write_model(fit, path, "libsvm")
     for line in lines:
         print(line)
@@ -79,21 +76,14 @@ def run(arguments: Arguments) -> None:
 
 class _Learner:
     def __init__(self, settings: Settings, rows: Rows, y: Any) -> None:
-        self._settings, self._y, self._weights, self._base = (
-            settings,
-            y,
-            rows.weights(),
-            rows.index_base,
-        )
-        self._serials = None
-        if settings.kernel != "precomputed":
-            self._X = rows.features()
-            return
-        serials, width = rows.X[:, [0]].toarray().ravel(), rows.X.shape[1] - 1
-        wrong = (serials < 1) | (serials > width) | (serials != np.round(serials))
-        rows.refuse(wrong, f"with -t 4 a row starts with 0:its number, from 1 to {width}.")
-        self._serials, self._base = serials.astype(np.int64) - 1, 1
-        self._X = rows.X[:, 1:]
+        self._settings, self._y, self._weights = settings, y, rows.weights()
+        self._serials: Indices | None = None
+        if settings.kernel == "precomputed":
+            width = rows.X.shape[1] - 1
+            fault = f"with -t 4 a row starts with 0:its number, from 1 to {width}."
+            self._serials, self._X, self._base = rows.serials(width, fault), rows.X[:, 1:], 1
+        else:
+            self._X, self._base = rows.features(), rows.index_base
 
     def fit(self, rows: Indices, shown: bool = False) -> Fit:
         X = self._X if len(rows) == len(self._y) else self._X[rows]
@@ -111,39 +101,25 @@ class _Learner:
 
     def cross_validate(self, count: int) -> Floats:
         def predict(kept: Indices, held: Indices) -> Any:
-            return shared.predictions_of(
-                self.fit(kept).model, self._rows(held), self._settings.probability
-            )[0]
+            model = self.fit(kept).model
+            return validation.predictions_of(model, self._rows(held), self._settings.probability)[0]
 
         is_classifier = self._settings.machine in CLASSIFIERS
         folds = libsvm_folds(len(self._y), count, self._y if is_classifier else None)
-        return shared.held_out_predictions(folds, self._y, predict)
+        return validation.held_out_predictions(folds, self._y, predict)
 
     def summary(self, fit: Fit) -> list[str]:
         """LIBSVM's lines for each subproblem of the latest fit, which is of all rows."""
         settings, model, y = self._settings, fit.model, self._y
         matrix, lines = model.expansion.coefficients.tocsc(), []
         weights = np.ones(len(y)) if self._weights is None else self._weights
-        pairs = [(0, 1.0, np.ones(len(y), bool))]
-        if (
-            isinstance(model, Classifier)
-            and model.precedence is not None
-            and fit.class_weights is not None
-        ):
-            codes, order = model.classes.searchsorted(y), model.precedence
-            weights = weights * (fit.class_weights[codes] if settings.machine == "svc" else 1)
-            members = (
-                (codes == order[i]) | (codes == order[j])
-                for i, j in zip(*np.triu_indices(len(order), 1), strict=True)
-            )
-            pairs = zip(*pairs_in_order(order), members, strict=True)  # type: ignore[assignment]
-        for output, sign, rows in pairs:
+        if settings.machine == "svc" and fit.class_weights is not None:
+            weights = weights * fit.class_weights[np.unique(y, return_inverse=True)[1]]
+        for output, sign, rows in _subproblems(model, y):
             span = slice(*matrix.indptr[output : output + 2])
             sizes, support = np.abs(matrix.data[span]), self._support[matrix.indices[span]]
-            value = -fit.objectives[output] * (
-                1 - np.nan_to_num(fit.gaps[output]) * np.sign(fit.objectives[output])
-            )
-            C = settings.C
+            primal, C = fit.objectives[output], settings.C
+            value = abs(primal) * np.nan_to_num(fit.gaps[output]) - primal
             lines += ["*", f"optimization finished, #iter = {fit.steps[output]}"]
             if settings.machine == "nusvc":
                 C = sizes.sum() / (settings.nu * weights[rows].sum())
@@ -159,3 +135,14 @@ class _Learner:
             lines.append(f"nSV = {len(sizes)}, nBSV = {is_bound.sum()}")
         lines += [f"Total nSV = {matrix.shape[0]}"] * isinstance(model, Classifier)
         return lines
+
+
+def _subproblems(model: Any, y: Any) -> Iterator[tuple[int, float, Any]]:
+    """In LIBSVM's order: our output, its sign against LIBSVM's, and which rows take part."""
+    if not isinstance(model, Classifier):
+        yield 0, 1.0, np.ones(len(y), bool)
+        return
+    order = order_of(model)
+    pairs = itertools.combinations(model.classes[order], 2)
+    for output, sign, (first, second) in zip(*pairs_in_order(order), pairs, strict=True):
+        yield output, sign, (y == first) | (y == second)
