@@ -81,7 +81,7 @@ class LinearClassifier(LinearClassifierBase):
         if earlier is None and classes is None:
             raise InputError("classes must be passed on the first call to partial_fit.")
         known = self.classes_ if classes is None else classes_of(classes)[0]
-        options = {"classes": known, "earlier": earlier}
+        options: dict[str, Any] = {"classes": known, "earlier": earlier}
         if earlier is not None:
             if not np.array_equal(known, self.classes_):
                 raise InputError(f"classes={known} differs from the earlier {self.classes_}.")
