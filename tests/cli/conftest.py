@@ -1,6 +1,17 @@
+import functools
+
 import pytest
 
+from maxmargin.cli.arguments import parser
 from maxmargin.cli.main import main
+
+_PARSER = functools.cache(parser)
+
+
+@pytest.fixture(autouse=True)
+def one_parser(monkeypatch):
+    """Building it takes longer than most of these commands."""
+    monkeypatch.setattr("maxmargin.cli.main.parser", _PARSER)
 
 
 @pytest.fixture

@@ -94,12 +94,13 @@ def rows_of_test():
 )
 def test_libsvm_models_pass_both_ways(command, flags, labels, kernel):
     write(labels, kernel == 4)
-    flags += f" -t {kernel} -e 1e-7 -r 0.5" + " -g 0.02" * (kernel == 3)
+    is_null = flags.startswith("-s 2") and kernel == 0  # w is 0, which the original nears slowly.
+    flags += f" -t {kernel} -e {1e-3 if is_null else 1e-7} -r 0.5" + " -g 0.02" * (kernel == 3)
     status, ours, _ = command(f"svm-train {flags} train ours")
     theirs = original(f"svm-train {flags} train theirs")
     assert status == 0
     from_ours, from_theirs = cross_predict(command, "svm", "", 1e-9)
-    if kernel == 3 or (flags.startswith("-s 2") and kernel == 0):  # Not convex; or w is 0.
+    if kernel == 3 or is_null:  # The sigmoid's problem is not convex.
         return
     assert np.mean(np.isclose(from_ours, from_theirs, atol=1e-3)) > 0.98
     for key in ("nu", "C", "epsilon", "obj", "rho"):

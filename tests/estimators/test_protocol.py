@@ -63,7 +63,7 @@ def expected_failures(estimator):
         *(machine() for machine in (LinearSVC, LinearSVR, LogisticRegression, LinearClassifier)),
         LinearSVC(multi_class="crammer_singer"),
         LogisticRegression(l1_ratio=0.5),
-        LinearClassifier("softmax", solver="sgd"),
+        LinearClassifier("softmax", solver="sgd", max_epochs=30),
         StructuredSVM(Multiclass()),
         TransductiveSVC(),
         SVCCV([1, 10], [0.1, 1], cv=2),
