@@ -171,9 +171,9 @@ def test_liblinear_fits_a_class_of_weight_zero(command, solver, labels):
 
 
 def test_a_class_whose_rows_cost_nothing_stays_shut_out_in_the_file(command):
-    Path("data").write_text("1 1:1\n2 2:1\n3 cost:0 1:-1 2:-1\n")
+    Path("data").write_text("1 1:1\n2 2:1\n3 3:1\n4 cost:0 1:-1\n")
     command("liblinear-train data model")
-    assert maxmargin.load("model").predict([[-1, -2], [-2, -1]]).tolist() == [1, 2]
+    assert maxmargin.load("model").predict([[1, 0.9, 0.9]]) == 1  # All three scores are negative.
 
 
 @needs_originals
