@@ -81,11 +81,12 @@ class LinearClassifier(LinearClassifierBase):
         if earlier is None and classes is None:
             raise InputError("classes must be passed on the first call to partial_fit.")
         known = self.classes_ if classes is None else classes_of(classes)[0]
-        options = {"classes": known, "earlier": earlier}
+        options: dict[str, Any] = {"classes": known, "earlier": earlier}
         if earlier is not None:
             if not np.array_equal(known, self.classes_):
                 raise InputError(f"classes={known} differs from the earlier {self.classes_}.")
             self._check_like_training_data(X)
+            options["feature_names"] = earlier.feature_names
         return self._train(X, y, sample_weight, lambda: options | self._held_out(eval_set))
 
     @available_if(_has_probabilities)
