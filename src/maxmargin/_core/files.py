@@ -3,11 +3,22 @@
 import contextlib
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
+from maxmargin._core.errors import InputError
+
 PathLike = str | os.PathLike[str]
+
+
+def require_writable_folder(path: PathLike) -> None:
+    """Fail now, rather than when there is work to lose."""
+    try:
+        tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror}.") from error
 
 
 @contextlib.contextmanager

@@ -16,6 +16,7 @@ import numpy as np
 
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.threads import Team
+from maxmargin.kernels.functions import RADIAL
 from maxmargin.kernels.gram import Gram
 from maxmargin.solvers.decomposition import solve
 from maxmargin.solvers.stopping import Limits
@@ -61,13 +62,10 @@ class Part(NamedTuple):
 
 
 def parts_of(fit: Fit, course: Course, values: Floats) -> Iterator[Part]:
-    expansion = fit.model.expansion
-    matrix = expansion.coefficients.tocsc()
     for number, output in enumerate(course.outputs):
         if output.constant is None:
-            (rows, targets), everywhere = output.rows(), np.zeros(len(values))
-            span = slice(*matrix.indptr[number : number + 2])
-            everywhere[expansion.support[matrix.indices[span]]] = matrix.data[span]
+            rows, targets = output.rows()
+            everywhere = fit.model.expansion.spread(number, len(values))
             cost = fit.settings.C * course.weights[rows]
             yield Part(number, rows, targets, cost, everywhere[rows], values[rows, number])
 
@@ -95,7 +93,7 @@ def enclosing_ball(gram: Gram, tol: float) -> Ball:
     found = solve(dual, gram, Limits(max(tol * spread / 8, 1e-15 * own.max(), 1e-300)))
     shares = found.problem.coefficients()
     squares = np.maximum(own - 2 * found.outputs + shares @ found.outputs, 0)
-    is_positive = gram.space.kernel.name in ("rbf", "laplacian", "chi2")
+    is_positive = gram.space.kernel.name in RADIAL
     diameter = min(4 * squares.max(), 2.0 if is_positive else math.inf)
     return Ball(math.sqrt(squares.max()), np.sqrt(squares), float(diameter))
 

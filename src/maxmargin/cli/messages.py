@@ -2,12 +2,12 @@
 
 import os
 import sys
-import tempfile
 from argparse import Namespace
 
 import numpy as np
 
 from maxmargin._core.errors import InputError
+from maxmargin._core.files import require_writable_folder
 from maxmargin.formats.delimited import Layout
 from maxmargin.training.monitor import Listener
 from maxmargin.training.result import Fit, Outcome
@@ -51,7 +51,4 @@ def require_writable(output: str, *inputs: str) -> None:
     for path in inputs:
         if os.path.exists(output) and os.path.exists(path) and os.path.samefile(output, path):
             raise InputError(f"{output} is also an input. Give the output another name.")
-    try:
-        tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(output))).close()
-    except OSError as error:
-        raise InputError(f"Cannot write {output}: {error.strerror}.") from error
+    require_writable_folder(output)

@@ -18,7 +18,7 @@ from maxmargin.distributed.shard import Shard, threads
 from maxmargin.kernels.functions import Kernel
 from maxmargin.kernels.gram import Gram
 from maxmargin.kernels.space import Space
-from maxmargin.kernels.tiles import MAX_ROWS, Weights
+from maxmargin.kernels.tiles import MAX_ROWS, route_of
 from maxmargin.solvers.linear.kernel import LinearGram
 from maxmargin.training.data import far_centre
 from maxmargin.training.kernel import checked_space
@@ -157,10 +157,7 @@ def _update(
     space, index = _space(shard, kernel), shard.rows(chosen)
     tiles, members = space.exact if exact else space.fast, np.arange(len(weights))
     left = tiles.rows(members, space.others(normal_matrix(rows)))
-    sources, targets = map(np.ascontiguousarray, weights.nonzero())
-    route = Weights(
-        sources.searchsorted(np.arange(len(weights) + 1)), targets, weights[sources, targets]
-    )
+    route = route_of(weights, tiles.dtype)
     step = len(index) if name else max(256, _COPY_BYTES // tiles.row_bytes)
     out = np.empty((len(index), weights.shape[1]))
     with Team(threads()) as team, single_threaded_blas():

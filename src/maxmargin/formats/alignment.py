@@ -13,6 +13,7 @@ from maxmargin.formats.data import Arrays
 from maxmargin.formats.preparation import Preparation, Say
 from maxmargin.formats.sparse_text import Rows
 from maxmargin.formats.table import Table
+from maxmargin.kernels.functions import RADIAL
 from maxmargin.training.result import Fit, Outcome
 
 
@@ -102,11 +103,7 @@ def _with_unseen(fit: Outcome, X: Matrix, unseen: sp.csr_array | None) -> tuple[
     extra column can stand for all.
     """
     model = fit.model
-    if (
-        unseen is None
-        or not isinstance(fit, Fit)
-        or fit.settings.kernel not in ("rbf", "laplacian", "chi2")
-    ):
+    if unseen is None or not isinstance(fit, Fit) or fit.settings.kernel not in RADIAL:
         return model, X
     expansion, extra = fit.model.expansion, np.zeros(X.shape[0])
     expansion.kernel.check_domain(unseen)

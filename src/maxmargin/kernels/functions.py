@@ -22,6 +22,8 @@ from maxmargin._core.rows import Floats
 from maxmargin._core.simd import exp2, maximum
 
 NAMES = ("linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "precomputed")
+RADIAL = ("rbf", "laplacian", "chi2")
+"""These are exp(−γ · a distance): positive, and 1 on the diagonal."""
 _EXPONENTIAL, _POWER, _TANH = range(3)
 _LOG2_E = math.log2(math.e)
 
@@ -63,11 +65,6 @@ class Kernel:
     def is_given(self) -> bool:
         """Whether the user supplies the values, as a matrix or through a function."""
         return self.name in ("precomputed", "callable")
-
-    @property
-    def is_radial(self) -> bool:
-        """Whether K is exp(−γ · a distance): at most 1, and 1 on the diagonal."""
-        return self.name in ("rbf", "laplacian", "chi2")
 
     @property
     def is_indefinite(self) -> bool:

@@ -11,7 +11,7 @@ from maxmargin._core.threads import Team
 from maxmargin.kernels.cache import READ_COST, RowCache, assemble
 from maxmargin.kernels.mosaic import Mosaic, is_worth_copying
 from maxmargin.kernels.space import Space
-from maxmargin.kernels.tiles import MAX_ROWS, Operand, Route, Tiles, Weights, in_order, one_sum
+from maxmargin.kernels.tiles import MAX_ROWS, Operand, Route, Tiles, in_order, one_sum, route_of
 
 _SMALL = 320  # Up to this many rows, float32 saves less than its recheck costs.
 _STILL_MOVING = 128  # a guess at how many rows change after a restriction
@@ -95,7 +95,7 @@ class Gram:
         return self._active is self.index and rows <= MAX_ROWS and size <= self._cache_bytes
 
     def matrix(self) -> Floats:
-        """All of K, padded with finite values. It lies in the cache, and must not be changed."""
+        """All of K, padded with finite values. It lies in the cache, so `restrict` spoils it."""
         if self._matrix is None:
             tiles, everyone = self._tiles, np.arange(len(self.index))
             self._cache = None
@@ -185,9 +185,7 @@ class Gram:
                     moved = part[:, k].nonzero()[0]
                     self.update(rows[moved], part[moved, k], sums[k])
             else:
-                members, targets = map(np.ascontiguousarray, part.nonzero())
-                starts = members.searchsorted(np.arange(len(rows) + 1))
-                self._sweep(rows, Weights(starts, targets, part[members, targets]), sums)
+                self._sweep(rows, route_of(part, self.dtype), sums)
         out += sums[:, : len(out)].T
 
     def _fetch(self, cache: RowCache, positions: Indices) -> None:

@@ -52,6 +52,14 @@ def one_sum(values: Floats, dtype: Any) -> OneSum:
     return OneSum((values / unit).astype(dtype, copy=False), unit)
 
 
+def route_of(table: Floats, dtype: Any) -> Route:
+    """The route of ``out += table.T @ K``."""
+    if table.shape[1] == 1:
+        return one_sum(table[:, 0], dtype)
+    rows, targets = map(np.ascontiguousarray, table.nonzero())
+    return Weights(rows.searchsorted(np.arange(len(table) + 1)), targets, table[rows, targets])
+
+
 def in_order() -> Indices:
     """The route of ``out[:] = K``."""
     return _COUNTING

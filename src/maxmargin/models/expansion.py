@@ -77,6 +77,17 @@ class Expansion:
             weights += (_dense(vectors[at : at + step]) - origin).T @ coefficients[at : at + step]
         return weights
 
+    def spread(self, output: int, rows: int) -> Floats:
+        """One output's coefficient on each of this many training rows."""
+        matrix, everywhere = self._by_output, np.zeros(rows)
+        span = slice(*matrix.indptr[output : output + 2])
+        everywhere[self.support[matrix.indices[span]]] = matrix.data[span]
+        return everywhere
+
+    @cached_property
+    def _by_output(self) -> Any:
+        return self.coefficients.tocsc()
+
     def products(self, X: Any = None) -> Floats:
         """The inner products of the outputs' w. A precomputed kernel needs its training matrix."""
         if self._is_linear:

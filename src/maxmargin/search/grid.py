@@ -9,6 +9,7 @@ from maxmargin._core.errors import SettingError
 from maxmargin._core.rows import Floats
 from maxmargin._core.rules import whole
 from maxmargin._core.threads import Team
+from maxmargin.kernels.functions import RADIAL
 from maxmargin.kernels.gram import Gram
 from maxmargin.kernels.space import Space
 from maxmargin.training.data import kernel_of
@@ -16,7 +17,6 @@ from maxmargin.training.settings import Settings
 
 _POINTS = 8
 _SAMPLE = 400  # rows
-_EXPONENTIAL = ("rbf", "laplacian", "chi2")
 
 
 def grid_of(
@@ -24,7 +24,7 @@ def grid_of(
 ) -> tuple[list[Any], list[Any]]:
     """Each is a list of values, their number, or None."""
     Cs, gammas = _checked("Cs", Cs), _checked("gammas", gammas, "scale", "auto")
-    has_gamma = settings.kernel in (*_EXPONENTIAL, "poly", "sigmoid")
+    has_gamma = settings.kernel in (*RADIAL, "poly", "sigmoid")
     if not isinstance(gammas, list):
         gammas = _spaced(*_gamma_range(settings, X), gammas or _POINTS) if has_gamma else ["scale"]
     if not isinstance(Cs, list):
@@ -62,7 +62,7 @@ def _spaced(low: float, high: float, count: int) -> list[float]:
 def _gamma_range(settings: Settings, X: Any) -> tuple[float, float]:
     """From a kernel that is nearly linear, to one that sees only the nearest rows."""
     scale = kernel_of(replace(settings, gamma="scale"), X).gamma
-    if settings.kernel not in _EXPONENTIAL:
+    if settings.kernel not in RADIAL:
         return scale / 64, scale * 2
     probe = 1e-4 * (scale if settings.kernel == "rbf" else np.sqrt(scale / X.shape[1]))
     distances = -np.log(np.maximum(_sample(replace(settings, gamma=probe), X), 1e-300))

@@ -15,6 +15,7 @@ from maxmargin.solvers.stopping import Goal, Limits, Observer, Pace
 # left outside, and further still if no variable is.
 _SHARE, _SHARE_WITH_ALL_FREE, _SHARE_WITH_ALL = 0.2, 0.05, 1e-4
 _REVIEW_ROUNDS = 16
+_ROUGHEST = 0.1  # the likely error of float32 outputs, over their size, at which float64 takes over
 
 
 def solve(
@@ -80,6 +81,9 @@ class _Run:
         if not self.active.is_whole:
             self.active.gather()
             return False
+        if not self.limits.certified and self._is_too_rough():  # No recheck would show it.
+            self.precision.use_float64()
+            return False
         return self.precision.confirm(self.selector.extremes, tol)
 
     def _review(self, violation: float, tol: float, moved: bool) -> Status | None:
@@ -90,12 +94,15 @@ class _Run:
             return Status.MAX_TIME
         if moved and self.pace.rounds % _REVIEW_ROUNDS:
             return None
-        error = self.precision.measure()
         stuck = not moved or self.pace.is_crawling(self._estimate)
-        if not self.gram.is_exact and (stuck or error > 0.1 * self.goal.scale(self.active.whole)):
+        if self._is_too_rough() or (stuck and not self.gram.is_exact):
             self.precision.use_float64()
             return None
         return Status.STALLED if stuck else None
+
+    def _is_too_rough(self) -> bool:
+        error = self.precision.measure()
+        return not self.gram.is_exact and error > _ROUGHEST * self.goal.scale(self.active.whole)
 
     def _keep(self, is_last: bool) -> None:
         if slot := self.limits.slot:

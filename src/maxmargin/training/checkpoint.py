@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -15,6 +14,7 @@ import numpy as np
 
 from maxmargin._core.elsewhere import Elsewhere
 from maxmargin._core.errors import InputError
+from maxmargin._core.files import require_writable_folder
 from maxmargin._core.rows import row_hashes
 from maxmargin.formats import archive
 from maxmargin.formats.archive import Arrays
@@ -114,10 +114,7 @@ def checkpoint_of(settings: Any, X: Any, *arrays: Any, **more: Any) -> Iterator[
     checkpoint = Checkpoint(path, header | {"settings": values | {"machine": settings.machine}})
     if os.path.exists(path) and os.path.getsize(path):
         checkpoint.read()
-    try:  # Now, rather than when there is something to lose.
-        tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
-    except OSError as error:
-        raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror}.") from error
+    require_writable_folder(path)
     try:
         yield checkpoint
     finally:

@@ -2,9 +2,9 @@
 
 from dataclasses import fields
 from functools import cache
+from importlib import import_module
 from typing import Any
 
-from maxmargin.training import epochs, kernel, linear, ranking, structured, transduction
 from maxmargin.training.linear_settings import LINEAR_MACHINES, TextbookSettings
 from maxmargin.training.result import Outcome
 from maxmargin.training.settings import MACHINES, RankSettings, Settings, TransductiveSettings
@@ -29,17 +29,23 @@ def settings_of(machine: str, **values: Any) -> Any:
 
 def train(settings: Any, *data: Any, **options: Any) -> Outcome:
     """The arguments are those of `kernel.train`, and any that the machine's own `train` adds."""
+    # Only the one that is needed is imported: a small job is mostly imports.
+    module = import_module(f"maxmargin.training.{_trainer(settings)}")
+    outcome: Outcome = module.train(settings, *data, **options)
+    return outcome
+
+
+def _trainer(settings: Any) -> str:
     if isinstance(settings, RankSettings):
-        return ranking.train(settings, *data, **options)
+        return "ranking"
     if isinstance(settings, TransductiveSettings):
-        return transduction.train(settings, *data, **options)
+        return "transduction"
     if isinstance(settings, StructuredSettings):
-        return structured.train(settings, *data, **options)
+        return "structured"
     if isinstance(settings, Settings):
-        return kernel.train(settings, *data, **options)
-    if isinstance(settings, TextbookSettings) and settings.solver == "sgd":
-        return epochs.train(settings, *data, **options)
-    return linear.train(settings, *data, **options)
+        return "kernel"
+    is_descent = isinstance(settings, TextbookSettings) and settings.solver == "sgd"
+    return "epochs" if is_descent else "linear"
 
 
 def cluster_obstacle(settings: Any) -> str:

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from maxmargin._core.rows import Floats
+from maxmargin.losses.interface import Loss
+from maxmargin.losses.single import hinge, insensitive
 from maxmargin.solvers.dual import Dual
 
 
@@ -33,6 +35,11 @@ def nu_regression(targets: Floats, cost: Floats, nu: float) -> Dual:
 def one_class(weights: Floats, nu: float) -> Dual:
     """min ½βᵀKβ,  0 ≤ β ≤ weight,  Σβ = ν Σweight."""
     return moved_to(_dual(0 * weights, weights, False), (nu * weights.sum(), 0.0))
+
+
+def primal_loss(targets: Floats, epsilon: float | None) -> Loss:
+    """The loss of C-SVC, or with an `epsilon` of ε-SVR, whose free intercept takes up any shift."""
+    return hinge(targets) if epsilon is None else insensitive(targets - targets.mean(), epsilon)
 
 
 def enclosing_ball(diagonal: Floats) -> Dual:

@@ -10,7 +10,6 @@ from maxmargin._core.simd import TAG_BITS, aligned, padded
 from maxmargin._core.threads import Team
 from maxmargin.kernels.gram import Gram
 from maxmargin.kernels.space import Space
-from maxmargin.losses.single import hinge, insensitive
 from maxmargin.solvers.decomposition import solve
 from maxmargin.solvers.dual import Dual, Status, certify
 from maxmargin.solvers.linear.kernel import LinearGram, beats_smo, new_gram
@@ -64,8 +63,11 @@ class Refits:
             gram.start()
             if not gram.is_exact and 10 * largest * gram.errors.max() > self._limits.tol:
                 gram.set_precision(exact=True)
-            self._matrix = aligned((len(rows), padded(len(rows))), gram.dtype)
-            gram.block(rows, self._matrix)
+            if self._epsilon is None and gram.fits_whole:
+                self._matrix = gram.matrix()
+            else:
+                self._matrix = aligned((len(rows), padded(len(rows))), gram.dtype)
+                gram.block(rows, self._matrix)
 
     def attempt(self, cost: Floats, near: Point) -> Point | None:
         """As `solve`, or None if that is needed."""
@@ -93,12 +95,7 @@ class Refits:
         gram = self.gram
         gram.start()
         if isinstance(gram, LinearGram):  # Its solvers are quicker from nothing than SMO from near.
-            targets, epsilon = self._targets, self._epsilon
-            loss = (
-                hinge(targets)
-                if epsilon is None
-                else insensitive(targets - targets.mean(), epsilon)
-            )
+            loss = reductions.primal_loss(self._targets, self._epsilon)
             start = cost * gram.head_start(loss, cost, self._limits).pulls
             near = Point(start, gram.change(start))
         elif near.is_rough and gram.is_exact:  # The solver would take its errors for the truth.

@@ -10,7 +10,6 @@ import numpy as np
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats
 from maxmargin.kernels.gram import Gram
-from maxmargin.losses.interface import Loss
 from maxmargin.losses.single import hinge, insensitive
 from maxmargin.solvers import joint
 from maxmargin.solvers.decomposition import solve
@@ -65,10 +64,11 @@ class Subproblem(NamedTuple):
     def _is_resumed(self) -> bool:
         return self.limits.slot is not None and "coefficients" in self.limits.slot.saved
 
-    def ahead(self, loss: Loss, cost: Floats) -> "Subproblem":
+    def ahead(self, cost: Floats, epsilon: float | None = None) -> "Subproblem":
         """With a start from the linear solvers, where they apply."""
         if not isinstance(self.gram, LinearGram) or self._is_resumed:
             return self
+        loss = reductions.primal_loss(self.targets, epsilon)
         near = self.gram.head_start(loss, cost, self.limits, self.observer)
         return self._replace(start=cost * near.pulls, steps=near.steps)
 
@@ -101,9 +101,7 @@ def _machine(solution: Solution, threshold: float, cost: Floats, scale: float = 
 
 def _svc(task: Subproblem) -> Machine:
     cost = task.settings.C * task.weights
-    solution = task.ahead(hinge(task.targets), cost).run(
-        reductions.classification(task.targets, cost)
-    )
+    solution = task.ahead(cost).run(reductions.classification(task.targets, cost))
     if solution.certificate.relative_gap > task.settings.tol:
         solution = _cleared(task, solution)
     return _machine(solution, solution.certificate.thresholds[0], cost)
@@ -131,8 +129,7 @@ def _edges(outputs: Floats, signs: Floats) -> tuple[float, float]:
 def _svr(task: Subproblem) -> Machine:
     cost = task.settings.C * task.weights
     targets, epsilon = task.targets, task.settings.epsilon
-    task = task.ahead(insensitive(targets - targets.mean(), epsilon), cost)
-    solution = task.run(reductions.regression(targets, cost, epsilon))
+    solution = task.ahead(cost, epsilon).run(reductions.regression(targets, cost, epsilon))
     return _machine(solution, solution.certificate.thresholds[0], cost)
 
 

@@ -16,17 +16,13 @@ class WarmStart:
     """Rows are matched by position. If the data has changed, the start is only a poorer one."""
 
     def __init__(self, earlier: Fit, settings: Settings, rows: int) -> None:
-        expansion = earlier.model.expansion
-        self._support, self._matrix = expansion.support, expansion.coefficients.tocsc()
+        self._expansion = earlier.model.expansion
         self._rows = max(rows, earlier.shape[0])
         self._old_cost, self._new_cost = earlier.settings.C, settings.C
         self._is_rescaled = settings.machine == "nusvc"
 
     def coefficients(self, output: int, rows: Indices, weights: Floats) -> Floats:
-        span = slice(*self._matrix.indptr[output : output + 2])
-        everywhere = np.zeros(self._rows)
-        everywhere[self._support[self._matrix.indices[span]]] = self._matrix.data[span]
-        start = everywhere[rows]
+        start = self._expansion.spread(output, self._rows)[rows]
         if self._is_rescaled or math.isinf(self._new_cost):  # The dual has units of its own.
             return start / (np.abs(start / weights).max() or 1.0)
         return start * (
