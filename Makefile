@@ -1,11 +1,14 @@
 PYTHON ?= python3
 DATA ?= ../shared/data
 VENV := .venv
+OLDEST := .venv-oldest
 BIN := $(VENV)/bin
 # Python compiles the modules that are used, once, which is quicker than pip compiling them all.
 unexport PYTHONDONTWRITEBYTECODE
+INSTALL = $(BIN)/python -m pip install --quiet --no-compile
+WORKERS = --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 
-.PHONY: demo test bench clean
+.PHONY: demo test test-oldest docs pictures bench clean
 
 demo: $(VENV)/package.installed
 	$(BIN)/maxmargin demo
@@ -13,9 +16,24 @@ demo: $(VENV)/package.installed
 test: $(VENV)/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/mkdocs build --strict
 	$(BIN)/mypy & types=$$!; \
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder; \
+	$(BIN)/pytest $(WORKERS); \
 	tests=$$?; wait $$types && exit $$tests
+
+# The tests on the lower bounds of pyproject.toml. Those releases have no wheels after Python 3.12,
+# and they call much that their own dependencies have since deprecated.
+test-oldest: $(OLDEST)/installed
+	NUMBA_CACHE_DIR="$(abspath $(OLDEST))/numba" \
+	$(OLDEST)/bin/pytest -W ignore::DeprecationWarning $(WORKERS)
+
+docs: $(VENV)/docs.installed
+	$(BIN)/mkdocs build --strict
+
+# The guide's examples draw them.
+pictures: $(VENV)/plot.installed
+	cd docs/pictures && sed -n '/^```python/,/^```$$/p' ../guide.md | grep -v '^```' | \
+	"$(abspath $(BIN))/python" -
 
 bench: $(VENV)/bench.installed
 	$(BIN)/python -m benchmarks.kernel $(DATA)
@@ -29,15 +47,22 @@ bench: $(VENV)/bench.installed
 	$(BIN)/python -m benchmarks.shell $(DATA)
 
 clean:
-	rm -rf $(VENV) dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	rm -rf $(VENV) $(OLDEST) dist site .hypothesis .mypy_cache .pytest_cache .ruff_cache
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/package.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+	$(INSTALL) --editable .
 	touch $@
 
 $(VENV)/%.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]"
+	$(INSTALL) --editable ".[$*]"
+	touch $@
+
+$(OLDEST)/installed: BIN := $(OLDEST)/bin
+$(OLDEST)/installed: pyproject.toml
+	$(PYTHON) -m venv $(OLDEST)
+	grep -oE '"[^" ]+>=[0-9.]+' $< | sed -E 's/"//; s/(\[.*\])?>=/==/' > $(OLDEST)/bounds.txt
+	$(INSTALL) --constraint $(OLDEST)/bounds.txt --editable ".[dev]"
 	touch $@
