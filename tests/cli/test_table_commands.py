@@ -68,7 +68,8 @@ def test_a_model_from_python_reads_a_table(command):
 
 @pytest.mark.parametrize("density", [0.1, 1])
 def test_scaling_of_sparse_text_is_repeated(command, density):
-    rows = sp.random_array((80, 30), density=density, rng=0).toarray() * np.arange(1, 31)
+    rows = sp.random_array((80, 30), density=density, random_state=np.random.default_rng(0))
+    rows = rows.toarray() * np.arange(1, 31)
     np.savez("data.npz", X=rows, y=rows[:, :9].sum(axis=1))
     command("convert data.npz data")
     command("train data -o model --scale --model svr -C 3 --gamma 0.1 --tol 1e-8")

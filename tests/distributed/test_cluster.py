@@ -50,7 +50,7 @@ def cluster():
 
 @pytest.fixture
 def client(cluster):
-    cluster.wait_for_workers(2)
+    cluster.wait_for_workers(2, timeout=120)
     with cluster.as_current():
         yield cluster
 
@@ -247,7 +247,7 @@ def test_a_killed_worker_costs_only_time(client, monkeypatch, model, task):
     assert clone(model).fit(chunked(X), y).objective_ == pytest.approx(
         model.fit(X, y).objective_, 1e-4
     )
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     assert victim not in client.run(os.getpid).values()
 
 

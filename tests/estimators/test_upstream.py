@@ -4,10 +4,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import maxmargin
 
 
 def test_scikit_learns_own_svm_tests_pass_with_our_classes(tmp_path):
+    pytest.importorskip("sklearn", "1.9")  # Older tests expect that release's own messages.
     modules = ["sklearn.svm.tests.test_svm", "sklearn.svm.tests.test_sparse"]
     options = ["-q", "-p", "tests.estimators.upstream", "-p", "no:cacheprovider", "--tb=short"]
     paths = [Path(__file__).parents[2], Path(maxmargin.__file__).parents[1]]

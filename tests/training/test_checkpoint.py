@@ -94,6 +94,14 @@ def test_a_search_does_not_walk_again(tmp_path, monkeypatch):
             clone(search).set_params(**{name: value}).fit(X, Y)
 
 
+def test_a_search_does_not_resume_with_the_scores_of_another_lambda(tmp_path):
+    search = SVCCV([1], [1], cv=2, checkpoint=tmp_path / "state")
+    search.set_params(scoring=lambda model, X, y: model.score(X, y)).fit(X, Y)
+    search.set_params(scoring=lambda model, X, y: model.score(X, y)).fit(X, Y)
+    with pytest.raises(ValueError, match="other settings: it has scorer="):
+        search.set_params(scoring=lambda model, X, y: -model.score(X, y)).fit(X, Y)
+
+
 @pytest.mark.parametrize(
     ("model", "data", "message"),
     [

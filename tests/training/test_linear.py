@@ -278,7 +278,8 @@ def test_edited_weights_are_the_model():
     ids=repr,
 )
 def test_sparse_rows_are_never_made_dense(model):
-    X = sp.random_array((20_000, 30_000), density=1e-3, format="csr", rng=0)
+    seed = np.random.default_rng(0)
+    X = sp.random_array((20_000, 30_000), density=1e-3, format="csr", random_state=seed)
     y = (X @ np.random.default_rng(0).normal(size=30_000) > 0) * 1
     clone(model).fit(X, y)  # The compiler's memory is not the fit's.
     tracemalloc.start()

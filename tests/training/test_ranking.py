@@ -320,6 +320,8 @@ def test_metrics_refuse_bad_input(metric, arguments, message):
 
 @pytest.mark.parametrize("routing", [False, True])
 def test_a_search_over_a_pipeline_passes_qid_on(routing):
+    if routing:
+        pytest.importorskip("sklearn", "1.9")  # 1.6 routes nothing to a pipeline's score.
     X, y, qid = problem(120, queries=6)
     pipeline, folds = make_pipeline(StandardScaler(), RankSVM(0.1)), GroupKFold(3)
     search = GridSearchCV(pipeline, {"ranksvm__C": [0.1]}, cv=folds, error_score="raise")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
+import scipy.sparse as sp
 from sklearn.utils.validation import column_or_1d
 
 from maxmargin.estimators.kernel import KernelEstimator
@@ -71,4 +72,5 @@ class RankSVM(KernelEstimator):
     @property
     def coef_(self) -> Any:
         """The weight of each feature. Only for the linear kernel."""
-        return super().coef_[0]
+        coef = super().coef_
+        return (coef.toarray() if sp.issparse(coef) else coef)[0]

@@ -3,6 +3,7 @@
 import inspect
 import re
 import threading
+import zlib
 from typing import Any
 
 import numpy as np
@@ -43,12 +44,22 @@ def _takes_weights(scorer: Any) -> bool:
     return "sample_weight" in inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
 
 
+def _fingerprint(function: Any) -> str:
+    """What tells one lambda from another in a checkpoint, as they all have one name."""
+    if getattr(function, "__name__", "") != "<lambda>":
+        return ""
+    code = function.__code__
+    text = re.sub(r" at 0x\w+", "", repr((code.co_code, code.co_consts, code.co_names)))
+    return f"{zlib.crc32(text.encode()):08x}"
+
+
 class _Score:
     """Gives a scorer each fold's model as an estimator."""
 
     def __init__(self, scorer: Any, is_weighted: bool) -> None:
         self._scorer, self._is_weighted = scorer, is_weighted
         self.__name__ = getattr(scorer, "__name__", None) or re.sub(r" at 0x\w+", "", repr(scorer))
+        self.fingerprint = _fingerprint(getattr(scorer, "_score_func", scorer))
 
     def __call__(self, fit: Fit, X: Any, y: Any, weights: Floats, rows: Indices) -> float:
         model = (SVC if fit.settings.machine == "svc" else SVR)._of(fit)

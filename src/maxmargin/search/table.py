@@ -72,6 +72,7 @@ def cross_validate(
         *itertools.chain(*folds),
     )
     grid = {"Cs": Cs.tolist(), "gammas": list(gammas), "scoring": study.score.__name__}
+    grid["scorer"] = getattr(study.score, "fingerprint", "")
     # These change no solution, but they change its predictions, and a search keeps only scores.
     grid |= {name: getattr(settings, name) for name in ("break_ties", "decision_function_shape")}
     with checkpoint_of(settings, X, *rest, **grid) as checkpoint, Team(threads) as team:

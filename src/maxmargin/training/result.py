@@ -1,18 +1,20 @@
 """What training returns."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from maxmargin._core.rows import Floats, Indices
-from maxmargin.formats.preparation import Preparation
 from maxmargin.losses.interface import Loss
 from maxmargin.models.linear import LinearModel
 from maxmargin.models.machines import Model
 from maxmargin.solvers.dual import Status
 from maxmargin.training.linear_settings import LinearSettings
 from maxmargin.training.settings import Settings
+
+if TYPE_CHECKING:
+    from maxmargin.formats.preparation import Preparation
 
 Record: TypeAlias = dict[str, Any]
 """Of one epoch of gradient descent."""
@@ -36,7 +38,7 @@ class Outcome:
     """The number that the first feature has in sparse text files."""
     is_foreign: bool = False
     """Read from an old tool's file, which has no evidence, and may not know every feature."""
-    preparation: Preparation | None = None
+    preparation: "Preparation | None" = None
 
     @property
     def converged(self) -> bool:
