@@ -7,7 +7,7 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 
 import maxmargin
-from maxmargin import Multiclass, MultilabelSVM, RankSVM, SequenceSVM, StructuredSVM
+from maxmargin import Multiclass, MultilabelSVM, RankSVM, SequenceSVM, StructuredSVM, load
 from tests.cli.test_svmlight import assert_reported
 from tests.oracles import DATA, blobs
 from tests.structured_oracle import Classes, Tags, minimum, objective
@@ -129,6 +129,8 @@ def test_ranking_commands_give_the_estimators_scores(command, line, settings):
     )
     out = command("svm_rank_classify data model out")[1]
     np.testing.assert_allclose(np.loadtxt("out"), scores, atol=2e-3)
+    if "kernel" not in settings:
+        np.testing.assert_allclose(X @ load("model").coef_, scores, atol=2e-3)
     leads = (scores[:, None] - scores)[pairs]
     assert (
         np.sum(leads < -1e-2) <= int(re.search(r"pairs  : +(\d+)", out)[1]) <= np.sum(leads < 1e-2)

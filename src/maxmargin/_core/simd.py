@@ -133,6 +133,29 @@ def width(typing: Any, array: Any) -> Any:
     return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
 
 
+def _matrix(context: Any, builder: Any, kind: Any, data: Any, shape: Any) -> Any:
+    result = context.make_array(kind)(context, builder)
+    itemsize = context.get_constant(types.intp, kind.dtype.bitwidth // 8)
+    data, strides = (
+        builder.bitcast(data, result.data.type),
+        [builder.mul(shape[1], itemsize), itemsize],
+    )
+    populate_array(result, data, shape, strides, itemsize, meminfo=None)
+    return result._getvalue()
+
+
+@intrinsic
+def as_matrix(typing: Any, array: Any, rows: Any, columns: Any) -> Any:
+    """The first values of a contiguous array, in this shape."""
+    matrix = types.Array(array.dtype, 2, "C")
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        return _matrix(context, builder, matrix, data, list(arguments[1:]))
+
+    return matrix(array, types.intp, types.intp), build
+
+
 @intrinsic(prefer_literal=True)
 def scratch(typing: Any, array: Any, count: Any) -> Any:
     """A matrix on the stack: a constant number of rows, each a vector of the array's type."""
@@ -142,13 +165,8 @@ def scratch(typing: Any, array: Any, count: Any) -> Any:
         with builder.goto_entry_block():
             room = builder.alloca(ir.ArrayType(vector.floats, count.literal_value))
         room.align = 64
-        itemsize = vector.dtype.bitwidth // 8
-        sizes = (count.literal_value, vector.count, _BYTES, itemsize)
-        sizes = tuple(context.get_constant(types.intp, size) for size in sizes)
-        result = context.make_array(matrix)(context, builder)
-        data = builder.bitcast(room, result.data.type)
-        populate_array(result, data, sizes[:2], sizes[2:], sizes[3], meminfo=None)
-        return result._getvalue()
+        shape = [context.get_constant(types.intp, n) for n in (count.literal_value, vector.count)]
+        return _matrix(context, builder, matrix, room, shape)
 
     return matrix(array, count), build
 

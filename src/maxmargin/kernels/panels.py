@@ -13,6 +13,7 @@ from numba.extending import overload
 
 from maxmargin._core.atomic import claim, complete, completed, tickets
 from maxmargin._core.jit import INLINE, jit
+from maxmargin._core.prefetch import prefetch
 from maxmargin._core.rows import Floats, Indices, copy_rows, sparse_rows
 from maxmargin._core.simd import aligned, lanes, load, padded, scratch, splat, store, value, width
 from maxmargin._core.threads import LONGEST_CALL, WORTH_A_THREAD, Team
@@ -22,7 +23,8 @@ from maxmargin.kernels.tiles import Operand, Route, Tiles, finish
 
 _BLOCK = 6  # rows that share one load
 _HEIGHT = 4 * _BLOCK  # rows in a tile
-_GROUP_BYTES = 2**17  # of panels that one task stores
+_RUN = 32  # panels in a task, at most
+_ABREAST_BYTES = 2**17
 _STAGE_BYTES = 2**18  # of rows that are transposed at a time
 
 
@@ -68,12 +70,12 @@ class PanelTiles(Tiles):
             team.check()
             count = min(step, len(panels) - start)
             helpers = min(team.spare, int(count * panel_cost / WORTH_A_THREAD / 2))
-            group = 1
-            if isinstance(route, np.ndarray):  # Memory takes long runs of a row faster.
-                group = max(1, min(_GROUP_BYTES // panels[0].nbytes, count // (4 * helpers + 1)))
+            run = max(1, min(_RUN, count // (8 * helpers + 1)))
+            # Memory takes long stretches of a row faster, so stored panels go side by side.
+            abreast = _ABREAST_BYTES // panels[0].nbytes if isinstance(route, np.ndarray) else 1
             call = partial(
                 _sweep_panels, self.formula, rows.values, rows.shifts, panels, columns.shifts,
-                route, out, tickets(), start, start + count, group,
+                route, out, tickets(), start, start + count, run, max(abreast, 1),
             )  # fmt: skip
             if helpers:
                 team.share(call, helpers)
@@ -118,6 +120,10 @@ def _sum_by_layout(formula, rows, first, count, panel, tile):  # type: ignore[no
 
     def sparse(formula, rows, first, count, panel, tile):  # type: ignore[no-untyped-def]
         for r in range(count):
+            # The processor cannot foresee these loads, so each row asks for some of the next panel.
+            if first + r < len(panel):
+                for lane in range(0, width(panel), 64 // panel.itemsize):
+                    prefetch(panel, (len(panel) + first + r) * width(panel) + lane)
             total, starts = splat(tile, 0), rows.indptr
             for e in range(value(starts, first + r), value(starts, first + r + 1)):
                 total = total + value(rows.data, e) * load(panel, (value(rows.indices, e), 0))
@@ -138,21 +144,26 @@ def _sweep_panels(
     queue: Indices,
     start: int,
     stop: int,
-    group: int,
+    run: int,
+    abreast: int,
     wait: bool,
 ) -> None:
-    """A task is a `group` of the panels from `start` to `stop`."""
+    """A task is a `run` of the panels from `start` to `stop`."""
     tile = scratch(panels, _HEIGHT)
     while True:
-        own = start + group * claim(queue)
+        own = start + run * claim(queue)
         if own >= stop:
             break
-        for first in range(0, len(row_shifts), _HEIGHT):
-            count = min(_HEIGHT, len(row_shifts) - first)
-            for panel in range(own, min(own + group, stop)):
-                at = panel * width(panels)
-                _sum(formula, rows, first, count, panels[panel], tile)
-                finish(formula, tile[:count], row_shifts, first, column_shifts, at, route, out)
+        end = min(own + run, stop)
+        while own < end:
+            done = min(own + abreast, end)
+            for first in range(0, len(row_shifts), _HEIGHT):
+                count = min(_HEIGHT, len(row_shifts) - first)
+                for panel in range(own, done):
+                    at = panel * width(panels)
+                    _sum(formula, rows, first, count, panels[panel], tile)
+                    finish(formula, tile[:count], row_shifts, first, column_shifts, at, route, out)
+            own = done
         complete(queue)
-    while wait and start + group * completed(queue) < stop:
+    while wait and start + run * completed(queue) < stop:
         pass

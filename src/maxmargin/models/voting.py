@@ -13,11 +13,16 @@ def class_pairs(classes: int) -> list[tuple[int, int]]:
     return [(i, j) for i in range(classes) for j in range(i + 1, classes)]
 
 
+def pair_number(low: Any, high: Any, classes: int) -> Indices:
+    """The place of a pair among `class_pairs`."""
+    return np.asarray(low * (2 * classes - low - 3) // 2 + high - 1)
+
+
 def pairs_in_order(order: Indices) -> tuple[Indices, Floats]:
     """For each pair of the classes taken in this order: its output, and that output's sign."""
     first, second = order[np.array(class_pairs(len(order))).T]
     low, high = np.minimum(first, second), np.maximum(first, second)
-    return low * (2 * len(order) - low - 3) // 2 + high - 1, np.where(first < second, 1.0, -1.0)
+    return pair_number(low, high, len(order)), np.where(first < second, 1.0, -1.0)
 
 
 def by_other_class(matrix: Any, own: Indices, classes: int) -> Floats:

@@ -86,14 +86,17 @@ def certify(
     `extremes` is given for each group the least g that can rise, and the greatest that can fall.
     """
     extremes = np.empty((2, 2)) if extremes is None else extremes
-    first, second, violation, quadratic, linear, gap = _certify(
+    first, second, violation, quadratic, linear, gap = certificate_parts(
         dual, outputs, np.nan if threshold is None else float(threshold), extremes
     )
     return Certificate((first, second), violation, quadratic, -quadratic - linear, gap)
 
 
 @jit
-def _certify(dual: Dual, outputs: Floats, given: float, extremes: Floats) -> tuple[float, ...]:
+def certificate_parts(
+    dual: Dual, outputs: Floats, given: float, extremes: Floats
+) -> tuple[float, ...]:
+    """Both thresholds, the violation, ½cᵀKc, pᵀβ and the gap. `given` is the first ρ, or NaN."""
     linears, lowers, uppers, betas, groups = dual
     shift, second, threshold, violation = betas.shape[1] - 1, 0.0, 0.0, 0.0
     for group in (1, 0):

@@ -54,6 +54,13 @@ class Monitor:
     def advice(self) -> str:
         return self._advice()
 
+    def finish(self, gaps: dict[int, float]) -> None:
+        """These subproblems were solved at one stroke."""
+        if gaps:
+            with self._lock:
+                self._done += sum(self._sizes[subproblem] for subproblem in gaps)
+                self._listener.progress(self._done / self._total, max(gaps.values()))
+
     def observer(self, subproblem: int) -> Observer:
         def observe(share: float, gap: float, steps: int) -> None:
             size = self._sizes[subproblem]

@@ -20,6 +20,7 @@ from maxmargin.training.course import Course
 from maxmargin.training.monitor import Monitor
 from maxmargin.training.outputs import Output
 from maxmargin.training.settings import Settings, limits_of, seed_of
+from maxmargin.training.small_pairs import solve_small_pairs
 from maxmargin.training.solved import Assignment, Solved, restored, solve_apart, stored
 from maxmargin.training.warm import WarmStart
 
@@ -76,9 +77,13 @@ def solve_all(
         observer(1.0, solved.gap, solved.steps)
         return Solved(rows[solved.support], *solved[1:])
 
-    largest_first = sorted(range(len(outputs)), key=lambda number: -outputs[number].size)
+    solved = (
+        {} if warm else solve_small_pairs(settings, space, course, limits, monitor, cache_bytes)
+    )
+    left = [number for number in range(len(outputs)) if number not in solved]
+    left.sort(key=lambda number: -outputs[number].size)
     with Team(threads) as team:
-        solved = dict(zip(largest_first, team.map(solve_one, largest_first, width), strict=True))
+        solved |= zip(left, team.map(solve_one, left, width), strict=True)
     return [solved[number] for number in range(len(outputs))]
 
 

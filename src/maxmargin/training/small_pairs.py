@@ -1,0 +1,107 @@
+"""The pairs among small classes, solved in batches. There may be thousands of them."""
+
+import math
+import time
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from maxmargin._core.elsewhere import Elsewhere
+from maxmargin._core.rows import Floats, Indices
+from maxmargin._core.simd import aligned, padded
+from maxmargin._core.threads import WORTH_A_THREAD, Team, thread_count
+from maxmargin.kernels.gram import Gram
+from maxmargin.kernels.space import Space
+from maxmargin.kernels.tiles import Operand, in_order
+from maxmargin.models.voting import pair_number
+from maxmargin.solvers.linear.kernel import beats_smo
+from maxmargin.solvers.pairs import Classes, solve_pairs
+from maxmargin.solvers.stopping import Limits
+from maxmargin.training.course import Course
+from maxmargin.training.monitor import Monitor
+from maxmargin.training.settings import Settings
+from maxmargin.training.solved import Solved
+
+_SMALL = 256  # rows in a class
+_BATCH = 512  # rows of the classes that one class meets in a call
+
+
+def solve_small_pairs(
+    settings: Settings,
+    space: Space,
+    course: Course,
+    limits: Limits,
+    monitor: Monitor,
+    cache_bytes: float,
+) -> dict[int, Solved]:
+    """By the number of their output. Any that it leaves out need the general solver."""
+    small = _small_classes(settings, space, course, cache_bytes)
+    if not len(small) or course.codes is None:
+        return {}
+    rows = np.flatnonzero(np.isin(course.codes, small) & (course.weights > 0))
+    rows = rows[np.argsort(course.codes[rows], kind="stable")]
+    edges = np.append(course.codes[rows].searchsorted(small), len(rows))
+    members, tiles = np.split(rows, edges[1:-1]), space.exact
+    solved: dict[int, Solved] = {}
+
+    def square(own: Indices) -> Floats:
+        return Gram(space, own, team, 0).exact_block(np.arange(len(own))).ravel()
+
+    def solve_batch(batch: range, columns: Operand, first: int) -> None:
+        if time.monotonic() > limits.deadline:
+            return
+        across = aligned((len(members[first]), padded(columns.size)), np.float64)
+        tiles.sweep(tiles.rows(members[first]), columns, in_order(), across, team)
+        others = range(max(batch.start, first + 1), batch.stop)
+        skipped = int(edges[others.start] - edges[batch.start])
+        found = solve_pairs(classes, first, others, across, skipped, float(limits.tol))
+        numbers = pair_number(small[first], small[others.start : others.stop], len(course.classes))
+        start, done, support = 0, {}, rows[found.places]
+        for number, figures in zip(numbers.tolist(), found.figures.tolist(), strict=True):
+            end, threshold, objective, gap, steps = figures
+            span, start = slice(start, int(end)), int(end)
+            if steps >= 0:
+                done[number] = Solved(
+                    support[span], found.coefficients[span], -threshold + 0.0,
+                    objective, gap / objective if gap else 0.0, int(steps),
+                )  # fmt: skip
+        solved.update(done)
+        monitor.finish({number: part.gap for number, part in done.items()})
+
+    work = len(rows) ** 2 * (4 + tiles.cost) / 2
+    with Team(thread_count(settings.n_jobs) if work > 20 * WORTH_A_THREAD else 1) as team:
+        corners = np.append(0, np.cumsum(np.diff(edges) ** 2))
+        cost = settings.C * course.weights[rows]
+        classes = Classes(edges, cost, np.concatenate(team.map(square, members)), corners)
+        for batch in _batches(edges):
+            columns = tiles.columns(rows[edges[batch.start] : edges[batch.stop]])
+            team.map(partial(solve_batch, batch, columns), range(batch.stop - 1))
+    return solved
+
+
+def _small_classes(settings: Settings, space: Space, course: Course, cache_bytes: float) -> Indices:
+    """None, unless they make most of the pairs of a plain C-SVC, and rounding does not matter."""
+    none = np.arange(0)
+    is_plain = settings.machine == "svc" and settings.fit_intercept and math.isfinite(settings.C)
+    if not is_plain or settings.probability or settings.max_iter >= 0 or space.kernel.is_given:
+        return none
+    if not course.pairwise or course.codes is None or isinstance(space.points.matrix, Elsewhere):
+        return none
+    sizes = np.bincount(course.codes[course.weights > 0], minlength=len(course.classes))
+    small = np.flatnonzero((sizes > 0) & (sizes <= _SMALL))
+    if len(small) * (len(small) - 1) <= max(len(course.outputs), 2):
+        return none
+    largest = 2 * int(sizes[small].max())
+    noise = largest * settings.C * course.weights.max() * space.errors.max() * np.finfo(float).eps
+    fits = 16 * np.square(sizes[small]).sum() <= cache_bytes
+    is_apt = noise < 1e-3 * settings.tol and not beats_smo(space, largest, settings.C)
+    return small if fits and is_apt else none
+
+
+def _batches(edges: Indices) -> Iterator[range]:
+    start = 0
+    while start < len(edges) - 1:
+        stop = int(edges.searchsorted(edges[start] + _BATCH, "right")) - 1
+        yield range(start, stop)
+        start = stop
