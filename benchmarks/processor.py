@@ -2,7 +2,8 @@
 
 python -m benchmarks.processor DATA_FOLDER
 
-Both are set against a float32 matrix product that is timed in turn with them.
+Both are set against a float32 matrix product that is timed in turn with them. Each time is the
+least of several.
 """
 
 import argparse
@@ -11,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 import maxmargin
 from benchmarks import cases
 from benchmarks.linear import shirts
 from benchmarks.timing import interleaved
 
-SIDE = 3000
+SIDE = 4000
 KERNEL = ("fashion-30k", "news20", "fashion", "letter", "a9a", "ijcnn1", "housing")
 LARGE = {title: cases.CASES[title] for title in KERNEL} | {
     "fashion, LogisticRegression": cases.Case(shirts, {"C": 1}, "LogisticRegression"),
@@ -26,9 +27,9 @@ LARGE = {title: cases.CASES[title] for title in KERNEL} | {
 }
 
 
-def multiply(matrix: Any, threads: int) -> None:
-    with threadpool_limits(threads):
-        matrix @ matrix.copy()
+def multiply(blas: Any, matrices: Any, threads: int) -> None:
+    with blas.limit(limits=threads):
+        np.matmul(matrices[0], matrices[1], out=matrices[2])
 
 
 def main() -> None:
@@ -37,8 +38,9 @@ def main() -> None:
     parser.add_argument("--cases", nargs="*", choices=LARGE, default=list(LARGE))
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    matrix = np.random.default_rng(0).random((SIDE, SIDE), np.float32)
-    products = [partial(multiply, matrix, threads) for threads in (1, 2)]
+    matrices = np.random.default_rng(0).random((3, SIDE, SIDE), np.float32)
+    products = [partial(multiply, ThreadpoolController(), matrices, n) for n in (1, 2)]
+    least = partial(interleaved, pause=0.2, summary=min)
 
     print("| Fit | One thread, s | Two, s | Ratio | The product's ratio |\n|---|--:|--:|--:|--:|")
     for title in options.cases:
@@ -46,7 +48,7 @@ def main() -> None:
         X, y = case.load(options.data)[:2]
         estimator = getattr(maxmargin, case.machine)
         fits = [partial(estimator(n_jobs=n, **case.settings).fit, X, y) for n in (1, 2)]
-        one, two, alone, both = interleaved(options.repeats, *fits, *products, pause=0.2)
+        one, two, alone, both = least(options.repeats, *fits, *products)
         cells = f"{one:.2f} | {two:.2f} | {one / two:.2f} | {alone / both:.2f}"
         print(f"| {title} | {cells} |", flush=True)
 
@@ -56,7 +58,7 @@ def main() -> None:
         X, y, X_test, _ = cases.CASES[title].load(options.data)
         model = maxmargin.SVC(n_jobs=2, **cases.CASES[title].settings).fit(X, y)
         predict = partial(model.predict, X_test)
-        seconds, product = interleaved(2 * options.repeats + 1, predict, products[1], pause=0.2)
+        seconds, product = least(3 * options.repeats, predict, products[1])
         ours, limit = 2e-9 * len(model.support_) * X_test.size / seconds, 2e-9 * SIDE**3 / product
         cells = f"{seconds:.2f} | {ours:.0f} | {limit:.0f} | {ours / limit:.0%}"
         print(f"| {title} | {len(model.support_):,} | {cells} |", flush=True)

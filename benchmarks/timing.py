@@ -6,8 +6,13 @@ from statistics import median
 from typing import Any
 
 
-def interleaved(repeats: int, *actions: Callable[[], Any], pause: float = 0.0) -> list[float]:
-    """The median seconds of each action, after one untimed call.
+def interleaved(
+    repeats: int,
+    *actions: Callable[[], Any],
+    pause: float = 0.0,
+    summary: Callable[[list[float]], float] = median,
+) -> list[float]:
+    """The seconds of each action, after one untimed call.
 
     A `pause` before each lets the threads of BLAS stop spinning.
     """
@@ -19,4 +24,4 @@ def interleaved(repeats: int, *actions: Callable[[], Any], pause: float = 0.0) -
             start = time.perf_counter()
             action()
             record.append(time.perf_counter() - start)
-    return [median(record[1:]) for record in seconds]
+    return [summary(record[1:]) for record in seconds]

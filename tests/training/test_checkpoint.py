@@ -59,7 +59,7 @@ def test_a_fit_that_was_cut_short_goes_on(model, classes, tmp_path):
 
 
 def test_ctrl_c_keeps_the_finished_pairs(tmp_path, monkeypatch):
-    X, y = blobs(300, classes=4)
+    X, y = blobs(1100, classes=4)
     model, observer, calls = (
         SVC(n_jobs=1, checkpoint=tmp_path / "state"),
         monitor.Monitor.observer,

@@ -30,9 +30,10 @@ def run(options: Namespace) -> None:
         jobs += [(Settings(kernel="precomputed"), wide @ wide.T)]
         jobs += [(Settings(kernel=k), X) for k in ("laplacian", "chi2") for X in (narrow, thinnest)]
         for settings, X in jobs:
-            model = train(settings, X, y).model
-            model.predict(X, None)
-            model.expansion.values(X, None)
+            for labels in (y, np.arange(rows) % 3):  # One output, and pairs of small classes.
+                model = train(settings, X, labels).model
+                model.predict(X, None)
+                model.expansion.values(X, None)
         for X in (narrow, narrow[:50]):  # One is held in float32.
             held_out.predictions(Settings(), X, y[: len(X)])
         for X in (narrow, thin):

@@ -11,9 +11,9 @@ from maxmargin.solvers.dual import Dual, certify
 WHOLE_BLOCK = 320
 """Up to this many variables are always solved as one block."""
 _ALL_FREE = 800  # up to this many free variables are all in the block
-_KEPT = 320  # if there are more: how many stay from the last block
+_KEPT = 400  # if there are more: how many stay from the last block
 # New variables in a block. Every round scans all variables, so a large problem takes more.
-_FEW_NEW, _MANY_NEW, _MOST_NEW = 160, 448, 640
+_FEW_NEW, _MANY_NEW, _MOST_NEW = 200, 640, 900
 _BUFFER = 4  # times as many candidates as are wanted are collected before the worse are dropped
 
 
@@ -52,7 +52,7 @@ class Selector:
         else:
             kept = np.arange(0) if last is None else last[self._is_free[last]][-_KEPT:]
             new = _MANY_NEW
-        wanted = min(max(new, variables // 32), _MOST_NEW) // len(self._offsets)
+        wanted = min(max(new, variables // 48), _MOST_NEW) // len(self._offsets)
         block = np.empty(len(kept) + (wanted + 1) * len(self._offsets), np.int64)
         block[: len(kept)] = kept
         count, violation = _add_violators(
