@@ -62,7 +62,7 @@ def test_small_large_and_weightless_classes_together_give_libsvms_values(contain
 
 def test_a_pair_that_needs_many_steps_goes_to_the_general_solver(batched):
     X, y = blobs(240, 2, classes=4, spread=2)
-    X[y == 3] += 100
+    X[y == 3] += 20
     model = SVC(C=3e4, gamma=0.1).fit(X, y)
     assert batched == [3]
     assert model.converged_

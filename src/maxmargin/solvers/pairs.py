@@ -3,7 +3,7 @@
 Each is `solve_block` on the pair's whole float64 matrix, until the certificate meets `tol`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -103,6 +103,7 @@ def _solve_pairs(
     out: Answers,
 ) -> None:
     edges, left, end = classes.edges, classes.edges[i + 1] - classes.edges[i], 0
+    groups: Any = np.int64(1)  # A literal would compile `solve_block` once more.
     for pair in range(len(out.figures)):
         j = start + pair
         n = left + edges[j + 1] - edges[j]
@@ -135,7 +136,7 @@ def _solve_pairs(
             if turn == _ROUNDS or steps >= limit or not violation > 0:
                 break
             steps += solve_block(
-                dual, outputs, counting[:n], K, extremes, np.int64(1), violation, 0.9 * aim,
+                dual, outputs, counting[:n], K, extremes, groups, violation, 0.9 * aim,
                 limit, work, changes,
             )[0]  # fmt: skip
         own = end
