@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.datasets import load_svmlight_files
+from sklearn.datasets import load_digits, load_svmlight_files
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 
@@ -77,6 +77,13 @@ def first(rows: int, load: Callable[[Path], Data], folder: Path) -> Data:
     return data._replace(X=data.X[:rows], y=data.y[:rows])
 
 
+def digits(folder: Path) -> Data:
+    """scikit-learn's own: ten classes of 135 rows."""
+    X, y = load_digits(return_X_y=True)
+    test = np.arange(len(y)) % 4 == 0
+    return Data(X[~test], y[~test], X[test], y[test])
+
+
 def scene(folder: Path) -> Data:
     """Its first label."""
     data = arrays("scene", folder)
@@ -132,6 +139,7 @@ VARIED = {
     "large-C": Case(partial(first, 6_000, letter_halves), {"C": 1e4, "gamma": 0.25}),
     "small-gamma": Case(partial(first, 20_000, ijcnn1), {"C": 100, "gamma": 0.01}),
     "large-gamma": Case(partial(first, 8_000, letter_halves), {"C": 10, "gamma": 64}),
+    "digits": Case(digits, {"C": 10, "gamma": 0.001}),
     "nu-svc": Case(partial(first, 10_000, letter_halves), {"nu": 0.2, "gamma": 2}, "NuSVC"),
     "nu-svr": Case(partial(first, 8_000, housing), {"nu": 0.5, "C": 1, "gamma": 0.5}, "NuSVR"),
     "one-class": Case(partial(first, 20_000, shuttle), {"nu": 0.1, "gamma": 8}, "OneClassSVM"),

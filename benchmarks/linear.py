@@ -122,7 +122,7 @@ def main() -> None:
     parser.add_argument("--costs", nargs="+", type=float, default=[0.01, 1, 100])
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--repeats", type=int, default=2)
-    parser.add_argument("--patience", type=float, default=5, help="a peer's limit, over our time")
+    parser.add_argument("--patience", type=float, default=6, help="a peer's limit, over our time")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     threadpool_limits(options.threads)

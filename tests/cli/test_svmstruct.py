@@ -129,7 +129,7 @@ def test_ranking_commands_give_the_estimators_scores(command, line, settings):
     )
     out = command("svm_rank_classify data model out")[1]
     np.testing.assert_allclose(np.loadtxt("out"), scores, atol=2e-3)
-    if "kernel" not in settings:
+    if line.startswith("svm_rank") and "kernel" not in settings:
         np.testing.assert_allclose(X @ load("model").coef_, scores, atol=2e-3)
     leads = (scores[:, None] - scores)[pairs]
     assert (

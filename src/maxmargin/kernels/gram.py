@@ -15,6 +15,7 @@ from maxmargin.kernels.tiles import MAX_ROWS, Operand, Route, Tiles, in_order, o
 
 _SMALL = 320  # Up to this many rows, float32 saves less than its recheck costs.
 _STILL_MOVING = 128  # a guess at how many rows change after a restriction
+_CHEAP = 6e6  # nanoseconds of a whole matrix that the rounds it spares would cost too
 _WHOLE_BYTES = 24 * 2**20
 _COPY_BYTES = 8 * 2**20  # of one operand that `product` lays out
 
@@ -93,6 +94,12 @@ class Gram:
         rows = len(self.index)
         size = rows * padded(rows) * self.dtype.itemsize
         return self._active is self.index and rows <= MAX_ROWS and size <= self._cache_bytes
+
+    def is_worth_whole(self, support: int) -> bool:
+        """Whether `matrix` is cheap, or a solution with this many rows will need much of it."""
+        rows = len(self.index)
+        is_cheap = rows * rows * self._tiles.cost <= _CHEAP or self._pair is not None
+        return is_cheap or self._matrix is not None or 5 * support > rows
 
     def matrix(self) -> Floats:
         """All of K, padded with finite values. It lies in the cache, so `restrict` spoils it."""

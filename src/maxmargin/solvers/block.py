@@ -31,7 +31,9 @@ class BlockSolver:
     def takes_all(self, dual: Dual) -> bool:
         """Whether to solve on the whole matrix, which spares a small problem all further rounds.
         Many steps are cheaper on a block that stays in the processor's cache."""
-        return self._is_easy and dual.beta.shape[1] == 1 and self._gram.fits_whole
+        if not self._is_easy or dual.beta.shape[1] > 1 or not self._gram.fits_whole:
+            return False
+        return self._gram.is_worth_whole(int(np.count_nonzero(dual.beta)))
 
     def solve(
         self,
