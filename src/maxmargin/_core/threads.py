@@ -124,6 +124,8 @@ class Team:
                 self._changed.notify_all()
             for thread in self._threads:
                 thread.join()
+        # Its traceback leads back here, and that cycle would keep all that the tasks could reach.
+        self._failure = None
 
     @property
     def spare(self) -> int:
