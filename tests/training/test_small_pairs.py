@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn import svm
 
 import maxmargin
-from maxmargin import SVC
+from maxmargin import SVC, NuSVC
 from maxmargin.solvers import pairs
 from maxmargin.training import scheduling, small_pairs
 from tests.oracles import blobs, box_program, gram, wave
@@ -58,6 +58,31 @@ def test_small_large_and_weightless_classes_together_give_libsvms_values(contain
     values = ours.decision_function(X)[:, present]
     np.testing.assert_allclose(values, theirs.decision_function(X), atol=1e-4)
     assert 15 <= batched[0] <= 21
+
+
+@pytest.mark.parametrize("nu", [0.2, 0.5, 0.8])
+@pytest.mark.parametrize("tol", [1e-3, 1e-7])
+def test_nu_pairs_give_libsvms_values(nu, tol, batched):
+    X, y = blobs(300, 4, classes=5)
+    settings = {"nu": nu, "gamma": 8, "decision_function_shape": "ovo"}
+    ours = NuSVC(tol=tol, **settings).fit(X, y)
+    theirs = svm.NuSVC(tol=1e-8, **settings).fit(X, y)
+    assert batched == [10]
+    assert 0 <= ours.duality_gap_.min() <= ours.duality_gap_.max() <= tol
+    values = ours.decision_function(X)
+    np.testing.assert_allclose(values, theirs.decision_function(X), atol=20 * tol + 1e-4)
+
+
+@given(st.integers(0, 99), st.sampled_from([0.05, 0.3]), st.sampled_from([1e-3, 1, 30]))
+def test_weighted_nu_pairs_are_those_of_the_general_solver(seed, nu, scale):
+    """Some pairs overlap so much that they have hardly any margin."""
+    random = np.random.default_rng(seed)
+    y = np.arange(4).repeat(random.integers(15, 30, 4))
+    X, weights = random.normal(size=(len(y), 3)), scale * random.uniform(0.5, 2, len(y))
+    settings = {"nu": nu, "gamma": 0.5, "tol": 1e-6, "decision_function_shape": "ovo"}
+    ours, general = (NuSVC(max_iter=n, **settings).fit(X, y, weights) for n in (-1, 10**9))
+    np.testing.assert_allclose(ours.objective_, general.objective_, rtol=1e-5)
+    np.testing.assert_allclose(ours.decision_function(X), general.decision_function(X), atol=5e-3)
 
 
 def test_a_pair_that_needs_many_steps_goes_to_the_general_solver(batched):

@@ -15,7 +15,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
-from numba.extending import overload
+from numba.extending import overload, register_jitable
 
 from maxmargin._core.files import replacing
 
@@ -45,6 +45,11 @@ def inline(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """As `inline`, for a function that is too large or too often called to be copied."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def jitable(function: Function) -> Function:
+    """Leave a function as it is for Python, and let compiled code call it too."""
+    return cast(Function, register_jitable(**INLINE)(function))
 
 
 def method(stub: Function) -> Function:

@@ -1,9 +1,9 @@
-"""C-SVC on many small pairs of classes in one call. Python would take longer than their solves.
+"""Many small pairs of classes in one call. Python would take longer than their solves.
 
 Each is `solve_block` on the pair's whole float64 matrix, until the certificate meets `tol`.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.simd import aligned, as_matrix, padded, width
 from maxmargin.solvers.dual import Dual, certificate_parts
 from maxmargin.solvers.smo import WORKSPACE_ROWS, solve_block
+from maxmargin.solvers.stopping import small_unit
 
 _STEPS_PER_VARIABLE = 4
-_ROUNDS = 4
+_ROUNDS = 6
+_LEAST_MARGIN = 1e-3  # of a ν machine; below it, rounding may matter
 
 
 class Classes(NamedTuple):
@@ -26,6 +28,8 @@ class Classes(NamedTuple):
     """Each class's own kernel matrix, flattened, one after another."""
     corners: Indices
     """Where each begins."""
+    nu: float
+    """0 for a C machine."""
 
 
 class Answers(NamedTuple):
@@ -87,6 +91,24 @@ def _multiply(K: Floats, beta: Floats, out: Floats) -> None:
             out[c] += factor * line[c]
 
 
+@helper
+def _state(classes: Classes, i: int, j: int, dual: Dual, places: Indices) -> None:
+    """As `classification` and `nu_classification` of `training.reductions` state it."""
+    edges, left, total = classes.edges, classes.edges[i + 1] - classes.edges[i], 0.0
+    for r in range(len(dual.beta)):
+        places[r] = edges[i] + r if r < left else edges[j] + r - left
+        total += classes.nu * classes.cost[places[r]] / 2
+    needed, dust = total, 1e-14 * total
+    for r in range(len(dual.beta)):
+        sign, cost = 1.0 if r < left else -1.0, classes.cost[places[r]]
+        needed = total if r == left else needed
+        start = 0.0 if needed <= dust else cost if needed >= cost - dust else needed
+        needed -= start
+        dual.linear[r, 0], dual.beta[r, 0] = 0.0 if total else -sign, sign * start
+        dual.lower[r, 0], dual.upper[r, 0] = (sign - 1) / 2 * cost, (sign + 1) / 2 * cost
+        dual.group[r, 0] = total > 0 and r >= left
+
+
 @jit
 def _solve_pairs(
     classes: Classes,
@@ -103,7 +125,7 @@ def _solve_pairs(
     out: Answers,
 ) -> None:
     edges, left, end = classes.edges, classes.edges[i + 1] - classes.edges[i], 0
-    groups: Any = np.int64(1)  # A literal would compile `solve_block` once more.
+    is_nu = classes.nu > 0
     for pair in range(len(out.figures)):
         j = start + pair
         n = left + edges[j + 1] - edges[j]
@@ -112,35 +134,36 @@ def _solve_pairs(
         work = as_matrix(memory[n * columns :], WORKSPACE_ROWS, columns)
         _assemble(classes, i, j, across, column + edges[j] - edges[start], K)
         dual = Dual(room.linear[:n], room.lower[:n], room.upper[:n], room.beta[:n], room.group[:n])
-        for r in range(n):  # As `training.reductions.classification` states it.
-            sign, place = (1.0, edges[i] + r) if r < left else (-1.0, edges[j] + r - left)
-            dual.linear[r, 0], dual.beta[r, 0] = -sign, 0.0
-            dual.lower[r, 0] = (sign - 1) / 2 * classes.cost[place]
-            dual.upper[r, 0] = (sign + 1) / 2 * classes.cost[place]
-            out.places[end + r] = place
+        _state(classes, i, j, dual, out.places[end:])
 
         outputs, changes, figures = vectors[0, :n], vectors[1, :n], out.figures[pair]
         aim, steps, limit, figures[4] = tol, 0, _STEPS_PER_VARIABLE * max(n, 128), -1
+        margin = 1.0
         for turn in range(_ROUNDS + 1):
             _multiply(K, dual.beta, outputs)
-            threshold, _, violation, quadratic, linear, gap = certificate_parts(
+            first, second, violation, quadratic, linear, gap = certificate_parts(
                 dual, outputs, np.nan, extremes
             )
+            margin = (first - second) / 2 if is_nu and (turn or violation <= aim) else 1.0
+            if not margin > max(_LEAST_MARGIN, is_nu * aim):
+                break
+            aim = min(aim, tol * small_unit(margin))
             if violation <= aim:
                 wanted = tol * abs(quadratic + linear)
                 if gap <= wanted:
-                    figures[1], figures[2] = threshold, gap - quadratic - linear
-                    figures[3], figures[4] = gap, steps
+                    figures[1] = (first + second) / 2 / margin if is_nu else first
+                    figures[2], figures[3], figures[4] = gap - quadratic - linear, gap, steps
                     break
                 aim = violation * max(0.5 * wanted / gap, 1e-3)
             if turn == _ROUNDS or steps >= limit or not violation > 0:
                 break
             steps += solve_block(
-                dual, outputs, counting[:n], K, extremes, groups, violation, 0.9 * aim,
+                dual, outputs, counting[:n], K, extremes, 1 + is_nu, violation, 0.9 * aim,
                 limit, work, changes,
             )[0]  # fmt: skip
         own = end
         for r in range(n):
-            out.places[end], out.coefficients[end] = out.places[own + r], dual.beta[r, 0]
+            out.places[end] = out.places[own + r]
+            out.coefficients[end] = dual.beta[r, 0] / max(margin, _LEAST_MARGIN)
             end += dual.beta[r, 0] != 0
         figures[0] = end

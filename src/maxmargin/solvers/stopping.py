@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxmargin._core.errors import InputError
+from maxmargin._core.jit import jitable
 from maxmargin._core.rows import Floats
 from maxmargin.solvers.dual import Certificate, Dual
 from maxmargin.solvers.precision import Precision
@@ -46,6 +47,13 @@ class Limits:
     certified: bool = True
     """If not, the gap is of no interest, and float32 outputs are taken as they are."""
     slot: Slot | None = None
+
+
+@jitable
+def small_unit(size: float) -> float:
+    """`tol` is absolute, as in LIBSVM, until the decision values are so small that it would swamp
+    them. They are then resolved to 10 `tol` of their size."""
+    return min(1.0, 10 * size)
 
 
 class Goal:

@@ -64,7 +64,7 @@ def solve_small_pairs(
             if steps >= 0:
                 done[number] = Solved(
                     support[span], found.coefficients[span], -threshold + 0.0,
-                    objective, gap / objective if gap else 0.0, int(steps),
+                    objective, gap / abs(objective) if gap else 0.0, int(steps),
                 )  # fmt: skip
         solved.update(done)
         monitor.finish({number: part.gap for number, part in done.items()})
@@ -72,18 +72,23 @@ def solve_small_pairs(
     work = len(rows) ** 2 * (4 + tiles.cost) / 2
     with Team(thread_count(settings.n_jobs) if work > 20 * WORTH_A_THREAD else 1) as team:
         corners = np.append(0, np.cumsum(np.diff(edges) ** 2))
-        cost = settings.C * course.weights[rows]
-        classes = Classes(edges, cost, np.concatenate(team.map(square, members)), corners)
+        C, nu = _cost_and_nu(settings)
+        squares = np.concatenate(team.map(square, members))
+        classes = Classes(edges, C * course.weights[rows], squares, corners, nu)
         for batch in _batches(edges):
             columns = tiles.columns(rows[edges[batch.start] : edges[batch.stop]])
             team.map(partial(solve_batch, batch, columns), range(batch.stop - 1))
     return solved
 
 
+def _cost_and_nu(settings: Settings) -> tuple[float, float]:
+    return (1.0, float(settings.nu)) if settings.machine == "nusvc" else (settings.C, 0.0)
+
+
 def _small_classes(settings: Settings, space: Space, course: Course, cache_bytes: float) -> Indices:
-    """None, unless they make most of the pairs of a plain C-SVC, and rounding does not matter."""
-    none = np.arange(0)
-    is_plain = settings.machine == "svc" and settings.fit_intercept and math.isfinite(settings.C)
+    """None, unless they make most of the pairs of a plain SVC, and rounding does not matter."""
+    none, (C, nu) = np.arange(0), _cost_and_nu(settings)
+    is_plain = settings.machine in ("svc", "nusvc") and settings.fit_intercept and math.isfinite(C)
     if not is_plain or settings.probability or settings.max_iter >= 0 or space.kernel.is_given:
         return none
     if not course.pairwise or course.codes is None or isinstance(space.points.matrix, Elsewhere):
@@ -93,9 +98,9 @@ def _small_classes(settings: Settings, space: Space, course: Course, cache_bytes
     if len(small) * (len(small) - 1) <= max(len(course.outputs), 2):
         return none
     largest = 2 * int(sizes[small].max())
-    noise = largest * settings.C * course.weights.max() * space.errors.max() * np.finfo(float).eps
+    noise = largest * C * course.weights.max() * space.errors.max() * np.finfo(float).eps
     fits = 16 * np.square(sizes[small]).sum() <= cache_bytes
-    is_apt = noise < 1e-3 * settings.tol and not beats_smo(space, largest, settings.C)
+    is_apt = noise < 1e-3 * settings.tol and not beats_smo(space, largest, 0.0 if nu else C)
     return small if fits and is_apt else none
 
 

@@ -15,7 +15,7 @@ from maxmargin.solvers import joint
 from maxmargin.solvers.decomposition import solve
 from maxmargin.solvers.dual import Dual, Solution, Status, certify
 from maxmargin.solvers.linear.kernel import LinearGram
-from maxmargin.solvers.stopping import Limits, Observer
+from maxmargin.solvers.stopping import Limits, Observer, small_unit
 from maxmargin.training import reductions
 from maxmargin.training.settings import Settings
 from maxmargin.training.warm import restarted
@@ -146,16 +146,10 @@ def _margin(thresholds: tuple[float, float]) -> float:
     return float(thresholds[0] - thresholds[1]) / 2
 
 
-def _small_unit(size: float) -> float:
-    """`tol` is absolute, as in LIBSVM, until the decision values are so small that it would swamp
-    them. They are then resolved to 10 `tol` of their size."""
-    return min(1.0, 10 * size)
-
-
 def _nu_svc(task: Subproblem) -> Machine:
     total = task.settings.nu * task.weights.sum() / 2
     dual = reductions.nu_classification(task.targets, task.weights, total)
-    solution = task.run(dual, lambda thresholds: _small_unit(_margin(thresholds)))
+    solution = task.run(dual, lambda thresholds: small_unit(_margin(thresholds)))
     thresholds, violation = solution.certificate[:2]
     # When the classes overlap too much for this ν, the optimum is w = 0 and has no margin.
     scale = max(_margin(thresholds), violation) or 1.0
@@ -165,7 +159,7 @@ def _nu_svc(task: Subproblem) -> Machine:
 def _one_class(task: Subproblem) -> Machine:
     dual = reductions.one_class(task.weights, task.settings.nu)
     floor = 1e-6 * task.gram.space.errors.max() * dual.beta.sum()  # for a threshold of 0
-    solution = task.run(dual, lambda thresholds: _small_unit(max(abs(thresholds[0]), floor)))
+    solution = task.run(dual, lambda thresholds: small_unit(max(abs(thresholds[0]), floor)))
     # Rows on the margin are inliers. A threshold amid their outputs would reject half of them.
     inside = solution.problem.beta[:, 0] < task.weights
     threshold = solution.certificate.thresholds[0]
