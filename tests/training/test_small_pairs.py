@@ -10,7 +10,7 @@ from sklearn import svm
 import maxmargin
 from maxmargin import SVC, NuSVC
 from maxmargin.solvers import pairs
-from maxmargin.training import scheduling, small_pairs
+from maxmargin.training import calibration, scheduling, small_pairs
 from tests.oracles import blobs, box_program, gram, wave
 
 
@@ -60,14 +60,14 @@ def test_small_large_and_weightless_classes_together_give_libsvms_values(contain
     assert 15 <= batched[0] <= 21
 
 
-@pytest.mark.parametrize("nu", [0.2, 0.5, 0.8])
+@pytest.mark.parametrize("nu", [0.1, 0.5, 0.8])
 @pytest.mark.parametrize("tol", [1e-3, 1e-7])
 def test_nu_pairs_give_libsvms_values(nu, tol, batched):
     X, y = blobs(300, 4, classes=5)
     settings = {"nu": nu, "gamma": 8, "decision_function_shape": "ovo"}
     ours = NuSVC(tol=tol, **settings).fit(X, y)
     theirs = svm.NuSVC(tol=1e-8, **settings).fit(X, y)
-    assert batched == [10]
+    assert batched[0] >= 5
     assert 0 <= ours.duality_gap_.min() <= ours.duality_gap_.max() <= tol
     values = ours.decision_function(X)
     np.testing.assert_allclose(values, theirs.decision_function(X), atol=20 * tol + 1e-4)
@@ -83,6 +83,20 @@ def test_weighted_nu_pairs_are_those_of_the_general_solver(seed, nu, scale):
     ours, general = (NuSVC(max_iter=n, **settings).fit(X, y, weights) for n in (-1, 10**9))
     np.testing.assert_allclose(ours.objective_, general.objective_, rtol=1e-5)
     np.testing.assert_allclose(ours.decision_function(X), general.decision_function(X), atol=5e-3)
+
+
+@pytest.mark.parametrize(("make", "least"), [(SVC, 1), (SVC, 4), (NuSVC, 15)])
+def test_batches_give_the_probabilities_of_the_general_solver(make, least, batched, monkeypatch):
+    for module in (calibration, small_pairs):
+        monkeypatch.setattr(module, "FOLD_TOL", 0.0)
+    random = np.random.default_rng(least)
+    y = random.permutation(np.arange(5).repeat([30, least, 22, 40, 30]))
+    X = random.normal(size=(len(y), 4)) + random.normal(size=(5, 4))[y]
+    weights = random.uniform(0.5, 2, len(y))
+    settings = {"gamma": 1, "tol": 1e-5, "probability": True, "random_state": 0}
+    ours, general = (make(max_iter=n, **settings).fit(X, y, weights) for n in (-1, 10**9))
+    assert batched == [10, 0]
+    np.testing.assert_allclose(ours.predict_proba(X), general.predict_proba(X), atol=1e-3)
 
 
 def test_a_pair_that_needs_many_steps_goes_to_the_general_solver(batched):

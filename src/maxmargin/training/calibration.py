@@ -1,11 +1,12 @@
 """Platt's sigmoid, fitted to cross-validated decision values."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
+from maxmargin._core.jit import jit
 from maxmargin._core.rows import Floats, Indices
-from maxmargin.models.probability import sigmoid
 from maxmargin.training.folds import even_folds
 from maxmargin.training.refits import Point, Refits
 from maxmargin.training.subproblems import Machine, Subproblem
@@ -51,28 +52,43 @@ def fit_sigmoid(values: Floats, signs: Floats, weights: Floats) -> tuple[float, 
 
     The targets are Platt's: a little short of 0 and 1, so the slope is always finite.
     """
-    weights = weights / weights.mean()
-    positives, negatives = weights[signs > 0].sum(), weights[signs < 0].sum()
-    targets = np.where(signs > 0, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    scale = max(float(np.abs(values).max()), 1.0)
-    design = np.stack([values / scale, np.ones(len(values))])
+    return _fit_sigmoid(*np.array([values, signs, weights], np.float64))
 
-    def loss(line: Floats) -> float:
-        z = line[0] * design[0] + line[1]
-        return float((weights * (np.logaddexp(0, z) - (1 - targets) * z)).sum())
 
-    line = np.array([0.0, np.log((negatives + 1) / (positives + 1))])
-    best = loss(line)
-    for _ in range(100):
-        p = sigmoid(design[0], *line)
-        gradient = np.einsum("ki,i", design, weights * (targets - p))
-        hessian = np.einsum("ki,li", design * (weights * p * (1 - p)), design) + 1e-12 * np.eye(2)
-        step = -np.linalg.solve(hessian, gradient)
-        if -gradient @ step < 1e-9 * len(values):
+@jit
+def _fit_sigmoid(values: Floats, signs: Floats, weights: Floats) -> tuple[float, float]:
+    unit, scale, positives = 0.0, 1.0, 0.0
+    for r in range(len(values)):
+        unit += weights[r] / len(values)
+        positives += weights[r] * (signs[r] > 0)
+        scale = max(scale, abs(values[r]))
+    positives /= unit
+    negatives = max(len(values) - positives, 0.0)
+    high, low = (positives + 1) / (positives + 2), 1 / (negatives + 2)
+
+    slope, offset, best = 0.0, math.log((negatives + 1) / (positives + 1)), math.inf
+    rise = shift = forecast = 0.0  # the step on trial, and what the gradient says of its loss
+    for _ in range(1000):
+        loss = g0 = g1 = h01 = 0.0
+        h00 = h11 = 1e-12
+        for r in range(len(values)):
+            x, weight, target = values[r] / scale, weights[r] / unit, high if signs[r] > 0 else low
+            z = (slope + rise) * x + offset + shift
+            e = math.exp(-abs(z))
+            loss += weight * (math.log1p(e) + max(z, 0.0) - (1 - target) * z)
+            pull, bend = (
+                weight * (target - (e if z > 0 else 1) / (1 + e)),
+                weight * e / (1 + e) ** 2,
+            )
+            g0, g1 = g0 + pull * x, g1 + pull
+            h00, h01, h11 = h00 + bend * x * x, h01 + bend * x, h11 + bend
+        if loss > best + 1e-4 * forecast and max(abs(rise), abs(shift)) > 1e-12:
+            rise, shift, forecast = rise / 2, shift / 2, forecast / 2
+            continue
+        slope, offset, best = slope + rise, offset + shift, loss
+        determinant = h00 * h11 - h01 * h01
+        rise, shift = (h01 * g1 - h11 * g0) / determinant, (h01 * g0 - h00 * g1) / determinant
+        forecast = g0 * rise + g1 * shift
+        if not 1e-9 * len(values) <= -forecast < math.inf:
             break
-        while (trial := loss(line + step)) > best + 1e-4 * gradient @ step and np.abs(
-            step
-        ).max() > 1e-12:
-            step /= 2
-        line, best = line + step, trial
-    return float(line[0] / scale), float(line[1])
+    return slope / scale, offset

@@ -77,9 +77,9 @@ def solve_all(
         observer(1.0, solved.gap, solved.steps)
         return Solved(rows[solved.support], *solved[1:])
 
-    solved = (
-        {} if warm else solve_small_pairs(settings, space, course, limits, monitor, cache_bytes)
-    )
+    solved: dict[int, Solved] = {}
+    if not warm:
+        solved = solve_small_pairs(settings, space, course, limits, monitor, cache_bytes, seed)
     left = [number for number in range(len(outputs)) if number not in solved]
     left.sort(key=lambda number: -outputs[number].size)
     with Team(threads) as team:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -16,9 +16,11 @@ from maxmargin.kernels.space import Space
 from maxmargin.kernels.tiles import Operand, in_order
 from maxmargin.models.voting import pair_number
 from maxmargin.solvers.linear.kernel import beats_smo
-from maxmargin.solvers.pairs import Classes, solve_pairs
+from maxmargin.solvers.pairs import Classes, Request, solve_pairs
 from maxmargin.solvers.stopping import Limits
+from maxmargin.training.calibration import FOLD_TOL, FOLDS, fit_sigmoid
 from maxmargin.training.course import Course
+from maxmargin.training.folds import even_folds
 from maxmargin.training.monitor import Monitor
 from maxmargin.training.settings import Settings
 from maxmargin.training.solved import Solved
@@ -34,6 +36,7 @@ def solve_small_pairs(
     limits: Limits,
     monitor: Monitor,
     cache_bytes: float,
+    seed: int,
 ) -> dict[int, Solved]:
     """By the number of their output. Any that it leaves out need the general solver."""
     small = _small_classes(settings, space, course, cache_bytes)
@@ -43,10 +46,18 @@ def solve_small_pairs(
     rows = rows[np.argsort(course.codes[rows], kind="stable")]
     edges = np.append(course.codes[rows].searchsorted(small), len(rows))
     members, tiles = np.split(rows, edges[1:-1]), space.exact
+    (C, nu), tol = _cost_and_nu(settings), float(limits.tol)
+    request = Request(nu, tol, FOLDS if settings.probability else 0, max(tol, FOLD_TOL))
+    weights = np.split(course.row_weights[rows], edges[1:-1])
     solved: dict[int, Solved] = {}
 
     def square(own: Indices) -> Floats:
         return Gram(space, own, team, 0).exact_block(np.arange(len(own))).ravel()
+
+    @cache
+    def signs_and_folds(left: int, right: int) -> tuple[Floats, Indices]:
+        signs = np.repeat([1.0, -1.0], [left, right])
+        return signs, even_folds(signs, FOLDS, seed)
 
     def solve_batch(batch: range, columns: Operand, first: int) -> None:
         if time.monotonic() > limits.deadline:
@@ -55,16 +66,26 @@ def solve_small_pairs(
         tiles.sweep(tiles.rows(members[first]), columns, in_order(), across, team)
         others = range(max(batch.start, first + 1), batch.stop)
         skipped = int(edges[others.start] - edges[batch.start])
-        found = solve_pairs(classes, first, others, across, skipped, float(limits.tol))
+        shapes = [(len(members[first]), len(members[k])) for k in others if request.folds]
+        folds = np.concatenate([np.arange(0), *(signs_and_folds(*shape)[1] for shape in shapes)])
+        found = solve_pairs(classes, request, first, others, across, skipped, folds)
         numbers = pair_number(small[first], small[others.start : others.stop], len(course.classes))
-        start, done, support = 0, {}, rows[found.places]
-        for number, figures in zip(numbers.tolist(), found.figures.tolist(), strict=True):
+        start, done, support, rest = 0, {}, rows[found.places], found.held_out
+        for k, number, figures in zip(
+            others, numbers.tolist(), found.figures.tolist(), strict=True
+        ):
             end, threshold, objective, gap, steps = figures
             span, start = slice(start, int(end)), int(end)
+            sigmoid = (0.0, 0.0)
+            if request.folds:
+                signs = signs_and_folds(*shapes[k - others.start])[0]
+                values, rest = rest[: len(signs)], rest[len(signs) :]
+                if steps >= 0:
+                    sigmoid = fit_sigmoid(values, signs, np.append(weights[first], weights[k]))
             if steps >= 0:
                 done[number] = Solved(
                     support[span], found.coefficients[span], -threshold + 0.0,
-                    objective, gap / abs(objective) if gap else 0.0, int(steps),
+                    objective, gap / abs(objective) if gap else 0.0, int(steps), sigmoid=sigmoid,
                 )  # fmt: skip
         solved.update(done)
         monitor.finish({number: part.gap for number, part in done.items()})
@@ -72,9 +93,8 @@ def solve_small_pairs(
     work = len(rows) ** 2 * (4 + tiles.cost) / 2
     with Team(thread_count(settings.n_jobs) if work > 20 * WORTH_A_THREAD else 1) as team:
         corners = np.append(0, np.cumsum(np.diff(edges) ** 2))
-        C, nu = _cost_and_nu(settings)
         squares = np.concatenate(team.map(square, members))
-        classes = Classes(edges, C * course.weights[rows], squares, corners, nu)
+        classes = Classes(edges, C * course.weights[rows], squares, corners)
         for batch in _batches(edges):
             columns = tiles.columns(rows[edges[batch.start] : edges[batch.stop]])
             team.map(partial(solve_batch, batch, columns), range(batch.stop - 1))
@@ -89,7 +109,7 @@ def _small_classes(settings: Settings, space: Space, course: Course, cache_bytes
     """None, unless they make most of the pairs of a plain SVC, and rounding does not matter."""
     none, (C, nu) = np.arange(0), _cost_and_nu(settings)
     is_plain = settings.machine in ("svc", "nusvc") and settings.fit_intercept and math.isfinite(C)
-    if not is_plain or settings.probability or settings.max_iter >= 0 or space.kernel.is_given:
+    if not is_plain or settings.max_iter >= 0 or space.kernel.is_given:
         return none
     if not course.pairwise or course.codes is None or isinstance(space.points.matrix, Elsewhere):
         return none
