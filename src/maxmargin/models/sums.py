@@ -18,7 +18,7 @@ from maxmargin.kernels.tiles import MAX_ROWS, Operand, Route, Tiles, Weights, in
 Keep = Callable[[slice, Floats, Floats], None]
 """Takes some rows, their values (outputs × at least that many), and each row's kernel error."""
 
-CHUNK_BYTES = 4 * 2**20
+CHUNK_BYTES = 8 * 2**20
 """Of the rows, or of the values, that one task holds."""
 _SHARED_BYTES = 16 * 2**20  # Larger layouts of the support vectors are redone by each task.
 _FEW = 24  # rows
