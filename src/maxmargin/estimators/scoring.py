@@ -41,7 +41,10 @@ def score_of(scoring: Any, machine: str, is_weighted: bool) -> tuple[Any, bool]:
 def _takes_weights(scorer: Any) -> bool:
     if hasattr(scorer, "_accept_sample_weight"):  # What GridSearchCV asks.
         return bool(scorer._accept_sample_weight())
-    return "sample_weight" in inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
+    # An older scikit-learn's scorer cannot say. It wraps a metric, or an estimator's score.
+    function = getattr(scorer, "_score_func", scorer)
+    function = getattr(getattr(scorer, "_estimator", None), "score", function)
+    return "sample_weight" in inspect.signature(function).parameters
 
 
 def _fingerprint(function: Any) -> str:
