@@ -192,12 +192,12 @@ def _cross_validate(pair: _Pair, request: Request, left: int, folds: Indices, ou
             positives += folds[r] != fold and r < left
             negatives += folds[r] != fold and r >= left
         _state(pair.dual, left, pair.changes, 0.0)
-        found = _optimise(pair, is_nu, request.fold_tol, np.inf)
-        if found[4] < 0:
+        _, threshold, _, _, steps = _optimise(pair, is_nu, request.fold_tol, np.inf)
+        if steps < 0:
             return False
         for r in range(len(cost)):
             if folds[r] == fold and positives and negatives:
-                out[r] = pair.outputs[r] - found[1]
+                out[r] = pair.outputs[r] - threshold
             elif folds[r] == fold:
                 out[r] = 1.0 if positives else -1.0
     return True

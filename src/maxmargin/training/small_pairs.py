@@ -66,27 +66,25 @@ def solve_small_pairs(
         tiles.sweep(tiles.rows(members[first]), columns, in_order(), across, team)
         others = range(max(batch.start, first + 1), batch.stop)
         skipped = int(edges[others.start] - edges[batch.start])
-        shapes = [(len(members[first]), len(members[k])) for k in others if request.folds]
-        folds = np.concatenate([np.arange(0), *(signs_and_folds(*shape)[1] for shape in shapes)])
+        plans = [signs_and_folds(len(across), len(members[k])) for k in others if request.folds]
+        folds = np.concatenate([np.arange(0), *(own for _, own in plans)])
         found = solve_pairs(classes, request, first, others, across, skipped, folds)
+        held_out = np.split(found.held_out, np.cumsum([len(own) for _, own in plans], dtype=int))
         numbers = pair_number(small[first], small[others.start : others.stop], len(course.classes))
-        start, done, support, rest = 0, {}, rows[found.places], found.held_out
-        for k, number, figures in zip(
-            others, numbers.tolist(), found.figures.tolist(), strict=True
-        ):
+        start, done, support = 0, {}, rows[found.places]
+        for at, figures in enumerate(found.figures.tolist()):
             end, threshold, objective, gap, steps = figures
             span, start = slice(start, int(end)), int(end)
+            if steps < 0:
+                continue
             sigmoid = (0.0, 0.0)
             if request.folds:
-                signs = signs_and_folds(*shapes[k - others.start])[0]
-                values, rest = rest[: len(signs)], rest[len(signs) :]
-                if steps >= 0:
-                    sigmoid = fit_sigmoid(values, signs, np.append(weights[first], weights[k]))
-            if steps >= 0:
-                done[number] = Solved(
-                    support[span], found.coefficients[span], -threshold + 0.0,
-                    objective, gap / abs(objective) if gap else 0.0, int(steps), sigmoid=sigmoid,
-                )  # fmt: skip
+                both = np.append(weights[first], weights[others[at]])
+                sigmoid = fit_sigmoid(held_out[at], plans[at][0], both)
+            done[int(numbers[at])] = Solved(
+                support[span], found.coefficients[span], -threshold + 0.0,
+                objective, gap / abs(objective) if gap else 0.0, int(steps), sigmoid=sigmoid,
+            )  # fmt: skip
         solved.update(done)
         monitor.finish({number: part.gap for number, part in done.items()})
 
