@@ -1,6 +1,8 @@
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy  # noqa: F401  It loads a BLAS.
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -75,4 +77,19 @@ def test_overlapping_blas_guards_restore_the_count():
         assert 1 in blas_threads()
         assert thread_count(None) == min(before)
         second.__exit__(None, None, None)
+        assert blas_threads() == before
+
+
+def test_any_thread_may_take_the_hold_on_blas_or_end_it():
+    with threadpool_limits(2), ThreadPoolExecutor(1) as other:
+        before, hold = blas_threads(), single_threaded_blas()
+        other.submit(hold.__enter__).result()
+        held = blas_threads()
+        hold.__exit__(None, None, None)
+        assert set(held) == {1}
+        assert blas_threads() == before
+
+        hold = single_threaded_blas()
+        hold.__enter__()
+        other.submit(hold.__exit__, None, None, None).result()
         assert blas_threads() == before

@@ -32,7 +32,7 @@ class _Blas:
 
     def restore(self) -> None:
         for library, count in zip(_blas_libraries(), self.saved, strict=True):
-            library.set_num_threads(count)
+            _set_threads(library, count)
 
     def after_fork(self) -> None:
         if self.holders:  # Their threads do not exist in the child.
@@ -50,13 +50,19 @@ def _blas_libraries() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
+def _set_threads(library: Any, count: int) -> None:
+    # For OpenBLAS, threadpoolctl 3.8's public setter obeys only the first thread that calls it.
+    # Any thread may take our hold or end it, and `_Blas` already keeps them from clashing.
+    getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
+
+
 @contextlib.contextmanager
 def single_threaded_blas() -> Iterator[None]:
     with _blas.lock:
         if not _blas.holders:
             _blas.saved = [library.num_threads for library in _blas_libraries()]
             for library in _blas_libraries():
-                library.set_num_threads(1)
+                _set_threads(library, 1)
         _blas.holders += 1
     try:
         yield
