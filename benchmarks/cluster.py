@@ -24,7 +24,7 @@ import psutil
 from distributed import Client, LocalCluster, wait
 
 from maxmargin import SVC, LogisticRegression
-from maxmargin.distributed.sharded import Sharded
+from maxmargin.backends.dask.sharded import Sharded
 
 CHUNKS = 12
 

@@ -1,26 +1,28 @@
 """Fast support vector machines, with a certificate of optimality for every fit."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    import maxmargin.plot as plot  # noqa: F401
-    from maxmargin import analysis, losses, schedules
-    from maxmargin.estimators.classifiers import SVC, NuSVC
-    from maxmargin.estimators.linear import LinearSVC, LinearSVR, LogisticRegression
-    from maxmargin.estimators.novelty import OneClassSVM
-    from maxmargin.estimators.ranking import RankSVM
-    from maxmargin.estimators.regressors import SVR, NuSVR
-    from maxmargin.estimators.search import SVCCV, SVRCV
-    from maxmargin.estimators.storage import load, save
-    from maxmargin.estimators.structured import MultilabelSVM, SequenceSVM, StructuredSVM
-    from maxmargin.estimators.textbook import LinearClassifier
-    from maxmargin.estimators.transductive import TransductiveSVC
-    from maxmargin.formats.data import load_data
-    from maxmargin.structures.checking import check_structure
-    from maxmargin.structures.custom import Structure
-    from maxmargin.structures.multiclass import Multiclass
-    from maxmargin.structures.ranking_metrics import ndcg, pairwise_accuracy
+    from maxmargin import analysis, losses, schedules, svm
+    from maxmargin import plot as plot
+    from maxmargin.io.data import load_data
+    from maxmargin.io.storage import load, save
+    from maxmargin.linear.estimators import (
+        LinearClassifier,
+        LinearSVC,
+        LinearSVR,
+        LogisticRegression,
+    )
+    from maxmargin.ranking.estimators import RankSVM
+    from maxmargin.ranking.metrics import ndcg, pairwise_accuracy
+    from maxmargin.search.estimators import SVCCV, SVRCV
+    from maxmargin.structured.estimators import MultilabelSVM, SequenceSVM, StructuredSVM
+    from maxmargin.structured.structures.checking import check_structure
+    from maxmargin.structured.structures.custom import Structure
+    from maxmargin.structured.structures.multiclass import Multiclass
+    from maxmargin.svm.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM, TransductiveSVC
 
 __version__ = "0.1.0"
 __all__ = [
@@ -51,35 +53,34 @@ __all__ = [
     "pairwise_accuracy",
     "save",
     "schedules",
+    "svm",
 ]
 
 # Names load on first use: importing scikit-learn takes longer than many a fit.
 _HOMES = {
-    "SVC": "estimators.classifiers",
-    "NuSVC": "estimators.classifiers",
-    "SVR": "estimators.regressors",
-    "NuSVR": "estimators.regressors",
-    "OneClassSVM": "estimators.novelty",
-    "LinearSVC": "estimators.linear",
-    "LinearSVR": "estimators.linear",
-    "LogisticRegression": "estimators.linear",
-    "LinearClassifier": "estimators.textbook",
-    "RankSVM": "estimators.ranking",
-    "MultilabelSVM": "estimators.structured",
-    "SequenceSVM": "estimators.structured",
-    "StructuredSVM": "estimators.structured",
-    "TransductiveSVC": "estimators.transductive",
-    "check_structure": "structures.checking",
-    "Structure": "structures.custom",
-    "Multiclass": "structures.multiclass",
-    "ndcg": "structures.ranking_metrics",
-    "pairwise_accuracy": "structures.ranking_metrics",
-    "SVCCV": "estimators.search",
-    "SVRCV": "estimators.search",
-    "load": "estimators.storage",
-    "save": "estimators.storage",
-    "load_data": "formats.data",
+    name: module
+    for module, names in {
+        "svm.estimators": "SVC NuSVC SVR NuSVR OneClassSVM TransductiveSVC",
+        "linear.estimators": "LinearSVC LinearSVR LogisticRegression LinearClassifier",
+        "structured.estimators": "StructuredSVM SequenceSVM MultilabelSVM",
+        "structured.structures.checking": "check_structure",
+        "structured.structures.custom": "Structure",
+        "structured.structures.multiclass": "Multiclass",
+        "ranking.estimators": "RankSVM",
+        "ranking.metrics": "ndcg pairwise_accuracy",
+        "search.estimators": "SVCCV SVRCV",
+        "io.storage": "load save",
+        "io.data": "load_data",
+    }.items()
+    for name in names.split()
 }
+
+# Pickles of version 0.1.0 may name a public function, such as a scorer's metric, by these paths.
+for _path in (
+    "estimators", "estimators.storage", "formats", "formats.data", "structures",
+    "structures.checking", "structures.custom", "structures.ranking_metrics",
+):  # fmt: skip
+    sys.modules[f"{__name__}.{_path}"] = sys.modules[__name__]
 
 
 def __getattr__(name: str) -> Any:

@@ -6,7 +6,7 @@ import numpy  # noqa: F401  It loads a BLAS.
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from maxmargin._core.threads import Team, single_threaded_blas, thread_count
+from maxmargin._core.threads import ThreadPool, single_threaded_blas, thread_count
 
 
 def blas_threads():
@@ -16,8 +16,8 @@ def blas_threads():
 
 
 def test_nested_tasks_return_in_order():
-    with Team(4) as team:
-        table = team.map(lambda i: team.map(lambda j: i * j, range(20)), range(20))
+    with ThreadPool(4) as pool:
+        table = pool.map(lambda i: pool.map(lambda j: i * j, range(20)), range(20))
     assert table == [[i * j for j in range(20)] for i in range(20)]
 
 
@@ -25,12 +25,12 @@ def test_a_thread_without_a_task_helps_the_last_one():
     both = threading.Barrier(2, timeout=30)
 
     def outer(i):
-        while i and not team.spare:
+        while i and not pool.spare:
             pass
-        return team.map(lambda _: both.wait(), range(2)) if i else None
+        return pool.map(lambda _: both.wait(), range(2)) if i else None
 
-    with Team(2) as team:
-        assert sorted(team.map(outer, [1, 0])[0]) == [0, 1]
+    with ThreadPool(2) as pool:
+        assert sorted(pool.map(outer, [1, 0])[0]) == [0, 1]
 
 
 def test_width_limits_the_tasks_at_once():
@@ -42,8 +42,8 @@ def test_width_limits_the_tasks_at_once():
         gate.release()
         return entered
 
-    with Team(6) as team:
-        assert all(team.map(task, range(20), width=2))
+    with ThreadPool(6) as pool:
+        assert all(pool.map(task, range(20), width=2))
 
 
 def test_a_failure_in_any_thread_reaches_the_caller_and_ends_the_rest():
@@ -51,11 +51,11 @@ def test_a_failure_in_any_thread_reaches_the_caller_and_ends_the_rest():
 
     def task(_):
         while threading.current_thread() is caller:
-            team.check()
+            pool.check()
         raise KeyError("from a helper")
 
-    with pytest.raises(KeyError, match="from a helper"), Team(2) as team:
-        team.map(task, range(2))
+    with pytest.raises(KeyError, match="from a helper"), ThreadPool(2) as pool:
+        pool.map(task, range(2))
     assert not [thread for thread in threading.enumerate() if thread.name == "maxmargin"]
 
 

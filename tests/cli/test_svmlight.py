@@ -7,9 +7,9 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 
 import maxmargin
-from tests.linear_oracle import minimum, row_losses
+from tests.linear.oracle import minimum, row_losses
 from tests.oracles import DATA, blobs, gram
-from tests.training.test_joint import features
+from tests.svm.test_joint import features
 
 GOLDEN = DATA.parent / "golden"
 NAMES = ("default", "linear", "cost", "unbiased", "poly", "rbf", "rbf_default_c", "leave_one_out")

@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.preprocessing import scale
 
 import maxmargin
-from maxmargin.training.folds import even_folds
+from maxmargin._core.data import even_folds
 from tests.oracles import DATA, blobs, needs_data, wave
 
 

@@ -6,22 +6,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from maxmargin._core.simd import padded
-from maxmargin._core.threads import Team
-from maxmargin.kernels.functions import Kernel
+from maxmargin._core.threads import ThreadPool
+from maxmargin.kernels.block_cache import BlockCache, is_worth_copying
+from maxmargin.kernels.functions import RBF
 from maxmargin.kernels.gram import Gram, is_worth_caching
-from maxmargin.kernels.mosaic import Mosaic, is_worth_copying
-from maxmargin.kernels.space import Space
+from maxmargin.kernels.plan import KernelPlan
 from tests.oracles import gram
 
 X = np.random.default_rng(0).normal(size=(1700, 150))
-K, SPACE = gram(X, X, gamma=0.005), Space(Kernel("rbf", 0.005), X)
+K, PLAN = gram(X, X, gamma=0.005), KernelPlan(RBF(0.005), X)
 
 
 @given(st.sampled_from([0, 1e3, 1e5, 1e6, 1e8]), st.integers(0, 999))
 def test_blocks_and_updates_are_right_whatever_the_cache_holds(cache_bytes, seed):
-    assert is_worth_caching(SPACE.fast)
+    assert is_worth_caching(PLAN.fast)
     random, active = np.random.default_rng(seed), np.arange(len(X))
-    matrix = Gram(SPACE, active, Team(1), cache_bytes)
+    matrix = Gram(PLAN, active, ThreadPool(1), cache_bytes)
     matrix.start()
     for turn in range(9):
         if turn in (3, 6):
@@ -40,18 +40,21 @@ def test_blocks_and_updates_are_right_whatever_the_cache_holds(cache_bytes, seed
 
 def test_a_block_may_be_taller_than_one_sweep():
     rows = np.arange(2200) % 1700
-    block = Gram(SPACE, np.arange(len(X)), Team(1), 0).exact_block(rows)
+    block = Gram(PLAN, np.arange(len(X)), ThreadPool(1), 0).exact_block(rows)
     np.testing.assert_allclose(block, K[np.ix_(rows, rows)], atol=1e-12)
 
 
 @pytest.mark.parametrize("budget", [0, 1e6, 1e9])
 def test_class_pairs_that_share_pieces_each_get_their_own_matrix(budget):
-    assert is_worth_copying(SPACE.fast)
-    mosaic, classes = Mosaic(budget), np.split(np.random.default_rng(0).permutation(1700), [1, 900])
+    assert is_worth_copying(PLAN.fast)
+    block_cache, classes = (
+        BlockCache(budget),
+        np.split(np.random.default_rng(0).permutation(1700), [1, 900]),
+    )
     for first, second in combinations(classes, 2):
         rows = np.concatenate([first, second])
-        pair = Gram(SPACE, rows, Team(1), 1e8)
-        pair.join(mosaic, len(first))
+        pair = Gram(PLAN, rows, ThreadPool(1), 1e8)
+        pair.join(block_cache, len(first))
         for exact, error in (False, 2e-6), (True, 1e-12):
             pair.set_precision(exact=exact)
             matrix = pair.matrix()
@@ -60,7 +63,7 @@ def test_class_pairs_that_share_pieces_each_get_their_own_matrix(budget):
 
 
 def test_a_whole_matrix_serves_later_blocks_and_updates():
-    matrix, kept = Gram(SPACE, np.arange(700), Team(1), 1e8), np.arange(3, 700, 2)
+    matrix, kept = Gram(PLAN, np.arange(700), ThreadPool(1), 1e8), np.arange(3, 700, 2)
     matrix.start()
     assert matrix.fits_whole
     matrix.matrix()
@@ -73,7 +76,7 @@ def test_a_whole_matrix_serves_later_blocks_and_updates():
 
 @pytest.mark.parametrize("size", [1e-200, 1e200])
 def test_changes_beyond_the_range_of_float32_are_summed_in_it(size):
-    matrix = Gram(SPACE, np.arange(400), Team(1), 0)
+    matrix = Gram(PLAN, np.arange(400), ThreadPool(1), 0)
     matrix.start()
     assert not matrix.is_exact
     beta = np.random.default_rng(0).random(400)

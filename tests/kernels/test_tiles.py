@@ -3,11 +3,11 @@ import pytest
 import scipy.sparse as sp
 
 from maxmargin._core.simd import padded
-from maxmargin._core.threads import Team
+from maxmargin._core.threads import ThreadPool
 from maxmargin.kernels.blas import BlasTiles
-from maxmargin.kernels.functions import Kernel
+from maxmargin.kernels.functions import KERNELS, RBF
 from maxmargin.kernels.panels import PanelTiles, SparsePanelTiles
-from maxmargin.kernels.space import Space
+from maxmargin.kernels.plan import KernelPlan
 from maxmargin.kernels.sparse import InvertedTiles, MergedTiles
 from maxmargin.kernels.tiles import in_order, one_sum
 from tests.oracles import dense, gram
@@ -39,18 +39,18 @@ def data(rows, features, density=1.0, seed=0):
 def test_every_layout_matches_the_formula_within_its_error_bound(features, density, name, layout):
     X, Z = data(67, features, density), data(301, features, density, seed=1)
     gamma = 1 / (features * density)
-    space = Space(Kernel(name, gamma, 3, 0.5), X)
+    plan = KernelPlan(KERNELS[name](gamma, 3, 0.5), X)
     expected = gram(X, Z, name, gamma, 3, 0.5)
     weights = np.random.default_rng(2).normal(size=67)
-    assert type(space.exact) is layout
-    for tiles in space.exact, space.fast:
-        for points in space.others(Z), space.others(dense(Z)):
+    assert type(plan.exact) is layout
+    for tiles in plan.exact, plan.fast:
+        for points in plan.others(Z), plan.others(dense(Z)):
             rows, columns = tiles.rows(np.arange(67)), tiles.columns(np.arange(301), points)
             K, sums = np.full((67, padded(301)), np.nan, tiles.dtype), np.zeros((1, padded(301)))
-            with Team(3) as team:
-                tiles.sweep(rows, columns, in_order(), K, team)
-                tiles.sweep(rows, columns, one_sum(weights, tiles.dtype), sums, team)
-            bound = space.rounding(points) * np.finfo(tiles.dtype).eps
+            with ThreadPool(3) as pool:
+                tiles.sweep(rows, columns, in_order(), K, pool)
+                tiles.sweep(rows, columns, one_sum(weights, tiles.dtype), sums, pool)
+            bound = plan.rounding(points) * np.finfo(tiles.dtype).eps
             assert np.isfinite(K).all(), "the solver reads the padding too"
             assert np.all(np.abs(K[:, :301] - expected) <= 2 * bound)
             slack = 4 * np.finfo(tiles.dtype).eps * np.abs(weights) @ np.abs(K[:, :301])
@@ -61,11 +61,11 @@ def test_every_layout_matches_the_formula_within_its_error_bound(features, densi
 def test_rbf_is_exact_for_clusters_far_apart(container):
     X = dense(data(60, 5))
     X[30:, 0] += 1e7
-    tiles, index = Space(Kernel("rbf", 1.0), container(X)).fast, np.arange(60)
+    tiles, index = KernelPlan(RBF(1.0), container(X)).fast, np.arange(60)
     K = np.empty((60, padded(60)))
-    tiles.sweep(tiles.rows(index), tiles.columns(index), in_order(), K, Team(1))
+    tiles.sweep(tiles.rows(index), tiles.columns(index), in_order(), K, ThreadPool(1))
     np.testing.assert_allclose(K[:, :60], gram(X, X), atol=1e-14)
 
 
 def test_dense_input_that_is_mostly_zeros_runs_sparse():
-    assert type(Space(Kernel("rbf", 1.0), dense(data(1200, 100, 0.05))).fast) is SparsePanelTiles
+    assert type(KernelPlan(RBF(1.0), dense(data(1200, 100, 0.05))).fast) is SparsePanelTiles

@@ -10,7 +10,7 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 from maxmargin._core import simd
-from maxmargin._core.elsewhere import Elsewhere
+from maxmargin._core.backend import RemoteRows
 from maxmargin._core.errors import InputError
 from maxmargin._core.jit import INLINE, jit
 
@@ -30,8 +30,8 @@ class Csr(NamedTuple):
 
 
 def normal_matrix(X: Any) -> Matrix:
-    """X as a `Matrix`, copied only if it is not one already. Rows that lie `Elsewhere` are."""
-    if isinstance(X, Elsewhere):
+    """X as a `Matrix`, copied only if it is not one already. Rows that lie `RemoteRows` are."""
+    if isinstance(X, RemoteRows):
         return X
     dtype = np.float32 if X.dtype == np.float32 else np.float64
     if not sp.issparse(X):
@@ -169,3 +169,23 @@ def _hash_rows(X: Any, out: NDArray[np.uint64]) -> None:
             bits = (bits ^ (bits >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
             total += bits ^ (bits >> np.uint64(32)) if value != 0 else np.uint64(0)
         out[i] = total
+
+
+def count(samples: Any) -> int:
+    """Rows of a matrix, or the samples of a callable kernel."""
+    return int(shape_of(samples)[0])
+
+
+def shape_of(samples: Any) -> tuple[int, ...]:
+    return tuple(samples.shape) if hasattr(samples, "shape") else (len(samples),)
+
+
+def take(samples: Any, index: Indices) -> Any:
+    """Some of the samples of a callable kernel, in the kind of container that the user gave."""
+    if len(index) == count(samples) and (np.diff(index) == 1).all():
+        return samples
+    if sp.issparse(samples):
+        return samples.tocsr()[index]
+    if hasattr(samples, "iloc"):
+        return samples.iloc[index]
+    return samples[index] if hasattr(samples, "shape") else [samples[i] for i in index]

@@ -17,7 +17,6 @@ from numba.extending import (
     intrinsic,
     lower_builtin,
     models,
-    overload,
     register_model,
     type_callable,
 )
@@ -265,12 +264,7 @@ _define(operator.mul, _multiply)
 _define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=["contract"]))
 _define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
 _define(maximum, _greater)
-
-
-@overload(maximum)
-def _scalar_maximum(a, b):  # type: ignore[no-untyped-def]
-    scalars = isinstance(a, types.Number) and isinstance(b, types.Number)
-    return (lambda a, b: a if a > b else b) if scalars else None
+_define(max, lambda builder, a, b: _greater(builder, b, a))
 
 
 def _exp2_polynomial(degree: int) -> list[float]:

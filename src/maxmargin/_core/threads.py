@@ -104,7 +104,7 @@ class _Job:
         return self.claimed < len(self.items) and self.running < self.width
 
 
-class Team:
+class ThreadPool:
     """Runs tasks on up to `size` threads, the caller's among them.
 
     A task may call `map` too. Threads with no task of their own then help it, so the last class

@@ -7,36 +7,36 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from maxmargin._core import data
 from maxmargin._core.errors import InputError
-from maxmargin._core.rows import Floats, Indices
-from maxmargin._core.threads import Team, thread_count
+from maxmargin._core.fit import Fit
+from maxmargin._core.rows import Floats, Indices, count
+from maxmargin._core.threads import ThreadPool, thread_count
 from maxmargin.analysis import influence
 from maxmargin.analysis.findings import Generalization
 from maxmargin.analysis.influence import Ball, Part
 from maxmargin.analysis.margins import ON_MARGIN, least_leads, norms, require_classifier, values_of
-from maxmargin.kernels.functions import Kernel
-from maxmargin.kernels.given import count
+from maxmargin.kernels.functions import Kernel, Linear
 from maxmargin.kernels.gram import Gram
-from maxmargin.kernels.space import Space
-from maxmargin.training import data
-from maxmargin.training.course import course_of
-from maxmargin.training.result import Fit, Outcome
+from maxmargin.kernels.plan import KernelPlan
+from maxmargin.svm.model import KernelFit
+from maxmargin.svm.training_set import training_set
 
 
-def is_training_data(fit: Outcome, X: Any, y: Any) -> bool:
+def is_training_data(fit: Fit, X: Any, y: Any) -> bool:
     """As far as the model can tell. Without support vectors, only their number is checked."""
     if count(X) != fit.shape[0] or fit.is_foreign or not np.isin(y, fit.model.classes).all():
         return False
-    if not isinstance(fit, Fit):
+    if not isinstance(fit, KernelFit):
         return True
     model: Any = fit.model
     support, expected = support_among(fit, X), model.classes.repeat(model.support_counts)
     return support is not None and np.array_equal(np.asarray(y)[support], expected)
 
 
-def support_among(fit: Outcome | None, X: Any) -> Indices | None:
+def support_among(fit: Fit | None, X: Any) -> Indices | None:
     """A kernel machine's support vectors, if X has them where the training rows did."""
-    if not isinstance(fit, Fit) or fit.is_foreign or count(X) != fit.shape[0]:
+    if not isinstance(fit, KernelFit) or fit.is_foreign or count(X) != fit.shape[0]:
         return None
     expansion = fit.model.expansion
     if expansion.kernel.is_given or not len(expansion.support):
@@ -47,7 +47,7 @@ def support_among(fit: Outcome | None, X: Any) -> Indices | None:
 
 
 def estimate(
-    fit: Outcome, X: Any, y: Any, weights: Any = None, rho: float = 2.0, confidence: float = 0.95
+    fit: Fit, X: Any, y: Any, weights: Any = None, rho: float = 2.0, confidence: float = 0.95
 ) -> tuple[Generalization, Floats | None]:
     """Also each row's margin had it been left out, by the span estimate, where that applies."""
     model = fit.model
@@ -57,41 +57,41 @@ def estimate(
             f"The bounds need the {fit.shape[0]} rows and labels that trained this model, in their "
             "order, and its coefficients as fit made them. On other rows, use its score."
         )
-    if isinstance(fit, Fit) and np.isnan(fit.gaps).any():
+    if isinstance(fit, KernelFit) and np.isnan(fit.gaps).any():
         raise InputError("This kernel is indefinite, so it has no radius and no margin.")
     codes, values = data.codes_among(model.classes, y, "y"), values_of(model, X)
     used = data.row_weights(weights, len(codes), lambda message: None) > 0
     margins, lengths = least_leads(model, values, codes)[used], norms(model, X)
-    kernel = model.expansion.kernel if isinstance(fit, Fit) else Kernel("linear")
-    space = Space(kernel, X, centred=True)
-    with _team(fit, kernel) as team:
-        ball = influence.enclosing_ball(Gram(space, np.flatnonzero(used), team, 2e8), 1e-6)
+    kernel = model.expansion.kernel if isinstance(fit, KernelFit) else Linear()
+    plan = KernelPlan(kernel, X, centred=True)
+    with _team(fit, kernel) as pool:
+        ball = influence.enclosing_ball(Gram(plan, np.flatnonzero(used), pool, 2e8), 1e-6)
     longest = float(lengths[~np.eye(len(lengths), dtype=bool)].max())
     measures = float(np.mean(margins <= 0)), ball.radius, 1 / longest if longest else math.inf
     record = Generalization(len(margins), *measures, rho=float(rho), confidence=float(confidence))
     if len(model.classes) == 2:
-        record = _with_capacity(record, margins, _dimension(kernel, fit.shape[-1]))
-    if fit.settings.machine == "linearsvc" and len(model.classes) == 2:
+        record = _with_capacity(record, margins, kernel.dimension(fit.shape[-1]))
+    if fit.settings.kind.name == "linearsvc" and len(model.classes) == 2:
         # Removing a row without loss changes nothing, whatever the penalty.
         return replace(record, support_vector_bound=float(np.mean(margins < 1 + ON_MARGIN))), None
     if (parts := _parts(fit, X, y, weights, values)) is None:
         return record, None
     record = _with_support(record, parts, ball, codes, used, len(model.classes))
-    spanned = _spanned(fit, parts, space, values, codes)
+    spanned = _spanned(fit, parts, plan, values, codes)
     error = None if spanned is None else float(np.mean(spanned[used] <= 0))
     return replace(record, span_estimate=error), spanned
 
 
-def _team(fit: Outcome, kernel: Kernel) -> Team:
-    return Team(1 if kernel.function else thread_count(fit.settings.n_jobs))
+def _team(fit: Fit, kernel: Kernel) -> ThreadPool:
+    return ThreadPool(1 if kernel.function else thread_count(fit.settings.n_jobs))
 
 
-def _parts(fit: Outcome, X: Any, y: Any, weights: Any, values: Floats) -> list[Part] | None:
+def _parts(fit: Fit, X: Any, y: Any, weights: Any, values: Floats) -> list[Part] | None:
     """The binary C-SVCs of a model that is made of them."""
     settings = fit.settings
-    if not isinstance(fit, Fit) or settings.machine != "svc" or not settings.fit_intercept:
+    if not isinstance(fit, KernelFit) or settings.kind.name != "svc" or not settings.fit_intercept:
         return None
-    course = course_of(settings, count(X), y, weights, lambda message: None)
+    course = training_set(settings, count(X), y, weights, lambda message: None)
     if course.is_joint:
         return None
     parts = list(influence.parts_of(fit, course, values))
@@ -107,12 +107,12 @@ def _parts(fit: Outcome, X: Any, y: Any, weights: Any, values: Floats) -> list[P
 
 
 def _spanned(
-    fit: Any, parts: list[Part], space: Space, values: Floats, codes: Any
+    fit: Any, parts: list[Part], plan: KernelPlan, values: Floats, codes: Any
 ) -> Floats | None:
     values = values.copy()
-    with _team(fit, space.kernel) as team:
+    with _team(fit, plan.kernel) as pool:
         for part in parts:
-            if (margins := influence.spanned_margins(part, space, team)) is None:
+            if (margins := influence.spanned_margins(part, plan, pool)) is None:
                 return None
             values[part.rows, part.number] = part.targets * margins
     return least_leads(fit.model, values, codes)
@@ -145,12 +145,6 @@ def _with_support(
 def precision_and_recall(is_wrong: Any, is_positive: Any) -> tuple[float, float]:
     found, false = np.sum(is_positive & ~is_wrong), np.sum(is_wrong & ~is_positive)
     return float(found / max(found + false, 1)), float(found / max(is_positive.sum(), 1))
-
-
-def _dimension(kernel: Kernel, features: int) -> float:
-    if kernel.name == "poly" and kernel.degree < 100:
-        return math.comb(features + kernel.degree, kernel.degree)
-    return features if kernel.name == "linear" else math.inf
 
 
 def _with_capacity(record: Generalization, margins: Floats, dimension: float) -> Generalization:

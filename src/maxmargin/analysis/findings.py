@@ -4,6 +4,8 @@ import textwrap
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from maxmargin._core.public import PublicClass, public
+
 
 class Finding(NamedTuple):
     title: str
@@ -13,11 +15,11 @@ class Finding(NamedTuple):
     meaning: str
 
 
+@public("maxmargin.analysis")
 @dataclass(frozen=True)
-class Generalization:
+class Generalization(metaclass=PublicClass):
     """Errors are shares of the rows. A bound above 1 says nothing; None does not apply."""
 
-    __module__ = "maxmargin.analysis"
     rows: int
     training_error: float
     """The share whose margin is not positive."""

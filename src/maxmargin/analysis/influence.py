@@ -15,14 +15,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxmargin._core.rows import Floats, Indices
-from maxmargin._core.threads import Team
-from maxmargin.kernels.functions import RADIAL
+from maxmargin._core.stopping import Limits
+from maxmargin._core.threads import ThreadPool
 from maxmargin.kernels.gram import Gram
-from maxmargin.solvers.decomposition import solve
-from maxmargin.solvers.stopping import Limits
-from maxmargin.training import reductions
-from maxmargin.training.course import Course
-from maxmargin.training.result import Fit
+from maxmargin.svm import problem
+from maxmargin.svm.model import KernelFit
+from maxmargin.svm.problem import AT_BOUND
+from maxmargin.svm.solver.decomposition import Decomposition
+from maxmargin.svm.training_set import TrainingSet
 
 _MOST_FREE = 6000  # support vectors whose matrix the spans may factorise
 
@@ -39,9 +39,7 @@ class Part(NamedTuple):
 
     @property
     def is_free(self) -> Any:
-        return (self.coefficients != 0) & (
-            np.abs(self.coefficients) < self.cost * (1 - reductions.HAIR)
-        )
+        return (self.coefficients != 0) & (np.abs(self.coefficients) < self.cost * (1 - AT_BOUND))
 
     @property
     def has_room(self) -> Any:
@@ -61,8 +59,8 @@ class Part(NamedTuple):
         return np.where(self.has_room, margins - sizes * squared_reach, without_room)
 
 
-def parts_of(fit: Fit, course: Course, values: Floats) -> Iterator[Part]:
-    for number, output in enumerate(course.outputs):
+def parts_of(fit: KernelFit, course: TrainingSet, values: Floats) -> Iterator[Part]:
+    for number, output in enumerate(course.subsets):
         if output.constant is None:
             rows, targets = output.rows()
             everywhere = fit.model.expansion.spread(number, len(values))
@@ -89,11 +87,13 @@ def enclosing_ball(gram: Gram, tol: float) -> Ball:
     own, ones = _diagonal(gram), np.ones(len(gram.index))
     gram.start()
     spread = float((own - 2 * gram.change(1.0 * (ones.cumsum() == 1)) + own[0]).max())
-    dual = reductions.enclosing_ball(own)
-    found = solve(dual, gram, Limits(max(tol * spread / 8, 1e-15 * own.max(), 1e-300)))
+    dual = problem.enclosing_ball(own)
+    found = Decomposition(
+        dual, gram, Limits(max(tol * spread / 8, 1e-15 * own.max(), 1e-300))
+    ).solve()
     shares = found.problem.coefficients()
-    squares = np.maximum(own - 2 * found.outputs + shares @ found.outputs, 0)
-    is_positive = gram.space.kernel.name in RADIAL
+    squares = np.maximum(own - 2 * found.Kc + shares @ found.Kc, 0)
+    is_positive = gram.plan.kernel.is_radial
     diameter = min(4 * squares.max(), 2.0 if is_positive else math.inf)
     return Ball(math.sqrt(squares.max()), np.sqrt(squares), float(diameter))
 
@@ -104,7 +104,7 @@ def _diagonal(gram: Gram) -> Floats:
     return np.concatenate([gram.exact_block(piece).diagonal() for piece in pieces])
 
 
-def spanned_margins(part: Part, space: Any, team: Team) -> Floats | None:
+def spanned_margins(part: Part, plan: Any, pool: ThreadPool) -> Floats | None:
     """The margins without each row, if no other row changed sides (Vapnik and Chapelle, 2000).
 
     A row then loses α times its squared distance from the affine hull of the other free ones.
@@ -115,7 +115,7 @@ def spanned_margins(part: Part, space: Any, team: Team) -> Floats | None:
         return None
     if len(free) < 2:  # The intercept jumps, and the hull says nothing.
         return np.asarray(margins - (sizes > 0) * np.ptp(margins) / 2)
-    gram = Gram(space, part.rows, team, 0)
+    gram = Gram(plan, part.rows, pool, 0)
     system = np.pad(gram.exact_block(free), (0, 1))
     scale = float(system.diagonal().max()) or 1.0
     system[:-1, -1] = system[-1, :-1] = scale

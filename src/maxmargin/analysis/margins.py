@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from maxmargin._core.data import codes_among
 from maxmargin._core.errors import InputError
+from maxmargin._core.fit import Fit
 from maxmargin._core.rows import Floats, Indices
-from maxmargin.models.linear import LinearModel
-from maxmargin.models.machines import Classifier
-from maxmargin.models.voting import class_pairs
-from maxmargin.training.data import codes_among
-from maxmargin.training.result import Outcome
+from maxmargin.linear.model import LinearModel
+from maxmargin.svm.model import Classifier
+from maxmargin.svm.voting import class_pairs
 
 ON_MARGIN = 0.01
 """A row this close to the margin is on it, as far as a fit's tolerance lets one tell."""
@@ -25,7 +25,7 @@ def margins(
     return least_leads(model, values_of(model, X, n_jobs), codes, lengths)
 
 
-def loss_margins(fit: Outcome, X: Any, y: Any) -> Floats:
+def loss_margins(fit: Fit, X: Any, y: Any) -> Floats:
     """The margins that the loss is of. Against the rest, those are of each score on its own."""
     if not is_against_rest(fit):
         return margins(fit.model, X, y)
@@ -33,7 +33,7 @@ def loss_margins(fit: Outcome, X: Any, y: Any) -> Floats:
     return np.asarray((signs * values_of(fit.model, X)).min(axis=1))
 
 
-def is_against_rest(fit: Outcome) -> bool:
+def is_against_rest(fit: Fit) -> bool:
     """Whether each of three or more classes was trained on its own."""
     return len(fit.model.classes) > 2 and getattr(fit.settings, "multi_class", "") == "ovr"
 

@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maxmargin._core.errors import InputError
-from maxmargin._core.rows import Floats
-from maxmargin._core.rules import POSITIVE, real, require
+from maxmargin._core.parameters import POSITIVE, Rule, real, require
+from maxmargin._core.rows import Floats, count
 from maxmargin.analysis import bounds, held_out
 from maxmargin.analysis.findings import Generalization
 from maxmargin.analysis.margins import margins
-from maxmargin.kernels.given import count
 
 
 def functional_margin(model: Any, X: Any, y: Any) -> Floats:
@@ -40,7 +39,7 @@ def leave_one_out(model: Any, X: Any, y: Any, sample_weight: Any = None) -> NDAr
     Only the settings of `model` count: it need not be fitted, and is not changed.
     """
     model, X = unwrapped(model, X)
-    return np.asarray(model._study(held_out.predictions, X, y, sample_weight))
+    return np.asarray(model._analyse(held_out.predictions, X, y, sample_weight))
 
 
 def generalization(
@@ -57,7 +56,7 @@ def generalization(
     The ξα figures are bounds if `rho` is at least 2. `confidence` is that of the risk bound.
     """
     require("rho", rho, POSITIVE)
-    require("confidence", confidence, (lambda v: real(v) and 0 < v < 1, "a number in (0, 1)"))
+    require("confidence", confidence, Rule(lambda v: real(v) and 0 < v < 1, "a number in (0, 1)"))
     model, X = unwrapped(model, X)
     _, X = model._ready(X)
     if "_fit" not in vars(model):

@@ -8,9 +8,9 @@ from typing import Any
 
 from maxmargin import __version__
 from maxmargin._core.errors import InputError
+from maxmargin._core.parameters import check_n_jobs
 from maxmargin._core.threads import thread_count
 from maxmargin.cli.messages import say
-from maxmargin.training.settings import check
 
 _CONNECT_SECONDS = 10
 
@@ -25,7 +25,7 @@ def client_of(options: Namespace) -> Iterator[Any]:
         from distributed import Client, LocalCluster
     except ImportError:
         raise InputError("--cluster needs Dask: pip install 'dask[distributed]'") from None
-    check("n_jobs", options.n_jobs)
+    check_n_jobs(options.n_jobs)
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # We tell of errors ourselves.
     with contextlib.ExitStack() as stack:
         address: Any = options.cluster

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from maxmargin._core.registry import settings_of, train
 from maxmargin._core.rows import row_hashes
 from maxmargin.analysis import held_out
 from maxmargin.cli.messages import say
-from maxmargin.formats.sparse_text import parse
-from maxmargin.training.machines import settings_of, train
-from maxmargin.training.settings import JOINT_HINGES, Settings
+from maxmargin.io.sparse_text import parse
+from maxmargin.linear.parameters import JOINT_HINGES
+from maxmargin.svm.parameters import SVCSettings
 
 
 def run(options: Namespace) -> None:
@@ -25,17 +26,24 @@ def run(options: Namespace) -> None:
     for dtype in (np.float64, np.float32):
         narrow, wide, widest = (random.random((rows, d), dtype) for d in (2, 200, 1100))
         thin, thinnest = (sp.csr_array(X * (X < 0.005)) for X in (wide, widest))
-        jobs = [(Settings(), X) for X in (narrow, wide, widest, sp.csr_array(wide), thin, thinnest)]
-        jobs += [(Settings(C=1e6, max_iter=100_000), narrow), (Settings(cache_size=0.2), wide)]
-        jobs += [(Settings(kernel="precomputed"), wide @ wide.T)]
-        jobs += [(Settings(kernel=k), X) for k in ("laplacian", "chi2") for X in (narrow, thinnest)]
+        jobs = [
+            (SVCSettings(), X) for X in (narrow, wide, widest, sp.csr_array(wide), thin, thinnest)
+        ]
+        jobs += [
+            (SVCSettings(C=1e6, max_iter=100_000), narrow),
+            (SVCSettings(cache_size=0.2), wide),
+        ]
+        jobs += [(SVCSettings(kernel="precomputed"), wide @ wide.T)]
+        jobs += [
+            (SVCSettings(kernel=k), X) for k in ("laplacian", "chi2") for X in (narrow, thinnest)
+        ]
         for settings, X in jobs:
             for labels in (y, np.arange(rows) % 3):  # One output, and pairs of small classes.
                 model = train(settings, X, labels).model
                 model.predict(X, None)
                 model.expansion.values(X, None)
         for X in (narrow, narrow[:50]):  # One is held in float32.
-            held_out.predictions(Settings(), X, y[: len(X)])
+            held_out.predictions(SVCSettings(), X, y[: len(X)])
         for X in (narrow, thin):
             _compile_linear(X)
             _compile_structured(X)
@@ -56,7 +64,7 @@ def _compile_linear(X: Any) -> None:
     for loss in (*JOINT_HINGES, "softmax"):
         train(settings_of("linearclassifier", loss=loss, solver="sgd", max_epochs=1), large, y)
     for loss in JOINT_HINGES:
-        train(Settings(multi_class=loss, max_iter=100), X, y[: X.shape[0]])
+        train(SVCSettings(multi_class=loss, max_iter=100), X, y[: X.shape[0]])
 
 
 def _compile_structured(X: Any) -> None:

@@ -12,11 +12,11 @@ import scipy.sparse as sp
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.files import replacing
+from maxmargin._core.fit import Fit
 from maxmargin.cli.messages import layout_of, require_writable, say
-from maxmargin.formats import arrays, data, models
-from maxmargin.formats.sparse_text import Rows, pair_texts, row_texts, shortest
-from maxmargin.formats.streams import open_source, suffix, write_lines
-from maxmargin.training.result import Outcome
+from maxmargin.io import arrays, data, models
+from maxmargin.io.sparse_text import Rows, pair_texts, row_texts, shortest
+from maxmargin.io.streams import open_source, suffix, write_lines
 
 _TABLES = ("csv", "tsv", "npz", "parquet")
 _MOST_CELLS = 2**31
@@ -51,7 +51,7 @@ def run(options: Namespace) -> None:
     _write_data(dataset, options.output, target)
 
 
-def _model_format(given: str | None, ending: str, origin: str, fit: Outcome) -> str:
+def _model_format(given: str | None, ending: str, origin: str, fit: Fit) -> str:
     name = given or {"mm": "native"}.get(ending, ending)
     if name in _TABLES:
         raise InputError(f"This is a model, and {name} is a format of data.")

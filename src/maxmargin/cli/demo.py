@@ -7,16 +7,16 @@ from argparse import Namespace
 import numpy as np
 from sklearn.datasets import load_digits
 
-from maxmargin._progress import progress
+from maxmargin._core.progress import progress
 from maxmargin.cli.messages import Narrator, certificate
-from maxmargin.training.kernel import train
-from maxmargin.training.settings import Settings
+from maxmargin.svm.parameters import SVCSettings
+from maxmargin.svm.train import train
 
 
 def run(options: Namespace) -> None:
     X, y = load_digits(return_X_y=True)
     test = np.arange(len(y)) % 4 == 0
-    settings = Settings(C=10, gamma=0.001)
+    settings = SVCSettings(C=10, gamma=0.001)
     print(
         f"SVC(C=10, gamma=0.001) on scikit-learn's digits: {np.sum(~test)} pictures of 8 x 8 pixels"
     )

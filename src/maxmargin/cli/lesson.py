@@ -8,19 +8,20 @@ import numpy as np
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Matrix, stacked
 from maxmargin.cli.messages import layout_of, warn
-from maxmargin.formats import sequences
-from maxmargin.formats.alignment import Aligned, Shape, align
-from maxmargin.formats.data import (
+from maxmargin.io.alignment import Aligned, Shape, align
+from maxmargin.io.data import (
     Dataset,
+    by_qid,
     for_training,
     label_sets,
     qid_column,
     qids_of,
     read_any,
+    weights_of,
 )
-from maxmargin.formats.preparation import Preparation, Say
-from maxmargin.formats.sparse_text import Rows, joined, unfit_for_classes
-from maxmargin.training.data import indicator_matrix
+from maxmargin.io.preparation import Preparation, Say
+from maxmargin.io.sparse_text import Rows, joined, unfit_for_classes
+from maxmargin.structured.sequences import indicator_matrix
 
 _NUMERIC = ("svr", "nusvr", "linearsvr", "rank")
 
@@ -33,6 +34,7 @@ class Lesson(NamedTuple):
     shape: Shape
     extra: dict[str, Any]
     """Further arguments for training."""
+    name: Any
 
 
 def read_lesson(
@@ -40,7 +42,7 @@ def read_lesson(
 ) -> Lesson:
     """With `finds_amounts`, sparse text too may call for a regression."""
     if client:
-        from maxmargin.distributed import files
+        from maxmargin.backends.dask import files
 
         columns = options.label, options.ignore, options.categorical
         data = files.read(
@@ -74,9 +76,9 @@ def read_lesson(
         if extra["qid"] is None:
             tell("There is no qid, so all rows are one query.")
     elif machine == "sequence":
-        order, starts = sequences.by_qid(data.source, qids_of(data.source, options.qid), warn)
+        order, starts = by_qid(data.source, qids_of(data.source, options.qid), warn)
         X, y, extra = X[order], y[order], {"starts": starts}
-        weights = sequences.weights_of(data.source, order, starts)
+        weights = weights_of(data.source, order, starts)
     if options.eval_set:
         held_out = _aligned(options, options.eval_set, shape, y.dtype.kind == "U")
         if not held_out.has_label.all():
@@ -84,7 +86,7 @@ def read_lesson(
         extra = {"eval_set": (shape.scaled(held_out.X), held_out.y)}
     names = steps.feature_names if steps and steps.columns else None
     name = names.__getitem__ if names else lambda k: f"feature {k + shape.index_base}"
-    return Lesson(machine, X, y, weights, shape, extra | {"name": name})
+    return Lesson(machine, X, y, weights, shape, extra, name)
 
 
 def _dataset(options: Namespace, source: Any, tell: Say) -> Dataset:

@@ -8,9 +8,10 @@ import numpy as np
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.files import require_writable_folder
-from maxmargin.formats.delimited import Layout
-from maxmargin.training.monitor import Listener
-from maxmargin.training.result import Fit, Outcome
+from maxmargin._core.fit import Fit
+from maxmargin._core.progress import Listener
+from maxmargin.io.delimited import Layout
+from maxmargin.svm.model import KernelFit
 
 
 def say(message: str) -> None:
@@ -29,13 +30,13 @@ def layout_of(options: Namespace) -> Layout:
     return Layout(options.separator, options.decimal, options.header)
 
 
-def certificate(fit: Outcome) -> str:
+def certificate(fit: Fit) -> str:
     outputs = len(fit.objectives)
     objective = f"objective {fit.objectives.sum():.8g}" + f" over {outputs} subproblems" * (
         outputs > 1
     )
     if np.isnan(fit.gaps).any():
-        cause = "the kernel is indefinite" if isinstance(fit, Fit) else "there is no penalty"
+        cause = "the kernel is indefinite" if isinstance(fit, KernelFit) else "there is no penalty"
         gap = f"no duality gap, as {cause}"
     else:
         gap = f"duality gap {'at most ' * (outputs > 1)}{fit.gaps.max():.1e}"

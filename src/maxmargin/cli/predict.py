@@ -3,19 +3,19 @@
 from argparse import Namespace
 
 from maxmargin._core.errors import InputError
+from maxmargin._core.parameters import check_n_jobs
 from maxmargin.cli.messages import require_writable, say, warn
 from maxmargin.cli.predicted import in_batches, label_text, predict_file
-from maxmargin.formats.models import read_model
-from maxmargin.formats.streams import write_lines
-from maxmargin.training.result import Fit
-from maxmargin.training.settings import check
+from maxmargin.io.models import read_model
+from maxmargin.io.streams import write_lines
+from maxmargin.svm.model import KernelFit
 
 
 def run(options: Namespace) -> None:
-    check("n_jobs", options.n_jobs)
+    check_n_jobs(options.n_jobs)
     fit = read_model(options.model)
     if options.probability and not (
-        fit.settings.probability if isinstance(fit, Fit) else fit.model.link
+        fit.settings.probability if isinstance(fit, KernelFit) else fit.model.link
     ):
         raise InputError(
             f"{options.model} has no probabilities. Train a classifier with --probability, "

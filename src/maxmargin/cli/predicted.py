@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxmargin._core.errors import InputError
+from maxmargin._core.fit import Fit
+from maxmargin._core.progress import progress
 from maxmargin._core.rows import Matrix, normal_matrix
-from maxmargin._progress import progress
 from maxmargin.cli import scores
 from maxmargin.cli.messages import layout_of
-from maxmargin.formats.alignment import Shape, align, for_model
-from maxmargin.formats.data import label_sets, qids_of, read_any
-from maxmargin.formats.preparation import Say
-from maxmargin.formats.sequences import by_qid
-from maxmargin.formats.sparse_text import Rows, shortest
-from maxmargin.training.result import Outcome
+from maxmargin.io.alignment import Shape, align, for_model
+from maxmargin.io.data import by_qid, label_sets, qids_of, read_any
+from maxmargin.io.preparation import Say
+from maxmargin.io.sparse_text import Rows, shortest
 
 _BATCH = 16_384  # rows between steps of the progress bar
 
@@ -51,10 +50,10 @@ class Predicted(NamedTuple):
         )
 
 
-def predict_file(fit: Outcome, options: Namespace, warn: Say) -> Predicted:
+def predict_file(fit: Fit, options: Namespace, warn: Say) -> Predicted:
     shape, classes = Shape.of(fit), getattr(fit.model, "classes", None)
     source = rows = read_any(options.data, layout_of(options), shape.known, "test")
-    machine, qid = fit.settings.machine, None
+    machine, qid = fit.settings.kind.name, None
     if machine in ("rank", "sequence"):
         qid = qids_of(source, options.qid)
     elif options.qid:

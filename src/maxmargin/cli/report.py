@@ -4,9 +4,9 @@ from argparse import Namespace
 from importlib.util import find_spec
 
 from maxmargin._core.errors import InputError
+from maxmargin._core.parameters import check_n_jobs
 from maxmargin.cli.messages import require_writable, say
-from maxmargin.formats.streams import write_lines
-from maxmargin.training.settings import check
+from maxmargin.io.streams import write_lines
 
 
 def run(options: Namespace) -> None:
@@ -17,7 +17,7 @@ def run(options: Namespace) -> None:
     from maxmargin.cli.reporting.case import read_case
     from maxmargin.cli.reporting.page import page_of
 
-    check("n_jobs", options.n_jobs)
+    check_n_jobs(options.n_jobs)
     require_writable(options.output, options.model, options.data)
     case = read_case(options)
     write_lines(options.output, [page_of(case)])

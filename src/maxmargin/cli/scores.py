@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin.structures.ranking_metrics import count_swaps, ndcg, pairwise_accuracy
+from maxmargin.ranking.metrics import count_swaps, ndcg, pairwise_accuracy
 
 
 def of_outliers(predictions: Any) -> str:

@@ -2,23 +2,18 @@
 
 import os
 from argparse import Namespace
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from maxmargin._core.errors import InputError
-from maxmargin.cli.arguments import MODELS
+from maxmargin._core.registry import kinds, settings_of
 from maxmargin.cli.messages import warn
-from maxmargin.formats.delimited import Layout, read_table
-from maxmargin.formats.preparation import Say
-from maxmargin.formats.streams import open_source
-from maxmargin.schedules import BoldDriver, InverseTime, OnPlateau
-from maxmargin.structures.multiclass import Multiclass
-from maxmargin.training.linear_settings import LINEAR_MACHINES
-from maxmargin.training.machines import cluster_obstacle, setting_names, settings_of
-from maxmargin.training.settings import USERS
-from maxmargin.training.structured_settings import STRUCTURED_MACHINES
+from maxmargin.io.delimited import Layout, read_table
+from maxmargin.io.preparation import Say
+from maxmargin.io.streams import open_source
+from maxmargin.linear.schedules import BoldDriver, InverseTime, OnPlateau
+from maxmargin.structured.structures.multiclass import Multiclass
 
 _DESCENT = (
     "learning_rate",
@@ -31,10 +26,6 @@ _DESCENT = (
 )
 _OWN_USERS: dict[str, Any] = {
     **dict.fromkeys(_DESCENT, ("linearclassifier",)),
-    "solver": ("linearclassifier", *STRUCTURED_MACHINES),
-    "fit_intercept": (*LINEAR_MACHINES, *STRUCTURED_MACHINES),
-    "intercept_scaling": ("linearsvc", "linearsvr"),
-    "penalize_intercept": ("linearsvc", "linearsvr", "linearclassifier"),
     "costs": ("structured",),
     "qid": ("rank", "sequence"),
     "unlabeled": ("tsvc",),
@@ -46,8 +37,7 @@ def _users(name: str) -> list[str]:
     """The machines that take this flag."""
     if name in _OWN_USERS:
         return list(_OWN_USERS[name])
-    allowed = (*USERS.get(name, MODELS), *LINEAR_MACHINES, *STRUCTURED_MACHINES)
-    return [m for m in MODELS if name in setting_names(m) and m in allowed]
+    return [s.kind.name for s in kinds() if name in s.parameters and s.parameters[name].is_flag]
 
 
 def settings_from(options: Namespace, machine: str) -> Any:
@@ -69,10 +59,10 @@ def settings_from(options: Namespace, machine: str) -> Any:
         given["batch_size"] = None
     if "costs" in given:
         given["structure"] = _costs(given["costs"])
-    names = setting_names(machine) - {"verbose"}
-    values = {"random_state": 0} | given
+    names = settings_of(machine).parameters.keys()
+    values = {"random_state": 0} | given | {"verbose": False}
     settings = settings_of(machine, **{name: values[name] for name in names & values.keys()})
-    if options.cluster and (obstacle := cluster_obstacle(settings)):
+    if options.cluster and (obstacle := settings.cluster_obstacle()):
         raise InputError(f"{obstacle}. Leave out --cluster.")
     if options.checkpoint and os.path.realpath(options.checkpoint) == os.path.realpath(
         options.output
@@ -96,12 +86,12 @@ def suited(settings: Any, options: Namespace, y: Any, tell: Say) -> Any:
     """With the settings that depend on the labels."""
     if isinstance(weights := getattr(settings, "class_weight", None), dict) and y.dtype.kind != "U":
         try:
-            return replace(settings, class_weight={int(k): w for k, w in weights.items()})
+            return settings.replace(class_weight={int(k): w for k, w in weights.items()})
         except ValueError:
             raise InputError(
                 f"--class-weight names {list(weights)}, and the labels are whole numbers."
             ) from None
-    if settings.machine not in ("svr", "nusvr") or options.C or not (spread := float(y.std())):
+    if settings.kind.name not in ("svr", "nusvr") or options.C or not (spread := float(y.std())):
         return settings
     if not options.scale:
         if not 1e-2 < spread < 1e2:
@@ -117,4 +107,4 @@ def suited(settings: Any, options: Namespace, y: Any, tell: Say) -> Any:
         if getattr(options, name) is None
     }
     tell(f"The defaults follow the spread of the labels: C is {spread:.4g}.")
-    return replace(settings, **changes)
+    return settings.replace(**changes)

@@ -2,25 +2,23 @@
 
 import time
 from argparse import Namespace
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from maxmargin._core.data import even_folds, row_weights
 from maxmargin._core.errors import InputError
-from maxmargin._progress import progress
+from maxmargin._core.progress import progress
 from maxmargin.cli.cluster import client_of
 from maxmargin.cli.lesson import Lesson, read_lesson
 from maxmargin.cli.messages import Narrator, require_writable, say, warn
 from maxmargin.cli.settings import settings_from, suited
 from maxmargin.cli.train import shows_progress, train_and_save
-from maxmargin.formats.preparation import Say
+from maxmargin.io.preparation import Say
 from maxmargin.search.grid import edge_warning, grid_of
+from maxmargin.search.path import SCORE, Fold, Study
 from maxmargin.search.scores import usual_score
-from maxmargin.search.table import cross_validate
-from maxmargin.search.walk import SCORE, Fold, Study
-from maxmargin.training.data import row_weights
-from maxmargin.training.folds import even_folds
+from maxmargin.search.train import cross_validate
 
 
 def run(options: Namespace) -> None:
@@ -41,7 +39,7 @@ def _tune(lesson: Lesson, options: Namespace, tell: Say) -> None:
 
     start, weights = time.perf_counter(), row_weights(lesson.weights, len(y), warn)
     score, needs_probabilities = _score(options.scoring, lesson)
-    own = replace(settings, probability=settings.probability and needs_probabilities)
+    own = settings.replace(probability=settings.probability and needs_probabilities)
     with progress("Searching", shown=shows_progress(options)) as report:
         study = Study(own, X, y, weights, np.array(Cs, float), score)
         means = cross_validate(study, gammas, folds, Narrator(report))[..., SCORE].mean(axis=2)
@@ -50,15 +48,15 @@ def _tune(lesson: Lesson, options: Namespace, tell: Say) -> None:
     tell(f"{_table(Cs, gammas, means)}\nSearched in {time.perf_counter() - start:.1f} s.")
     if message := edge_warning(Cs, gammas, best):
         warn(f"{message} Give --Cs or --gammas.")
-    train_and_save(replace(settings, max_time=None, checkpoint=None, **best), lesson, options)
-    title = options.scoring or ("accuracy" if settings.machine == "svc" else "r2")
+    train_and_save(settings.replace(max_time=None, checkpoint=None, **best), lesson, options)
+    title = options.scoring or ("accuracy" if settings.kind.name == "svc" else "r2")
     print(f"C={best['C']} gamma={best['gamma']} {title}={means[row, column]:.6g}")
 
 
 def _score(scoring: str | None, lesson: Lesson) -> tuple[Any, bool]:
     if not scoring:
         return usual_score, False
-    from maxmargin.estimators.scoring import score_of  # It imports scikit-learn, which is slow.
+    from maxmargin.search.scorers import score_of
 
     return score_of(scoring, lesson.machine, lesson.weights is not None)
 

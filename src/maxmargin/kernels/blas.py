@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from maxmargin._core.rows import Floats, Indices, copy_rows
-from maxmargin._core.threads import Team, single_threaded_blas
+from maxmargin._core.threads import ThreadPool, single_threaded_blas
 from maxmargin.kernels.functions import Formula
 from maxmargin.kernels.points import Points
 from maxmargin.kernels.tiles import Operand, Route, StripTiles
@@ -20,9 +20,11 @@ class BlasTiles(StripTiles):
         self.row_bytes = points.matrix.shape[1] * self.dtype.itemsize
         self.cost = self.row_bytes / 160
 
-    def sweep(self, rows: Operand, columns: Operand, route: Route, out: Floats, team: Team) -> None:
+    def sweep(
+        self, rows: Operand, columns: Operand, route: Route, out: Floats, pool: ThreadPool
+    ) -> None:
         with single_threaded_blas():
-            super().sweep(rows, columns, route, out, team)
+            super().sweep(rows, columns, route, out, pool)
 
     def _lay_rows(self, points: Points, index: Indices) -> Floats:
         return self._lay_strip(points, index)

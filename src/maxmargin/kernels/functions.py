@@ -1,160 +1,225 @@
-"""The kernel functions.
+"""The kernel functions. Each is one subclass of `Kernel` here, and nothing else needs to know it.
 
-Each is a curve applied to a sum over features:
+A kernel is a curve applied to a sum over features:
 
     K(x, z) = curve(scale · Σ term(xₖ, zₖ) + shift(x) + shift(z))
 
 For RBF the term is a product and the shifts are −γ|x|², so that one matrix product gives the
 exponent. Where that expansion would cancel badly, the term is a squared difference.
+
+This file is plain Python, so that --help is quick. `_core.jit.method` compiles the terms.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
-
-import numpy as np
-from numba.extending import overload
+from typing import Any, ClassVar, NamedTuple
 
 from maxmargin._core.errors import InputError
-from maxmargin._core.jit import INLINE, inline
-from maxmargin._core.rows import Floats
-from maxmargin._core.simd import exp2, maximum
 
-NAMES = ("linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "precomputed")
-RADIAL = ("rbf", "laplacian", "chi2")
-"""These are exp(−γ · a distance): positive, and 1 on the diagonal."""
-_EXPONENTIAL, _POWER, _TANH = range(3)
-_LOG2_E = math.log2(math.e)
+EXPONENTIAL, POWER, TANH = range(3)
+"""The curves: 2 to the power of the argument; the argument to a whole power; its tanh."""
+
+LOG2_E = math.log2(math.e)
 
 
-class Product(NamedTuple):
-    """A formula whose term is x·z. The class of a formula selects its compiled term."""
+class Formula(NamedTuple):
+    """The compiled form of a kernel. Its class gives the term, which here is a product."""
 
     curve: int
     scale: float
     degree: int
 
-
-class SquaredDifference(Product):
-    """(x − z)²"""
-
-
-class AbsoluteDifference(Product):
-    """|x − z|"""
+    def term(self, x: Any, z: Any) -> Any:
+        """One feature's share of the sum. z may be a vector, and the term of 0 and 0 is 0."""
+        return x * z
 
 
-class ChiSquared(Product):
-    """(x − z)² / (x + z), and 0 where both are 0"""
-
-
-Formula = Product
-IDENTITY = Product(_POWER, 1.0, 1)
+IDENTITY = Formula(POWER, 1.0, 1)
+KERNELS: dict[str, type["Kernel"]] = {}
+"""The kernels that a user can name."""
 
 
 @dataclass(frozen=True)
 class Kernel:
-    name: str
+    """A kernel function with its parameters. The defaults of a subclass are those of x·z."""
+
     gamma: float = 0.0
     degree: int = 3
     coef0: float = 0.0
     function: Callable[[Any, Any], Any] | None = None
-    """The user's own kernel, when `name` is "callable"."""
+    """The user's own kernel."""
 
-    @property
-    def is_given(self) -> bool:
-        """Whether the user supplies the values, as a matrix or through a function."""
-        return self.name in ("precomputed", "callable")
+    name: ClassVar[str]
+    parameters: ClassVar[tuple[str, ...]] = ()
+    """Those that the formula uses, in the order of a LIBSVM model file."""
+    code: ClassVar[int | None] = None
+    """Its number after -t in LIBSVM and SVMlight, if they have it."""
+    libsvm_name: ClassVar[str | None] = None
+    is_linear: ClassVar[bool] = False
+    is_radial: ClassVar[bool] = False
+    """Whether it is exp(−γ · a distance): positive, and 1 on the diagonal."""
+    is_euclidean: ClassVar[bool] = False
+    """Whether that distance is |x − z|², which one product of centred rows can give."""
+    is_given: ClassVar[bool] = False
+    """Whether the user supplies the values, as a matrix or through a function."""
+    is_precomputed: ClassVar[bool] = False
+    needs_counts: ClassVar[bool] = False
+    """Whether it refuses negative features."""
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls) and cls.name != "callable":
+            KERNELS[cls.name] = cls
+
+    def formula(self, expand: bool = True) -> Formula:
+        """Without `expand`, a Euclidean distance is not written as a product."""
+        return IDENTITY
+
+    def shift(self, norms: Any, expand: bool = True) -> Any:
+        """shift(x), for rows with these squared norms."""
+        return self.coef0 / 2 if "coef0" in self.parameters else 0.0
+
+    def magnitude(self, products: Any) -> Any:
+        """A bound on |K(x, z)| where |x||z| is at most `products`."""
+        return 1.0
+
+    def sensitivity(self, norms: Any, products: Any, expand: bool = True) -> Any:
+        """The error bound: how far K(x, z) can move, per unit of relative error in the sum over
+        features. `norms` holds |x|², and `products` bounds |x||z|."""
+        return self.magnitude(products)
 
     @property
     def is_indefinite(self) -> bool:
         """Whether the formula can give a matrix with negative eigenvalues."""
-        return self.name == "sigmoid" or (
-            self.name == "poly" and self.coef0 < 0 and self.degree > 1
-        )
+        return False
+
+    def dimension(self, features: int) -> float:
+        """Of its feature space."""
+        return math.inf
 
     def check_domain(self, X: Any) -> None:
-        if self.name == "chi2" and X.min() < 0:
+        if self.needs_counts and X.min() < 0:
             raise InputError(
-                "Negative values in data: the chi2 kernel is for counts and histograms. "
+                f"Negative values in data: the {self.name} kernel is for counts and histograms. "
                 f"The least value is {X.min():g}."
             )
 
-    def formula(self, expand: bool = True) -> Formula:
-        rate = self.gamma * _LOG2_E
-        match self.name:
-            case "rbf" if expand:
-                return Product(_EXPONENTIAL, 2 * rate, 0)
-            case "rbf":
-                return SquaredDifference(_EXPONENTIAL, -rate, 0)
-            case "laplacian":
-                return AbsoluteDifference(_EXPONENTIAL, -rate, 0)
-            case "chi2":
-                return ChiSquared(_EXPONENTIAL, -rate, 0)
-            case "poly":
-                return Product(_POWER, self.gamma, self.degree)
-            case "sigmoid":
-                return Product(_TANH, self.gamma, 0)
-        return IDENTITY
 
-    def shifts(self, norms: Floats, expand: bool = True) -> Floats:
-        """shift(x) for rows with these squared norms."""
-        if self.name == "rbf" and expand:
-            return -self.gamma * _LOG2_E * norms
-        return np.full(len(norms), self.coef0 / 2 if self.name in ("poly", "sigmoid") else 0.0)
+def kernel_class(setting: Any) -> type[Kernel]:
+    """Of the parameter `kernel`, which need not have been checked."""
+    if callable(setting):
+        return UserFunction
+    return KERNELS.get(setting, Kernel) if isinstance(setting, str) else Kernel
+
+
+class Linear(Kernel):
+    """x·z"""
+
+    name, code, libsvm_name, is_linear = "linear", 0, "linear", True
 
     def magnitude(self, products: Any) -> Any:
-        """A bound on |K(x, z)| where |x||z| is at most `products`."""
-        if self.name == "linear":
-            return products
-        if self.name == "poly":
-            return (self.gamma * np.asarray(products) + abs(self.coef0)) ** self.degree
-        return 1.0
+        return products
 
-    def sensitivity(self, norms: Floats, radius: float, expand: bool = True) -> Floats:
-        """How far K(x, z) can move, per unit of relative error in the sum over features.
-
-        `norms` holds |x|², and `radius` bounds |z|.
-        """
-        if self.name == "rbf" and expand:
-            # Only a z near x has a value to speak of, so the radius does not matter.
-            return 1 + 3 * self.gamma * norms
-        products = np.sqrt(norms) * radius
-        if self.name == "sigmoid":
-            return np.asarray(1 + self.gamma * products + abs(self.coef0))
-        power = max(self.degree, 1) if self.name == "poly" else 1
-        return np.asarray(power * self.magnitude(products) + np.zeros(len(norms)))
+    def dimension(self, features: int) -> float:
+        return features
 
 
-def term(formula: Formula, x: Any, z: Any) -> Any:
-    """In compiled code: one feature's share of the sum, for a number x and numbers z."""
-    raise TypeError("term() runs only in compiled code")
+class Polynomial(Kernel):
+    """(γ x·z + coef0)^degree"""
+
+    name, code, libsvm_name, parameters = "poly", 1, "polynomial", ("degree", "gamma", "coef0")
+
+    def formula(self, expand: bool = True) -> Formula:
+        return Formula(POWER, self.gamma, self.degree)
+
+    def magnitude(self, products: Any) -> Any:
+        return (self.gamma * products + abs(self.coef0)) ** self.degree
+
+    def sensitivity(self, norms: Any, products: Any, expand: bool = True) -> Any:
+        return max(self.degree, 1) * self.magnitude(products)
+
+    @property
+    def is_indefinite(self) -> bool:
+        return self.coef0 < 0 and self.degree > 1
+
+    def dimension(self, features: int) -> float:
+        return math.comb(features + self.degree, self.degree) if self.degree < 100 else math.inf
 
 
-@overload(term, jit_options=INLINE)
-def _term(formula, x, z):  # type: ignore[no-untyped-def]
-    return {
-        Product: lambda formula, x, z: x * z,
-        SquaredDifference: lambda formula, x, z: (x - z) * (x - z),
-        AbsoluteDifference: lambda formula, x, z: maximum(x - z, z - x),
-        ChiSquared: lambda formula, x, z: maximum((x - z) * (x - z) / (x + z), 0),
-    }[formula.instance_class]
+class RBF(Kernel):
+    """exp(−γ |x − z|²)"""
+
+    name, code, libsvm_name, parameters = "rbf", 2, "rbf", ("gamma",)
+    is_radial = is_euclidean = True
+
+    class SquaredDifference(Formula):
+        def term(self, x: Any, z: Any) -> Any:
+            return (x - z) * (x - z)
+
+    def formula(self, expand: bool = True) -> Formula:
+        rate = self.gamma * LOG2_E
+        if expand:
+            return Formula(EXPONENTIAL, 2 * rate, 0)
+        return self.SquaredDifference(EXPONENTIAL, -rate, 0)
+
+    def shift(self, norms: Any, expand: bool = True) -> Any:
+        return -self.gamma * LOG2_E * norms if expand else 0.0
+
+    def sensitivity(self, norms: Any, products: Any, expand: bool = True) -> Any:
+        # Only a z near x has a value to speak of, so |z| does not matter.
+        return 1 + 3 * self.gamma * norms if expand else 1.0
 
 
-@inline
-def curve(formula: Formula, sums: Any, shifts: Any) -> Any:
-    """Kernel values from a vector of sums over features."""
-    argument = formula.scale * sums + shifts
-    if formula.curve == _EXPONENTIAL:
-        return exp2(argument)
-    if formula.curve == _TANH:
-        rising = exp2(maximum(argument * (-2 * _LOG2_E), -64) * -1)
-        return 1 - 2 / (rising + 1)
-    value = argument * 0 + 1
-    degree = formula.degree
-    while degree:
-        if degree & 1:
-            value = value * argument
-        argument = argument * argument
-        degree >>= 1
-    return value
+class Sigmoid(Kernel):
+    """tanh(γ x·z + coef0)"""
+
+    name, code, libsvm_name, parameters = "sigmoid", 3, "sigmoid", ("gamma", "coef0")
+
+    def formula(self, expand: bool = True) -> Formula:
+        return Formula(TANH, self.gamma, 0)
+
+    def sensitivity(self, norms: Any, products: Any, expand: bool = True) -> Any:
+        return 1 + self.gamma * products + abs(self.coef0)
+
+    @property
+    def is_indefinite(self) -> bool:
+        return True
+
+
+class Laplacian(Kernel):
+    """exp(−γ Σ |xₖ − zₖ|)"""
+
+    name, parameters, is_radial = "laplacian", ("gamma",), True
+
+    class AbsoluteDifference(Formula):
+        def term(self, x: Any, z: Any) -> Any:
+            return max(z - x, x - z)
+
+    def formula(self, expand: bool = True) -> Formula:
+        return self.AbsoluteDifference(EXPONENTIAL, -self.gamma * LOG2_E, 0)
+
+
+class ChiSquared(Kernel):
+    """exp(−γ Σ (xₖ − zₖ)² / (xₖ + zₖ))"""
+
+    name, parameters, is_radial, needs_counts = "chi2", ("gamma",), True, True
+
+    class Ratio(Formula):
+        def term(self, x: Any, z: Any) -> Any:
+            return max(0.0, (x - z) * (x - z) / (x + z))  # 0 / 0 is NaN, which `max` drops.
+
+    def formula(self, expand: bool = True) -> Formula:
+        return self.Ratio(EXPONENTIAL, -self.gamma * LOG2_E, 0)
+
+
+class Precomputed(Kernel):
+    """X is the kernel matrix."""
+
+    name, code, libsvm_name = "precomputed", 4, "precomputed"
+    is_given = is_precomputed = True
+
+
+class UserFunction(Kernel):
+    """``function(X, Z)`` returns the kernel matrix."""
+
+    name, is_given = "callable", True

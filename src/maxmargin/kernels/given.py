@@ -8,28 +8,13 @@ import scipy.sparse as sp
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.jit import jit
-from maxmargin._core.rows import Floats, Indices, frozen
+from maxmargin._core.rows import Floats, Indices, count, frozen, take
 from maxmargin.kernels.functions import IDENTITY
 from maxmargin.kernels.points import Points
 from maxmargin.kernels.tiles import StripTiles
 
 _PROBED = 200  # rows
 KernelFunction = Callable[[Any, Any], Any]
-
-
-def count(samples: Any) -> int:
-    return int(samples.shape[0]) if hasattr(samples, "shape") else len(samples)
-
-
-def take(samples: Any, index: Indices) -> Any:
-    """Some of the samples of a callable kernel, in the kind of container that the user gave."""
-    if len(index) == count(samples) and (np.diff(index) == 1).all():
-        return samples
-    if sp.issparse(samples):
-        return samples.tocsr()[index]
-    if hasattr(samples, "iloc"):
-        return samples.iloc[index]
-    return samples[index] if hasattr(samples, "shape") else [samples[i] for i in index]
 
 
 def call(function: KernelFunction, left: Any, right: Any) -> Floats:

@@ -7,10 +7,10 @@ import numpy as np
 
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.simd import aligned, padded
-from maxmargin._core.threads import Team
-from maxmargin.kernels.cache import READ_COST, RowCache, assemble
-from maxmargin.kernels.mosaic import Mosaic, is_worth_copying
-from maxmargin.kernels.space import Space
+from maxmargin._core.threads import ThreadPool
+from maxmargin.kernels.block_cache import BlockCache, is_worth_copying
+from maxmargin.kernels.plan import KernelPlan
+from maxmargin.kernels.row_cache import READ_COST, RowCache, assemble
 from maxmargin.kernels.tiles import MAX_ROWS, Operand, Route, Tiles, in_order, one_sum, route_of
 
 _SMALL = 320  # Up to this many rows, float32 saves less than its recheck costs.
@@ -26,23 +26,29 @@ def is_worth_caching(tiles: Tiles) -> bool:
 
 
 class Gram:
-    """K among the rows `index` of a space. It is never stored whole unless the cache holds it.
+    """K among the rows `index` of a plan. It is never stored whole unless the cache holds it.
 
     `block` and `update` work on the *active* rows, and take positions among them. A `shared`
     matrix serves several solves in turn, and so guards its cache.
     """
 
     def __init__(
-        self, space: Space, index: Indices, team: Team, cache_bytes: float, *, shared: bool = False
+        self,
+        plan: KernelPlan,
+        index: Indices,
+        pool: ThreadPool,
+        cache_bytes: float,
+        *,
+        shared: bool = False,
     ) -> None:
-        self.space, self.index, self.team = space, index, team
+        self.plan, self.index, self.pool = plan, index, pool
         self._cache_bytes, self._shared, self._started = cache_bytes, shared, False
-        self._tiles = space.exact
+        self._tiles = plan.exact
         self._active = index
         self._columns: Operand | None = None
         self._cache: RowCache | None = None
         self._matrix: Floats | None = None
-        self._pair: tuple[Mosaic, list[Indices]] | None = None
+        self._pair: tuple[BlockCache, list[Indices]] | None = None
         self.work = 0.0
         """Estimated nanoseconds of all updates so far."""
 
@@ -52,17 +58,17 @@ class Gram:
 
     @property
     def is_exact(self) -> bool:
-        return self._tiles is self.space.exact
+        return self._tiles is self.plan.exact
 
     @property
     def errors(self) -> Floats:
         """For each row, a bound on the error of the values that `block` and `update` use."""
-        return self.space.errors[self.index] * float(np.finfo(self.dtype).eps)
+        return self.plan.errors[self.index] * float(np.finfo(self.dtype).eps)
 
     @cached_property
     def typical_error(self) -> float:
         """The mean of `errors`, in units of the machine epsilon."""
-        return float(self.space.errors[self.index].mean())
+        return float(self.plan.errors[self.index].mean())
 
     def start(self) -> None:
         """Begin a solve, with all rows active. What an earlier solve laid out or cached is kept."""
@@ -72,7 +78,7 @@ class Gram:
             self.set_precision(exact=len(self.index) <= _SMALL)
 
     def set_precision(self, *, exact: bool) -> None:
-        self._tiles = self.space.exact if exact else self.space.fast
+        self._tiles = self.plan.exact if exact else self.plan.fast
         self._columns = self._cache = self._matrix = None
         if is_worth_caching(self._tiles) or self._is_kept_whole():
             self._cache = RowCache(len(self.index), self.dtype, self._cache_bytes)
@@ -84,9 +90,9 @@ class Gram:
         is_slower = self._tiles.cost > READ_COST * self.dtype.itemsize
         return self._shared and is_slower and size <= min(self._cache_bytes, _WHOLE_BYTES)
 
-    def join(self, mosaic: Mosaic, first: int) -> None:
+    def join(self, block_cache: BlockCache, first: int) -> None:
         """Share pieces of the `matrix` with other class pairs. One class has the `first` rows."""
-        self._pair = mosaic, [self.index[:first], self.index[first:]]
+        self._pair = block_cache, [self.index[:first], self.index[first:]]
 
     @property
     def fits_whole(self) -> bool:
@@ -107,9 +113,9 @@ class Gram:
             tiles, everyone = self._tiles, np.arange(len(self.index))
             self._cache = None
             cache = RowCache(len(everyone), self.dtype, self._cache_bytes)
-            if is_worth_copying(tiles) and not self.space.kernel.is_given:
-                mosaic, classes = self._pair or (Mosaic(self._cache_bytes), [self.index])
-                mosaic.fill(tiles, classes, cache.rows, self.team)
+            if is_worth_copying(tiles) and not self.plan.kernel.is_given:
+                block_cache, classes = self._pair or (BlockCache(self._cache_bytes), [self.index])
+                block_cache.fill(tiles, classes, cache.rows, self.pool)
             else:
                 self._square(tiles, everyone, cache.rows)
             cache.hold_all()
@@ -128,17 +134,17 @@ class Gram:
         if self._cache:
             self._cache.restrict(kept)
 
-    def restriction_cost(self, kept: int, parked: int) -> float:
+    def restriction_cost(self, kept: int, shrunk: int) -> float:
         """Estimated nanoseconds that `restrict` costs."""
         cost = 1500e3 + kept * (60 + 100 * self._tiles.cost)
         if self._cache and not self._cache.overflowed:
-            # The parked rows' values must later be computed, where the cache would have had them.
-            return math.inf if self._shared else cost + parked * _STILL_MOVING * self._tiles.cost
+            # The shrunk rows' values must later be computed, where the cache would have had them.
+            return math.inf if self._shared else cost + shrunk * _STILL_MOVING * self._tiles.cost
         return cost
 
     def exact_block(self, positions: Indices) -> Floats:
         out = aligned((len(positions), padded(len(positions))), np.float64)
-        self._square(self.space.exact, positions, out)
+        self._square(self.plan.exact, positions, out)
         return np.ascontiguousarray(out[:, : len(positions)])
 
     def block(self, positions: Indices, out: Floats) -> None:
@@ -161,17 +167,17 @@ class Gram:
         index = self._active[positions]
         if not len(index):
             return
-        columns = tiles.columns(index, None, self.team)
+        columns = tiles.columns(index, None, self.pool)
         for at in range(0, len(index), MAX_ROWS):
             rows = tiles.rows(index[at : at + MAX_ROWS])
-            tiles.sweep(rows, columns, in_order(), out[at:], self.team)
+            tiles.sweep(rows, columns, in_order(), out[at:], self.pool)
 
     def update(self, positions: Indices, changes: Floats, out: Floats) -> None:
         """``out += changes @ K[positions]``."""
         tiles, size = self._tiles, len(self._active)
         if cache := self._cache:
             self._fetch(cache, positions)
-            cache.add(positions, changes, out, self.team)
+            cache.add(positions, changes, out, self.pool)
             self.work += size * len(positions) * tiles.dtype.itemsize * READ_COST
             if not cache.overflowed:
                 return
@@ -206,9 +212,9 @@ class Gram:
 
     def _sweep(self, positions: Indices, route: Route, out: Floats) -> None:
         if self._columns is None:
-            self._columns = self._tiles.columns(self._active, None, self.team)
+            self._columns = self._tiles.columns(self._active, None, self.pool)
         rows = self._tiles.rows(self._active[positions])
-        self._tiles.sweep(rows, self._columns, route, out, self.team)
+        self._tiles.sweep(rows, self._columns, route, out, self.pool)
 
     def change(self, coefficients: Floats) -> Floats:
         """``K @ coefficients``, through the cache. Every row must be active."""
@@ -222,7 +228,7 @@ class Gram:
 
     def product(self, beta: Floats, rows: Indices, *, exact: bool = False) -> Floats:
         """``(K @ beta)[rows]``, for any rows, active or not."""
-        tiles = self.space.exact if exact else self._tiles
+        tiles = self.plan.exact if exact else self._tiles
         support = np.flatnonzero(beta)
         result = np.zeros(len(rows))
         if not len(support):
@@ -230,12 +236,12 @@ class Gram:
         step = max(256, _COPY_BYTES // tiles.row_bytes)
         height = min(step, MAX_ROWS)
         for at in range(0, len(rows), step):
-            columns = tiles.columns(self.index[rows[at : at + step]], None, self.team)
+            columns = tiles.columns(self.index[rows[at : at + step]], None, self.pool)
             out = aligned((1, padded(columns.size)), np.float64)
             out[:] = 0
             for first in range(0, len(support), height):
                 part = support[first : first + height]
                 route = one_sum(beta[part], tiles.dtype)
-                tiles.sweep(tiles.rows(self.index[part]), columns, route, out, self.team)
+                tiles.sweep(tiles.rows(self.index[part]), columns, route, out, self.pool)
             result[at : at + step] = out[0, : columns.size]
         return result

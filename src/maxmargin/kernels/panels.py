@@ -16,10 +16,10 @@ from maxmargin._core.jit import INLINE, jit
 from maxmargin._core.prefetch import prefetch
 from maxmargin._core.rows import Floats, Indices, copy_rows, sparse_rows
 from maxmargin._core.simd import aligned, lanes, load, padded, scratch, splat, store, value, width
-from maxmargin._core.threads import LONGEST_CALL, WORTH_A_THREAD, Team
-from maxmargin.kernels.functions import Formula, term
+from maxmargin._core.threads import LONGEST_CALL, WORTH_A_THREAD, ThreadPool
+from maxmargin.kernels.functions import Formula
 from maxmargin.kernels.points import Points
-from maxmargin.kernels.tiles import Operand, Route, Tiles, finish
+from maxmargin.kernels.tiles import Operand, Route, Tiles, finish, term
 
 _BLOCK = 6  # rows that share one load
 _HEIGHT = 4 * _BLOCK  # rows in a tile
@@ -47,7 +47,7 @@ class PanelTiles(Tiles):
         copy_rows(points.data, index, self._centre, out)
         return out
 
-    def _lay_columns(self, points: Points, index: Indices, team: Team) -> Floats:
+    def _lay_columns(self, points: Points, index: Indices, pool: ThreadPool) -> Floats:
         count = lanes(self.dtype)
         panels = aligned((padded(len(index)) // count, self._features, count), self.dtype)
         step = max(1, _STAGE_BYTES // (count * self.row_bytes))
@@ -59,17 +59,19 @@ class PanelTiles(Tiles):
             stage[len(part) :] = 0
             own[:] = stage.reshape(len(own), count, self._features).mT
 
-        team.map(transpose, range(0, len(panels), step))
+        pool.map(transpose, range(0, len(panels), step))
         return panels
 
-    def sweep(self, rows: Operand, columns: Operand, route: Route, out: Floats, team: Team) -> None:
+    def sweep(
+        self, rows: Operand, columns: Operand, route: Route, out: Floats, pool: ThreadPool
+    ) -> None:
         panels = columns.values
         panel_cost = self.cost * rows.size * panels.shape[2]
-        step = max(team.size, int(team.size * LONGEST_CALL / panel_cost))
+        step = max(pool.size, int(pool.size * LONGEST_CALL / panel_cost))
         for start in range(0, len(panels), step):
-            team.check()
+            pool.check()
             count = min(step, len(panels) - start)
-            helpers = min(team.spare, int(count * panel_cost / WORTH_A_THREAD / 2))
+            helpers = min(pool.spare, int(count * panel_cost / WORTH_A_THREAD / 2))
             run = max(1, min(_RUN, count // (8 * helpers + 1)))
             # Memory takes long stretches of a row faster, so stored panels go side by side.
             abreast = _ABREAST_BYTES // panels[0].nbytes if isinstance(route, np.ndarray) else 1
@@ -78,7 +80,7 @@ class PanelTiles(Tiles):
                 route, out, tickets(), start, start + count, run, max(abreast, 1),
             )  # fmt: skip
             if helpers:
-                team.share(call, helpers)
+                pool.share(call, helpers)
             else:
                 call(True)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from maxmargin._core.jit import jit
-from maxmargin._core.rows import Floats, Matrix, compiled_form, entry, length
+from maxmargin._core.rows import Floats, Matrix, compiled_form, count, entry, length
 from maxmargin._core.scalars import plus
 from maxmargin.kernels.functions import Kernel
 
@@ -17,13 +17,14 @@ class Points:
         self.matrix, self.centre, self.expand = matrix, centre, expand
         if kernel.is_given:
             self.data: Any = matrix
-            self.norms = np.zeros(matrix.shape[0] if hasattr(matrix, "shape") else len(matrix))
+            self.norms = np.zeros(count(matrix))
         else:
             self.data = compiled_form(matrix)
             self.norms = np.empty(matrix.shape[0])
             _squared_norms(self.data, np.empty(0) if centre is None else centre, self.norms)
+        self.shifts = np.empty(len(self.norms))
         with np.errstate(over="ignore", invalid="ignore"):
-            self.shifts = kernel.shifts(self.norms, expand)
+            self.shifts[:] = kernel.shift(self.norms, expand)
         # A far outlier's kernel values are 0 either way, and -inf fits in float32.
         self.shifts[self.shifts < -1e37] = -np.inf
 

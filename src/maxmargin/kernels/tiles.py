@@ -12,17 +12,27 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from maxmargin._core.jit import INLINE, jit
+from maxmargin._core.jit import INLINE, inline, jit, method
 from maxmargin._core.rows import Floats, Indices
-from maxmargin._core.simd import accumulate, aligned, load, padded, splat, store, width
-from maxmargin._core.threads import WORTH_A_THREAD, Team
-from maxmargin.kernels.functions import Formula, curve
+from maxmargin._core.simd import (
+    accumulate,
+    aligned,
+    exp2,
+    load,
+    maximum,
+    padded,
+    splat,
+    store,
+    width,
+)
+from maxmargin._core.threads import WORTH_A_THREAD, ThreadPool
+from maxmargin.kernels.functions import EXPONENTIAL, LOG2_E, TANH, Formula
 from maxmargin.kernels.points import Points
 
 MAX_ROWS = 2048
 """The most rows in one sweep. It bounds the memory of their copy."""
 _SHARED_BYTES = 2**19  # of a layout that is worth a second thread
-_ALONE = Team(1)
+_ALONE = ThreadPool(1)
 
 
 class Weights(NamedTuple):
@@ -91,24 +101,26 @@ class Tiles(ABC):
         return Operand(self._lay_rows(points, index), shifts, len(index))
 
     def columns(
-        self, index: Indices, points: Points | None = None, team: Team | None = None
+        self, index: Indices, points: Points | None = None, pool: ThreadPool | None = None
     ) -> Operand:
         points = points or self.points
         shifts = np.zeros(padded(len(index)), self.dtype)
         shifts[: len(index)] = points.shifts[index]
-        if team is None or len(index) * self.row_bytes < _SHARED_BYTES:
-            team = _ALONE
-        return Operand(self._lay_columns(points, index, team), shifts, len(index))
+        if pool is None or len(index) * self.row_bytes < _SHARED_BYTES:
+            pool = _ALONE
+        return Operand(self._lay_columns(points, index, pool), shifts, len(index))
 
     @abstractmethod
-    def sweep(self, rows: Operand, columns: Operand, route: Route, out: Floats, team: Team) -> None:
+    def sweep(
+        self, rows: Operand, columns: Operand, route: Route, out: Floats, pool: ThreadPool
+    ) -> None:
         """Send K(rows, columns) to `out`, which is at least `padded(columns.size)` wide."""
 
     @abstractmethod
     def _lay_rows(self, points: Points, index: Indices) -> Any: ...
 
     @abstractmethod
-    def _lay_columns(self, points: Points, index: Indices, team: Team) -> Any: ...
+    def _lay_columns(self, points: Points, index: Indices, pool: ThreadPool) -> Any: ...
 
 
 class StripTiles(Tiles):
@@ -119,18 +131,20 @@ class StripTiles(Tiles):
     height = 64
     """Rows in a tile."""
 
-    def _lay_columns(self, points: Points, index: Indices, team: Team) -> list[Any]:
+    def _lay_columns(self, points: Points, index: Indices, pool: ThreadPool) -> list[Any]:
         starts = range(0, len(index), self.grain)
-        return team.map(lambda at: self._lay_strip(points, index[at : at + self.grain]), starts)
+        return pool.map(lambda at: self._lay_strip(points, index[at : at + self.grain]), starts)
 
-    def sweep(self, rows: Operand, columns: Operand, route: Route, out: Floats, team: Team) -> None:
+    def sweep(
+        self, rows: Operand, columns: Operand, route: Route, out: Floats, pool: ThreadPool
+    ) -> None:
         def sweep_part(part: tuple[int, range]) -> None:
             at, firsts = part
             strip, count = columns.values[at // self.grain], min(self.grain, columns.size - at)
             tile = aligned((min(self.height, rows.size), padded(count)), self.dtype)
             tile[:, count:] = 0
             for first in firsts:
-                team.check()
+                pool.check()
                 sums = tile[: rows.size - first]
                 self._sum(rows.values, first, strip, sums)
                 _finish_tile(self.formula, sums, rows.shifts, first, columns.shifts, at, route, out)
@@ -138,9 +152,9 @@ class StripTiles(Tiles):
         firsts, starts = range(0, rows.size, self.height), range(0, columns.size, self.grain)
         worthwhile = self.cost * rows.size * columns.size > 4 * WORTH_A_THREAD
         # Weighted sums of different rows land in the same place, so only columns can be shared out.
-        splits = min(team.spare + 1, len(firsts)) if isinstance(route, np.ndarray) else 1
+        splits = min(pool.spare + 1, len(firsts)) if isinstance(route, np.ndarray) else 1
         parts = [(at, firsts[split::splits]) for at in starts for split in range(splits)]
-        team.map(sweep_part, parts, None if worthwhile else 1)
+        pool.map(sweep_part, parts, None if worthwhile else 1)
 
     @abstractmethod
     def _lay_strip(self, points: Points, index: Indices) -> Any: ...
@@ -148,6 +162,30 @@ class StripTiles(Tiles):
     @abstractmethod
     def _sum(self, rows: Any, first: int, strip: Any, tile: Floats) -> None:
         """Fill `tile` with the sums of the rows from `first` on against `strip`."""
+
+
+@method
+def term(formula: Formula, x: Any, z: Any) -> Any:
+    raise TypeError("term() runs only in compiled code")
+
+
+@inline
+def curve(formula: Formula, sums: Any, shifts: Any) -> Any:
+    """Kernel values from a vector of sums over features."""
+    argument = formula.scale * sums + shifts
+    if formula.curve == EXPONENTIAL:
+        return exp2(argument)
+    if formula.curve == TANH:
+        rising = exp2(maximum(argument * (-2 * LOG2_E), -64) * -1)
+        return 1 - 2 / (rising + 1)
+    value = argument * 0 + 1
+    degree = formula.degree
+    while degree:
+        if degree & 1:
+            value = value * argument
+        argument = argument * argument
+        degree >>= 1
+    return value
 
 
 def finish(

@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from maxmargin._core.data import NEVER
 from maxmargin._core.rows import Floats
 from maxmargin.analysis.margins import ON_MARGIN, is_against_rest
 from maxmargin.analysis.public import functional_margin
 from maxmargin.plot import inputs, style
-from maxmargin.training.data import NEVER
 
 
 def margins(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:

@@ -9,10 +9,10 @@ import scipy.sparse as sp
 from matplotlib.axes import Axes
 
 from maxmargin._core.errors import InputError
-from maxmargin._core.rules import whole
-from maxmargin.models.machines import Classifier
+from maxmargin._core.parameters import whole
 from maxmargin.plot import inputs, style
 from maxmargin.plot.lines import by_class, require_class_scores
+from maxmargin.svm.model import Classifier
 
 _GAP, _CAPTION = 0.08, 0.3  # in widths of an image
 

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from maxmargin._core.data import codes_among
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats
 from maxmargin.analysis.margins import is_classifier, values_of
 from maxmargin.analysis.public import labels_of
-from maxmargin.models.machines import Classifier
 from maxmargin.plot import inputs, style
 from maxmargin.plot.plane import Plane, points_of
-from maxmargin.training.data import codes_among
+from maxmargin.svm.model import Classifier
 
 
 def zero_lines(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:

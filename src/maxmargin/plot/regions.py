@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from maxmargin._core.data import codes_among
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices
 from maxmargin.analysis.bounds import support_among
@@ -19,11 +20,9 @@ from maxmargin.analysis.margins import (
     values_of,
 )
 from maxmargin.analysis.public import labels_of
-from maxmargin.models.machines import NoveltyDetector
 from maxmargin.plot import inputs, style
 from maxmargin.plot.plane import Plane, points_of, reaching
-from maxmargin.training.data import codes_among
-from maxmargin.training.result import Fit
+from maxmargin.svm.model import KernelFit, NoveltyDetector
 
 
 def boundary(
@@ -56,7 +55,12 @@ def boundary(
     winners, leads, heights = _survey(plane, fit, classes)
     hinge = None if is_one_class else inputs.hinge_at(fit)
     support = support_among(fit, rows)
-    if hinge and not isinstance(fit, Fit) and not fit.is_foreign and len(points) == fit.shape[0]:
+    if (
+        hinge
+        and not isinstance(fit, KernelFit)
+        and not fit.is_foreign
+        and len(points) == fit.shape[0]
+    ):
         # A linear model keeps no support vectors. They are the rows that are not past the margin.
         reach = loss_margins(replace(fit, model=record), rows, classes.take(codes, mode="clip"))
         support = np.flatnonzero(reach < (1 + ON_MARGIN) * hinge)

@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from maxmargin._core.errors import InputError
+from maxmargin._core.fit import Fit
 from maxmargin._core.rows import Floats, Indices
 from maxmargin.analysis.bounds import support_among
 from maxmargin.analysis.margins import ON_MARGIN
 from maxmargin.analysis.public import labels_of
 from maxmargin.plot import inputs, style
 from maxmargin.plot.plane import reaching
-from maxmargin.training.result import Outcome
 
 REGRESSORS = ("svr", "nusvr", "linearsvr")
 
@@ -24,7 +24,7 @@ def tube(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     trained the model, its support vectors are circled.
     """
     estimator = inputs.estimator_in(model)
-    if estimator._machine not in REGRESSORS:
+    if estimator._settings_class.kind.name not in REGRESSORS:
         raise InputError(
             f"plot.tube is for SVR, NuSVR and LinearSVR; got {type(estimator).__name__}."
         )
@@ -33,7 +33,11 @@ def tube(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     targets = inputs.numbers_of(labels_of(y, len(predictions)), "y")
     support = support_among(fit, rows)
     epsilon = half_width(fit, targets - predictions, support)
-    if estimator._machine == "linearsvr" and epsilon and len(targets) == fit.shape[0]:
+    if (
+        estimator._settings_class.kind.name == "linearsvr"
+        and epsilon
+        and len(targets) == fit.shape[0]
+    ):
         support = np.flatnonzero(np.abs(targets - predictions) > (1 - ON_MARGIN) * epsilon)
     if _has_one_feature(X):
         across, name = inputs.numbers_of(X).ravel(), inputs.names_of(X, "feature")[0]
@@ -68,11 +72,11 @@ def _has_one_feature(X: Any) -> bool:
         return False
 
 
-def half_width(fit: Outcome | None, residuals: Floats, support: Indices | None) -> float | None:
+def half_width(fit: Fit | None, residuals: Floats, support: Indices | None) -> float | None:
     """ε, if it is known. An old tool's file lacks it, and a ν machine's fit chooses its own."""
     if fit is None or fit.is_foreign:
         return None
-    if fit.settings.machine != "nusvr":
+    if fit.settings.kind.name != "nusvr":
         return float(fit.settings.epsilon)
     # No support vector is inside the tube, and the free ones are on its edge.
     return None if support is None or not len(support) else float(np.abs(residuals[support]).min())

@@ -1,36 +1,34 @@
 """The values of C and γ to try, where the user names none."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from maxmargin._core.errors import SettingError
+from maxmargin._core.parameters import whole
 from maxmargin._core.rows import Floats
-from maxmargin._core.rules import whole
-from maxmargin._core.threads import Team
-from maxmargin.kernels.functions import RADIAL
+from maxmargin._core.threads import ThreadPool
+from maxmargin.kernels.gamma import kernel_of
 from maxmargin.kernels.gram import Gram
-from maxmargin.kernels.space import Space
-from maxmargin.training.data import kernel_of
-from maxmargin.training.settings import Settings
+from maxmargin.kernels.plan import KernelPlan
+from maxmargin.svm.parameters import KernelSettings
 
 _POINTS = 8
 _SAMPLE = 400  # rows
 
 
 def grid_of(
-    settings: Settings, X: Any, y: Any, Cs: Any, gammas: Any
+    settings: KernelSettings, X: Any, y: Any, Cs: Any, gammas: Any
 ) -> tuple[list[Any], list[Any]]:
     """Each is a list of values, their number, or None."""
     Cs, gammas = _checked("Cs", Cs), _checked("gammas", gammas, "scale", "auto")
-    has_gamma = settings.kernel in (*RADIAL, "poly", "sigmoid")
+    has_gamma = "gamma" in settings.kernel_class.parameters
     if not isinstance(gammas, list):
         gammas = _spaced(*_gamma_range(settings, X), gammas or _POINTS) if has_gamma else ["scale"]
     if not isinstance(Cs, list):
         # C is in units of the labels over the kernel's values.
-        unit = float(np.std(y)) or 1.0 if settings.machine == "svr" else 1.0
-        low, high = (2**-4, 2**10) if settings.machine == "svr" else (2**-3, 2**11)
+        unit = float(np.std(y)) or 1.0 if settings.kind.name == "svr" else 1.0
+        low, high = (2**-4, 2**10) if settings.kind.name == "svr" else (2**-3, 2**11)
         if not has_gamma and not callable(settings.kernel):
             K = _sample(settings, X)
             unit /= float(K.diagonal().mean() - K.mean()) or 1.0
@@ -59,19 +57,19 @@ def _spaced(low: float, high: float, count: int) -> list[float]:
     return [float(f"{value:.3g}") for value in values]
 
 
-def _gamma_range(settings: Settings, X: Any) -> tuple[float, float]:
+def _gamma_range(settings: KernelSettings, X: Any) -> tuple[float, float]:
     """From a kernel that is nearly linear, to one that sees only the nearest rows."""
-    scale = kernel_of(replace(settings, gamma="scale"), X).gamma
-    if settings.kernel not in RADIAL:
+    scale = kernel_of(settings.replace(gamma="scale"), X).gamma
+    if not settings.kernel_class.is_radial:
         return scale / 64, scale * 2
-    probe = 1e-4 * (scale if settings.kernel == "rbf" else np.sqrt(scale / X.shape[1]))
-    distances = -np.log(np.maximum(_sample(replace(settings, gamma=probe), X), 1e-300))
+    probe = 1e-4 * (scale if settings.kernel_class.is_euclidean else np.sqrt(scale / X.shape[1]))
+    distances = -np.log(np.maximum(_sample(settings.replace(gamma=probe), X), 1e-300))
     distances = distances[distances > 1e-11] / probe
     near, usual = np.quantile(distances, [0.01, 0.5]) if len(distances) else (1 / scale,) * 2
     return 1 / (64 * usual), min(4 / near, 1024 / usual)
 
 
-def _sample(settings: Settings, X: Any) -> Floats:
+def _sample(settings: KernelSettings, X: Any) -> Floats:
     rows, kernel = (
         np.random.default_rng(0).permutation(X.shape[0])[:_SAMPLE],
         kernel_of(settings, X),
@@ -79,7 +77,9 @@ def _sample(settings: Settings, X: Any) -> Floats:
     part = X[np.ix_(rows, rows)] if kernel.is_given else X[rows]
     kernel.check_domain(part)
     everyone = np.arange(len(rows))
-    return Gram(Space(kernel, part, centred=True), everyone, Team(1), 0).exact_block(everyone)
+    return Gram(KernelPlan(kernel, part, centred=True), everyone, ThreadPool(1), 0).exact_block(
+        everyone
+    )
 
 
 def edge_warning(Cs: list[Any], gammas: list[Any], best: dict[str, Any]) -> str:

@@ -4,17 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._core.rows import Floats, Indices
-from maxmargin.kernels.given import take
-from maxmargin.training.result import Fit
+from maxmargin._core.rows import Floats, Indices, take
+from maxmargin.svm.model import KernelFit
 
 
-def usual_score(fit: Fit, X: Any, y: Any, weights: Floats, rows: Indices) -> float:
+def usual_score(fit: KernelFit, X: Any, y: Any, weights: Floats, rows: Indices) -> float:
     """Accuracy, or R²."""
     predictions, y, weights = fit.model.predict(take(X, rows), 1), y[rows], weights[rows]
-    if not weights.any() or (fit.settings.machine == "svr" and len(rows) < 2):
+    if not weights.any() or (fit.settings.kind.name == "svr" and len(rows) < 2):
         return np.nan
-    if fit.settings.machine == "svc":
+    if fit.settings.kind.name == "svc":
         return float(np.average(predictions == y, weights=weights))
     error, spread = (
         weights @ np.square(y - guess) for guess in (predictions, np.average(y, weights=weights))

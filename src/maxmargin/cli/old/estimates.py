@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from maxmargin._core.progress import progress
 from maxmargin._core.rows import Floats
-from maxmargin._progress import progress
 from maxmargin.analysis import held_out
 from maxmargin.analysis.bounds import precision_and_recall
 from maxmargin.cli.messages import Narrator

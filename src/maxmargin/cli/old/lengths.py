@@ -6,11 +6,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from maxmargin._core.rows import Floats
-from maxmargin._core.threads import Team
-from maxmargin.formats.sequences import grouped
+from maxmargin._core.threads import ThreadPool
+from maxmargin.io.data import grouped
 from maxmargin.kernels.functions import Kernel
 from maxmargin.kernels.gram import Gram
-from maxmargin.kernels.space import Space
+from maxmargin.kernels.plan import KernelPlan
 
 _MOST_ROWS = 1000  # of a query whose pairs are all measured
 
@@ -45,7 +45,10 @@ def of_rows(kernel: Kernel, X: sp.csr_array) -> Lengths:
 def of_pairs(kernel: Kernel, X: sp.csr_array, y: Floats, qid: Any) -> Lengths:
     """Of the differences between rows of one query that have unequal grades."""
     order, starts = grouped(np.zeros(len(y)) if qid is None else qid)
-    gram, random = Gram(Space(kernel, X), np.arange(len(y)), Team(1), 0), np.random.default_rng(0)
+    gram, random = (
+        Gram(KernelPlan(kernel, X), np.arange(len(y)), ThreadPool(1), 0),
+        np.random.default_rng(0),
+    )
     total = count = longest = 0.0
     for whole in np.split(order, starts[1:-1]):
         rows = random.permutation(whole)[:_MOST_ROWS]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,10 @@ from maxmargin._core.rows import Floats, Indices
 from maxmargin.cli.messages import certificate, say
 from maxmargin.cli.old import shared, validation
 from maxmargin.cli.old.flags import Arguments
-from maxmargin.formats import liblinear_model
-from maxmargin.formats.sparse_text import Rows, read_rows
-from maxmargin.formats.streams import write_lines
-from maxmargin.training.folds import libsvm_folds
+from maxmargin.cli.old.folds import libsvm_folds
+from maxmargin.io import liblinear_model
+from maxmargin.io.sparse_text import Rows, read_rows
+from maxmargin.io.streams import write_lines
 
 _LETTERS = {"C": "c", "epsilon": "p", "nu": "n", "class_weight": "w", "n_jobs": "m"}
 _REGRESSORS = (11, 12, 13)
@@ -101,15 +100,15 @@ class _Folds:
 
 def _search(folds: _Folds, settings: Any, flags: dict[str, Any]) -> None:
     print(f"Doing parameter search with {folds.count}-fold cross validation.")
-    y, settings, best = folds.y, replace(settings, warm_start=True), (math.inf, 0.0, 0.0)
-    is_regression = settings.machine == "linearsvr"
+    y, settings, best = folds.y, settings.replace(warm_start=True), (math.inf, 0.0, 0.0)
+    is_regression = settings.kind.name == "linearsvr"
     widest = float(np.abs(y).max())
     tubes = np.arange(_TUBES)[::-1] * (widest / _TUBES) if is_regression else np.zeros(1)
     for tube in tubes[tubes <= (flags["p"] or math.inf)].tolist():  # -p 0 sets no limit.
         settled = 0
         for C in _costs(folds, settings, flags, tube):
             changes = {"C": C} | ({"epsilon": tube} if is_regression else {})
-            predictions = folds.predict(replace(settings, **changes))
+            predictions = folds.predict(settings.replace(**changes))
             loss = float(np.mean(np.square(predictions - y) if is_regression else predictions != y))
             best = min(best, (loss, C, tube), key=lambda entry: entry[0])
             score = (
@@ -132,8 +131,8 @@ def _costs(folds: _Folds, settings: Any, flags: dict[str, Any], tube: float) -> 
     """Doubling, from a C so small that every row is inside the margin (Chu and others, 2015)."""
     y, most = folds.y, 2.0**10
     longest = float(folds.X.power(2).sum(axis=1).max()) + max(flags["B"], 0) ** 2 or 1.0
-    least = 1 / (len(y) * longest * (1 if settings.machine == "logistic" else 2))
-    if settings.machine == "linearsvr":
+    least = 1 / (len(y) * longest * (1 if settings.kind.name == "logistic" else 2))
+    if settings.kind.name == "linearsvr":
         loss, most = np.square(np.maximum(np.abs(y) - tube, 0)).sum(), 2.0**20
         least = 0.01 * loss / (8 * np.abs(y).sum() ** 2 * longest) if loss else most
     C = flags["c"] or 2.0 ** math.floor(math.log2(max(least, 1e-300)))

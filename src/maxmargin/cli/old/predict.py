@@ -5,20 +5,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxmargin._core.errors import InputError
+from maxmargin._core.fit import Fit
 from maxmargin._core.rows import Floats, normal_matrix
 from maxmargin.cli.messages import require_writable, warn
 from maxmargin.cli.old import validation
 from maxmargin.cli.old.flags import Arguments
-from maxmargin.formats.alignment import Shape, align, for_model
-from maxmargin.formats.foreign import order_of
-from maxmargin.formats.models import read_model
-from maxmargin.formats.sparse_text import Rows, read_rows
-from maxmargin.formats.streams import write_lines
-from maxmargin.training.result import Outcome
+from maxmargin.io.alignment import Shape, align, for_model
+from maxmargin.io.foreign import order_of
+from maxmargin.io.models import read_model
+from maxmargin.io.sparse_text import Rows, read_rows
+from maxmargin.io.streams import write_lines
 
 
 class Inputs(NamedTuple):
-    fit: Outcome
+    fit: Fit
     model: Any
     X: Any
     """At the model's width."""
@@ -29,7 +29,7 @@ class Inputs(NamedTuple):
 
 def read_inputs(data: str, model: str, output: str, *, sequences: bool = False) -> Inputs:
     fit = read_model(model)
-    if (machine := fit.settings.machine) == "multilabel" or (machine == "sequence") != sequences:
+    if (machine := fit.settings.kind.name) == "multilabel" or (machine == "sequence") != sequences:
         raise InputError(f"{model} is a model of the kind {machine}. Use maxmargin predict.")
     require_writable(output, data, model)
     rows = read_rows(data)
@@ -69,7 +69,7 @@ def run(arguments: Arguments) -> None:
     write_lines(output, lines)
 
     predictions, y = predictions[~np.isnan(y)], y[~np.isnan(y)]
-    if len(y) and classes is None and fit.settings.machine != "oneclass":
+    if len(y) and classes is None and fit.settings.kind.name != "oneclass":
         error, correlation = validation.regression_scores(predictions, y)
         report.append(f"Mean squared error = {error:g} (regression)")
         report.append(f"Squared correlation coefficient = {correlation:g} (regression)")

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from maxmargin._core.errors import InputError, SettingError
+from maxmargin._core.progress import progress
+from maxmargin._core.registry import train
 from maxmargin._core.rows import Indices
-from maxmargin._progress import progress
 from maxmargin.cli.messages import Narrator, require_writable, say
 from maxmargin.cli.old.flags import Arguments
-from maxmargin.formats.foreign import KERNELS
-from maxmargin.formats.sparse_text import Rows
-from maxmargin.training.folds import label_order
-from maxmargin.training.machines import train
+from maxmargin.cli.old.folds import label_order
+from maxmargin.io.foreign import KERNELS
+from maxmargin.io.sparse_text import Rows
 
 
 def model_path(arguments: Arguments) -> str:
@@ -54,17 +54,10 @@ def fit_rows(
     """Train, with ties settled by the order in which the labels first appear."""
     if getattr(settings, "class_weight", None):  # A fold may lack a class.
         present = {label: weight for label, weight in settings.class_weight.items() if label in y}
-        settings = replace(settings, class_weight=present)
+        settings = settings.replace(class_weight=present)
     with progress("Training", shown=shown and sys.stderr.isatty()) as report:
-        fit = train(
-            settings,
-            X,
-            y,
-            weights,
-            listener=Narrator(report),
-            name=lambda k: f"feature {k + base}",
-            **options,
-        )
+        listener = Narrator(report, lambda k: f"feature {k + base}")
+        fit = train(settings, X, y, weights, listener, **options)
     if getattr(fit.model, "classes", None) is not None and "classes" not in options:
         fit = replace(fit, model=replace(fit.model, precedence=label_order(y)))
     return replace(fit, index_base=base)

@@ -9,12 +9,11 @@ from maxmargin._core.errors import InputError
 from maxmargin.cli.messages import warn
 from maxmargin.cli.old.flags import Arguments
 from maxmargin.cli.old.predict import Inputs, read_inputs
-from maxmargin.formats import sequences
-from maxmargin.formats.data import qids_of
-from maxmargin.formats.streams import write_lines
-from maxmargin.formats.svmlight_model import function_of
-from maxmargin.models.linear import LinearModel
-from maxmargin.structures.ranking_metrics import count_swaps
+from maxmargin.io.data import by_qid, qids_of
+from maxmargin.io.streams import write_lines
+from maxmargin.io.svmlight_model import function_of
+from maxmargin.linear.model import LinearModel
+from maxmargin.ranking.metrics import count_swaps
 
 Result = tuple[Any, list[str]]
 """The lines of the output file, and of the report."""
@@ -51,7 +50,7 @@ def _multiclass(inputs: Inputs, path: str) -> Result:
 
 
 def _hmm(inputs: Inputs, path: str) -> Result:
-    order, starts = sequences.by_qid(inputs.rows, qids_of(inputs.rows), warn)
+    order, starts = by_qid(inputs.rows, qids_of(inputs.rows), warn)
     tags = inputs.model.tag(inputs.X[order], starts, None)
     errors = np.add.reduceat(1.0 * (tags != inputs.y[order]), starts[:-1])
     report = [*_report(errors), f"Average loss per word: {errors.sum() / len(tags):.4f}"]

@@ -8,18 +8,17 @@ from typing import Any
 import numpy as np
 
 from maxmargin._core.errors import InputError
+from maxmargin._core.fit import Fit
 from maxmargin._core.rows import Indices, require_room
 from maxmargin.cli.messages import certificate, require_writable, warn
 from maxmargin.cli.old import shared
 from maxmargin.cli.old.flags import Arguments
-from maxmargin.formats import sequences
-from maxmargin.formats.data import qids_of
-from maxmargin.formats.models import usual_format, write_model
-from maxmargin.formats.sparse_text import Rows, read_rows
-from maxmargin.structures.multiclass import Multiclass
-from maxmargin.training.result import Outcome
-from maxmargin.training.settings import RankSettings
-from maxmargin.training.structured_settings import SequenceSettings, StructureSettings
+from maxmargin.io.data import by_qid, qids_of, weights_of
+from maxmargin.io.models import usual_format, write_model
+from maxmargin.io.sparse_text import Rows, read_rows
+from maxmargin.ranking.parameters import RankSettings
+from maxmargin.structured.parameters import SequenceSettings, StructureSettings
+from maxmargin.structured.structures.multiclass import Multiclass
 
 _ERROR = 100.0  # the loss of a wrong class
 
@@ -66,14 +65,12 @@ def _labels(rows: Rows) -> tuple[Indices, Indices]:
     return y, np.arange(1, y.max() + 1)
 
 
-def _fit(
-    settings: Any, flags: dict[str, Any], X: Any, y: Any, weights: Any, **options: Any
-) -> Outcome:
-    fit: Outcome = shared.fit_rows(settings, X, y, weights, 1, flags["v"] > 0, **options)
+def _fit(settings: Any, flags: dict[str, Any], X: Any, y: Any, weights: Any, **options: Any) -> Fit:
+    fit: Fit = shared.fit_rows(settings, X, y, weights, 1, flags["v"] > 0, **options)
     return fit
 
 
-def _multiclass(rows: Rows, flags: dict[str, Any]) -> Outcome:
+def _multiclass(rows: Rows, flags: dict[str, Any]) -> Fit:
     y, classes = _labels(rows)
     settings = StructureSettings(
         C=flags["c"] / len(y), tol=_tol(flags, _ERROR), structure=Multiclass(_ERROR),
@@ -82,18 +79,18 @@ def _multiclass(rows: Rows, flags: dict[str, Any]) -> Outcome:
     return _fit(settings, flags, rows.features(), y, rows.weights(), classes=classes)
 
 
-def _hmm(rows: Rows, flags: dict[str, Any]) -> Outcome:
-    (y, classes), (order, starts) = _labels(rows), sequences.by_qid(rows, qids_of(rows), warn)
+def _hmm(rows: Rows, flags: dict[str, Any]) -> Fit:
+    (y, classes), (order, starts) = _labels(rows), by_qid(rows, qids_of(rows), warn)
     count = len(starts) - 1
     settings = SequenceSettings(
         C=flags["c"] / count, tol=_tol(flags, len(y) / count), transitions=bool(flags["-t"]),
         fit_intercept=False,
     )  # fmt: skip
-    X, weights = rows.features()[order], sequences.weights_of(rows, order, starts)
+    X, weights = rows.features()[order], weights_of(rows, order, starts)
     return _fit(settings, flags, X, y[order], weights, classes=classes, starts=starts)
 
 
-def _rank(rows: Rows, flags: dict[str, Any]) -> Outcome:
+def _rank(rows: Rows, flags: dict[str, Any]) -> Fit:
     qid, (kernel, letters) = qids_of(rows), shared.svmlight_kernel(flags)
     C = flags["c"] / (1 if qid is None else len(np.unique(qid)))
     with shared.flags_named(letters):

@@ -6,8 +6,8 @@ import numpy as np
 
 from maxmargin.cli.old.flags import Arguments
 from maxmargin.cli.old.predict import read_inputs
-from maxmargin.formats.streams import write_lines
-from maxmargin.formats.svmlight_model import function_of
+from maxmargin.io.streams import write_lines
+from maxmargin.io.svmlight_model import function_of
 
 
 def run(arguments: Arguments) -> None:

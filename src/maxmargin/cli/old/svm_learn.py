@@ -5,17 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxmargin._core.errors import InputError
+from maxmargin._core.registry import settings_of
 from maxmargin._core.rows import Floats
 from maxmargin.cli.messages import certificate, require_writable
 from maxmargin.cli.old import estimates, lengths, shared
 from maxmargin.cli.old.flags import Arguments
-from maxmargin.formats.data import qids_of
-from maxmargin.formats.models import write_model
-from maxmargin.formats.sparse_text import Rows, read_rows, shortest
-from maxmargin.formats.streams import write_lines
-from maxmargin.formats.svmlight_model import function_of
-from maxmargin.kernels.functions import Kernel
-from maxmargin.training.machines import settings_of
+from maxmargin.io.data import qids_of
+from maxmargin.io.models import write_model
+from maxmargin.io.sparse_text import Rows, read_rows, shortest
+from maxmargin.io.streams import write_lines
+from maxmargin.io.svmlight_model import function_of
+from maxmargin.kernels.functions import KERNELS
 
 _LETTERS = {"epsilon": "w", "tol": "e", "cache_size": "m"}
 
@@ -49,7 +49,7 @@ def run(arguments: Arguments) -> None:
     qid = qids_of(rows) if machine == "rank" else None
 
     values, letters = shared.svmlight_kernel(flags)
-    kernel = Kernel(values["kernel"], values["gamma"], values["degree"], values["coef0"])
+    kernel = KERNELS[values["kernel"]](values["gamma"], values["degree"], values["coef0"])
     lines: list[str] = []
     with shared.flags_named(_LETTERS | letters | {"C": "c", "positive_fraction": "p"}):
         values |= {name: flags[key] for name, key in _LETTERS.items()}
@@ -174,11 +174,11 @@ def _summary(trained: Trained, X: Any) -> list[str]:
     function, settings, kept = function_of(trained.fit), trained.fit.settings, trained.weights > 0
     y, alphas, is_bound = trained.y[kept], trained.alphas[kept], trained.is_bound[kept]
     values = function.values(X[kept], None).ravel()
-    if settings.machine == "rank":
+    if settings.kind.name == "rank":
         count, bounded, loss, _ = trained.fit.pairs
         first = "Optimization finished."
     else:
-        is_regression = settings.machine == "svr"
+        is_regression = settings.kind.name == "svr"
         miss = np.abs(y - values) - settings.epsilon if is_regression else 1 - y * values
         violation = max(0.0, *np.where(is_bound, 0, miss), *np.where(alphas == 0, 0, -miss))
         wrong = f"{np.sum(y * values <= 0)} misclassified, " * (not is_regression)
@@ -193,7 +193,7 @@ def _summary(trained: Trained, X: Any) -> list[str]:
 
 
 def _estimates(trained: Trained, X: Any, rho: float) -> list[str]:
-    if (machine := trained.fit.settings.machine) not in ("svc", "tsvc"):
+    if (machine := trained.fit.settings.kind.name) not in ("svc", "tsvc"):
         return []
     function, kept = function_of(trained.fit), trained.weights > 0
     squares, alphas = lengths.squares(function.kernel, X[kept])[1], trained.alphas[kept]

@@ -11,8 +11,8 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.rows import MAX_FEATURES, Floats, Indices
 from maxmargin.cli.messages import require_writable, say
 from maxmargin.cli.old.flags import Arguments
-from maxmargin.formats.sparse_text import Rows, read_rows, row_texts
-from maxmargin.formats.streams import open_source, write_lines
+from maxmargin.io.sparse_text import Rows, read_rows, row_texts
+from maxmargin.io.streams import open_source, write_lines
 
 
 class Ranges(NamedTuple):

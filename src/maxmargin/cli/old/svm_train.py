@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 
 from maxmargin._core.errors import InputError
+from maxmargin._core.registry import settings_of
 from maxmargin._core.rows import Floats, Indices
 from maxmargin.cli.old import shared, validation
 from maxmargin.cli.old.flags import Arguments
-from maxmargin.formats.foreign import KERNELS, order_of
-from maxmargin.formats.libsvm_model import MACHINES
-from maxmargin.formats.models import write_model
-from maxmargin.formats.sparse_text import Rows, read_rows
-from maxmargin.models.machines import Classifier, Regressor
-from maxmargin.models.voting import pairs_in_order
-from maxmargin.training.folds import libsvm_folds
-from maxmargin.training.result import Fit
-from maxmargin.training.settings import CLASSIFIERS, REGRESSORS, USERS, Settings
+from maxmargin.cli.old.folds import libsvm_folds
+from maxmargin.io.foreign import KERNELS, order_of
+from maxmargin.io.libsvm_model import MACHINES
+from maxmargin.io.models import write_model
+from maxmargin.io.sparse_text import Rows, read_rows
+from maxmargin.plot.regression import REGRESSORS
+from maxmargin.svm.model import Classifier, KernelFit, Regressor
+from maxmargin.svm.parameters import KernelSettings
+from maxmargin.svm.voting import pairs_in_order
 
 _LETTERS = {
     "C": "c",
@@ -40,21 +41,20 @@ def run(arguments: Arguments) -> None:
         raise InputError("-b 1 is not available for a one-class machine.")
     rows = read_rows(arguments.files[0])
     cure, needs_labels = "For regression, use -s 3.", machine != "oneclass"
-    y = rows.classes(cure) if machine in CLASSIFIERS else rows.targets(required=needs_labels)
+    y = rows.classes(cure) if machine in ("svc", "nusvc") else rows.targets(required=needs_labels)
     with shared.flags_named(_LETTERS | {"gamma": "g", "class_weight": "w"}):
-        settings = Settings(
+        declared = settings_of(machine).parameters
+        settings = settings_of(
             machine,
             kernel=KERNELS[flags["t"]],
             gamma=flags["g"] or 1 / max(rows.X.shape[1] - 1, 1),
             shrinking=bool(flags["h"]),
-            probability=bool(flags["b"]) and machine in CLASSIFIERS,
-            class_weight=shared.known_weights(flags["w"], y) if machine in CLASSIFIERS else None,
+            probability=bool(flags["b"]) and machine in ("svc", "nusvc"),
+            class_weight=shared.known_weights(flags["w"], y)
+            if machine in ("svc", "nusvc")
+            else None,
             random_state=0,
-            **{
-                name: flags[key]
-                for name, key in _LETTERS.items()
-                if machine in USERS.get(name, (machine,))
-            },
+            **{name: flags[key] for name, key in _LETTERS.items() if declared[name].is_flag},
         )
     learner = _Learner(settings, rows, y)
     if path is None:
@@ -75,7 +75,7 @@ def run(arguments: Arguments) -> None:
 
 
 class _Learner:
-    def __init__(self, settings: Settings, rows: Rows, y: Any) -> None:
+    def __init__(self, settings: KernelSettings, rows: Rows, y: Any) -> None:
         self._settings, self._y, self._weights = settings, y, rows.weights()
         self._serials: Indices | None = None
         if settings.kernel == "precomputed":
@@ -85,11 +85,13 @@ class _Learner:
         else:
             self._X, self._base = rows.features(), rows.index_base
 
-    def fit(self, rows: Indices, shown: bool = False) -> Fit:
+    def fit(self, rows: Indices, shown: bool = False) -> KernelFit:
         X = self._X if len(rows) == len(self._y) else self._X[rows]
         X = X if self._serials is None else X[:, self._serials[rows]].toarray()
         weights = None if self._weights is None else self._weights[rows]
-        fit: Fit = shared.fit_rows(self._settings, X, self._y[rows], weights, self._base, shown)
+        fit: KernelFit = shared.fit_rows(
+            self._settings, X, self._y[rows], weights, self._base, shown
+        )
         self._support = rows[fit.model.expansion.support]
         if self._serials is None:
             return fit
@@ -104,16 +106,16 @@ class _Learner:
             model = self.fit(kept).model
             return validation.predictions_of(model, self._rows(held), self._settings.probability)[0]
 
-        is_classifier = self._settings.machine in CLASSIFIERS
+        is_classifier = self._settings.kind.name in ("svc", "nusvc")
         folds = libsvm_folds(len(self._y), count, self._y if is_classifier else None)
         return validation.held_out_predictions(folds, self._y, predict)
 
-    def summary(self, fit: Fit) -> list[str]:
+    def summary(self, fit: KernelFit) -> list[str]:
         """LIBSVM's lines for each subproblem of the latest fit, which is of all rows."""
         settings, model, y = self._settings, fit.model, self._y
         matrix, lines = model.expansion.coefficients.tocsc(), []
         weights = np.ones(len(y)) if self._weights is None else self._weights
-        if settings.machine == "svc" and fit.class_weights is not None:
+        if settings.kind.name == "svc" and fit.class_weights is not None:
             weights = weights * fit.class_weights[np.unique(y, return_inverse=True)[1]]
         for output, sign, rows in _subproblems(model, y):
             span = slice(*matrix.indptr[output : output + 2])
@@ -121,15 +123,15 @@ class _Learner:
             primal, C = fit.objectives[output], settings.C
             value = abs(primal) * np.nan_to_num(fit.gaps[output]) - primal
             lines += ["*", f"optimization finished, #iter = {fit.steps[output]}"]
-            if settings.machine == "nusvc":
+            if settings.kind.name == "nusvc":
                 C = sizes.sum() / (settings.nu * weights[rows].sum())
                 lines, value = [*lines, f"C = {C:f}"], value * C * C
             is_bound = sizes >= C * weights[support] * (1 - 1e-12)
-            if settings.machine == "nusvr" and not is_bound.all():
+            if settings.kind.name == "nusvr" and not is_bound.all():
                 free = support[~is_bound][:100]
                 tube = np.median(np.abs(y[free] - model.predict(self._rows(free), None)))
                 lines.append(f"epsilon = {tube:f}")
-            elif settings.machine in ("svc", "svr") and np.ptp(weights[rows]) == 0:
+            elif settings.kind.name in ("svc", "svr") and np.ptp(weights[rows]) == 0:
                 lines.append(f"nu = {sizes.sum() / (C * weights[rows].sum()):f}")
             lines.append(f"obj = {value:f}, rho = {-sign * model.expansion.intercept[output]:f}")
             lines.append(f"nSV = {len(sizes)}, nBSV = {is_bound.sum()}")

@@ -8,8 +8,8 @@ import numpy as np
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices
 from maxmargin.cli.messages import say
-from maxmargin.formats.foreign import order_of
-from maxmargin.models.linear import LinearModel
+from maxmargin.io.foreign import order_of
+from maxmargin.linear.model import LinearModel
 
 LAPLACE = (
     "Prob. model for test data: target value = predicted value + z,\n"

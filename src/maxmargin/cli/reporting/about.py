@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from maxmargin._core.fit import Fit
 from maxmargin.cli.messages import certificate
 from maxmargin.cli.reporting.blocks import Block, Facts, Section, counted, listed
 from maxmargin.cli.reporting.classes import names_of
-from maxmargin.formats.alignment import Shape
-from maxmargin.training.result import Fit, Outcome
-from maxmargin.training.settings import USERS
+from maxmargin.io.alignment import Shape
+from maxmargin.svm.model import KernelFit
 
 MACHINES = {
     "svc": "Support vector classifier",
@@ -28,7 +28,7 @@ MACHINES = {
 _SETTINGS = ("C", "nu", "epsilon", "reg", "delta", "loss", "penalty", "l1_ratio", "multi_class")
 
 
-def evidence(fit: Outcome) -> Section:
+def evidence(fit: Fit) -> Section:
     if fit.is_foreign:
         text = "There is none: the model is from an old tool's file, which keeps no evidence."
         return Section("Certificate", [text])
@@ -37,7 +37,7 @@ def evidence(fit: Outcome) -> Section:
     if not fit.converged:
         found.append(fit.shortfall())
     if not np.isnan(fit.gaps).any():
-        guessed = " and guessed labels" * (fit.settings.machine == "tsvc")
+        guessed = " and guessed labels" * (fit.settings.kind.name == "tsvc")
         found.append(
             "The duality gap is a proof of how well training solved its problem: with these "
             f"settings{guessed}, no model has an objective more than about "
@@ -50,11 +50,11 @@ def _percent(gap: float) -> str:
     return np.format_float_positional(100 * max(gap, 1e-12), 2, fractional=False, trim="-") + "%"
 
 
-def description(fit: Outcome) -> Section:
+def description(fit: Fit) -> Section:
     model, facts = fit.model, {}
-    if isinstance(fit, Fit):
+    if isinstance(fit, KernelFit):
         facts["Kernel"] = _kernel(fit)
-        if not (fit.settings.machine == "rank" and model.expansion.kernel.name == "linear"):
+        if not (fit.settings.kind.name == "rank" and model.expansion.kernel.name == "linear"):
             facts["Support vectors"] = f"{len(model.expansion.support):,}"
     if not fit.is_foreign:  # Such a file lacks both, and the record holds only stand-ins.
         facts["Settings"] = _settings(fit)
@@ -71,7 +71,7 @@ def description(fit: Outcome) -> Section:
     return Section("Model", [Facts(facts)])
 
 
-def _kernel(fit: Fit) -> str:
+def _kernel(fit: KernelFit) -> str:
     kernel = fit.model.expansion.kernel
     parts = [kernel.name]
     if kernel.name != "linear" and not kernel.is_given:
@@ -81,11 +81,10 @@ def _kernel(fit: Fit) -> str:
     return ", ".join(parts + [f"degree = {kernel.degree}"] * (kernel.name == "poly"))
 
 
-def _settings(fit: Outcome) -> str:
-    values = {name: getattr(fit.settings, name, None) for name in (*_SETTINGS, "tol")}
-    if isinstance(fit, Fit):  # The kernel machines share a record, and each uses a part of it.
-        machine = fit.settings.machine
-        values = {name: values[name] for name in values if machine in USERS.get(name, [machine])}
+def _settings(fit: Fit) -> str:
+    declared = fit.settings.parameters
+    names = [n for n in (*_SETTINGS, "tol") if n in declared and declared[n].is_argument]
+    values = {name: getattr(fit.settings, name) for name in names}
     if np.size(getattr(fit.model, "classes", ())) < 3:
         values.pop("multi_class", None)
     return ", ".join(

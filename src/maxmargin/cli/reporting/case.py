@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from maxmargin._core.fit import Fit
 from maxmargin._core.rows import Indices
 from maxmargin.cli.messages import warn
 from maxmargin.cli.predicted import predict_file
-from maxmargin.formats.data import Arrays
-from maxmargin.formats.models import read_model
-from maxmargin.formats.streams import display_name
-from maxmargin.training.result import Outcome
+from maxmargin.io.data import Arrays
+from maxmargin.io.models import read_model
+from maxmargin.io.streams import display_name
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
     name: str
     """Of the model's file."""
-    fit: Outcome
+    fit: Fit
     source: Any
     model: Any
     """It takes X, which may be wider than the training rows were."""
@@ -53,7 +53,7 @@ def read_case(options: Namespace) -> Case:
         warn(message)
 
     fit = read_model(options.model)
-    fit = replace(fit, settings=replace(fit.settings, n_jobs=options.n_jobs))
+    fit = replace(fit, settings=fit.settings.replace(n_jobs=options.n_jobs))
     found = predict_file(fit, options, note)
     known = found.has_label
     if known.any() and not known.all() and found.machine != "oneclass":

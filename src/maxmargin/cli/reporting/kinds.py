@@ -11,9 +11,9 @@ from maxmargin.cli.reporting import blocks, charts, classes
 from maxmargin.cli.reporting.blocks import Block, Section, Tiles, amount, counted, share
 from maxmargin.cli.reporting.case import Case
 from maxmargin.cli.reporting.margins import Study
-from maxmargin.formats.data import label_sets
+from maxmargin.io.data import label_sets
 from maxmargin.plot.regression import REGRESSORS, half_width
-from maxmargin.structures.ranking_metrics import count_swaps
+from maxmargin.ranking.metrics import count_swaps
 
 _NO_LABELS = "The file has no labels, so there is nothing to score. In a table, --label names them."
 
@@ -25,7 +25,7 @@ class Results(NamedTuple):
 
 
 def results_of(case: Case) -> Results:
-    machine = case.fit.settings.machine
+    machine = case.fit.settings.kind.name
     if machine == "oneclass":
         return _novelty(case)
     if machine == "multilabel":

@@ -12,10 +12,10 @@ from maxmargin.cli.reporting import blocks, charts
 from maxmargin.cli.reporting.blocks import Block, Findings, Section
 from maxmargin.cli.reporting.case import Case
 from maxmargin.cli.reporting.classes import guesses_of, names_of
-from maxmargin.formats.data import Arrays
-from maxmargin.formats.sparse_text import Rows
+from maxmargin.io.data import Arrays
+from maxmargin.io.sparse_text import Rows
 from maxmargin.plot.distribution import wanted_lead
-from maxmargin.training.result import Fit
+from maxmargin.svm.model import KernelFit
 
 
 class Study:
@@ -70,7 +70,7 @@ class Study:
         )
         if any("second class" in finding.meaning for finding in findings):
             text += f" The second class is {names_of(fit.model.classes)[1]}."
-        if not isinstance(fit, Fit):
+        if not isinstance(fit, KernelFit):
             text += (
                 " A linear model keeps none of its rows, so this file is taken for the training "
                 "data only because it has as many. If it is not, ignore this section."
@@ -84,7 +84,7 @@ class Study:
                 "There are no bounds: they need the rows that trained the model, and an old "
                 "tool's file does not say which those were."
             )
-        if fit.settings.machine == "tsvc":
+        if fit.settings.kind.name == "tsvc":
             return "There are no bounds: they do not hold for a model that guesses labels."
         if rows != fit.shape[0]:
             cause = f"it has {blocks.counted(rows, 'labelled row')}, and training had "

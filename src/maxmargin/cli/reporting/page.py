@@ -31,7 +31,7 @@ def page_of(case: Case) -> str:
         # A page gets passed around, and the folders of its maker are no part of it.
         model=os.path.basename(case.name),
         data=os.path.basename(case.source.name),
-        machine=about.MACHINES[fit.settings.machine],
+        machine=about.MACHINES[fit.settings.kind.name],
         rows=counted(len(case.predictions), "row"),
         summary=case.summary,
         notes=[_without_folders(note, case.source.name) for note in notes],

@@ -1,0 +1,1 @@
+"""Places for rows other than this process's memory."""

@@ -1,0 +1,109 @@
+"""The `Backend` of Dask's arrays and frames: as rows to train on, and as rows to predict lazily.
+
+Dask may be installed without its package `distributed`, so that is imported only where it is used.
+"""
+
+import functools
+import importlib.util
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import dask
+import numpy as np
+import scipy.sparse as sp
+
+from maxmargin._core.backend import RemoteRows
+from maxmargin._core.errors import InputError
+from maxmargin._core.parameters import Settings
+from maxmargin._core.rows import stacked
+
+
+def computed(value: Any) -> Any:
+    return value.compute()
+
+
+def for_training(X: Any, settings: Settings) -> Any:
+    """On the workers of the active client. Without one, or if need be, loaded here."""
+    if client := _active_client():
+        if not (obstacle := settings.cluster_obstacle()):
+            return sharded(client, X)
+        warnings.warn(f"{obstacle}, so all of X is loaded into this process.", stacklevel=2)
+    if hasattr(X, "columns") or X.ndim != 2 or X.numblocks[1] > 1:
+        return X.compute()
+    chunks = dask.compute(*np.ravel(X.to_delayed()))
+    return stacked(chunks) if any(map(sp.issparse, chunks)) else np.concatenate(chunks)
+
+
+def apply(method: Callable[[Any, Any], Any], estimator: Any, X: Any) -> Any:
+    if not importlib.util.find_spec("distributed"):
+        return method(estimator, X)
+    model = object.__new__(type(estimator))  # A later fit must not change the result.
+    model.__dict__ = dict(vars(estimator))
+    return _lazily(functools.partial(_call, method.__name__), model, X)
+
+
+def _call(name: str, model: Any, X: Any) -> Any:
+    return getattr(model, name)(X)
+
+
+def _active_client() -> Any:
+    try:
+        from distributed import get_client
+
+        return get_client()
+    except (ImportError, ValueError):
+        return None
+
+
+def _row_chunks(X: Any) -> Any:
+    if X.ndim != 2 or not X.shape[1]:
+        raise InputError(f"X must be rows × features; got a Dask collection of shape {X.shape}.")
+    return X if hasattr(X, "columns") or X.numblocks[1] == 1 else X.rechunk({1: -1})
+
+
+def sharded(client: Any, X: Any) -> RemoteRows:
+    from maxmargin.backends.dask.shard import checked_matrix
+    from maxmargin.backends.dask.sharded import spread
+
+    parts = _row_chunks(X).to_delayed()
+    chunks = client.compute(parts if isinstance(parts, list) else parts.ravel().tolist())
+    return spread(client, client.map(checked_matrix, chunks, pure=False))
+
+
+class _Method:
+    """Of a model as it is now. It is no tuple, so that Dask does not search it."""
+
+    def __init__(self, function: Callable[..., Any], model: Any, nothing: Any) -> None:
+        self.function, self.model, self.nothing = function, model, nothing
+
+
+def _apply(chunk: Any, method: _Method) -> Any:
+    if hasattr(chunk, "to_scipy_sparse"):
+        chunk = chunk.to_scipy_sparse()
+    return method.function(method.model, chunk) if chunk.shape[0] else method.nothing
+
+
+def _apply_to_frame(frame: Any, method: _Method) -> Any:
+    import pandas as pd
+
+    values = _apply(frame, method)
+    return (pd.Series if values.ndim == 1 else pd.DataFrame)(values, index=frame.index)
+
+
+def _lazily(function: Callable[..., Any], model: Any, X: Any) -> Any:
+    """``function(model, X)``: an array; or for a frame, a series or frame on its index."""
+    X = _row_chunks(X)
+    # One row shows the type of the result, and whatever is wrong with the model or the columns.
+    is_frame = hasattr(X, "columns")
+    row = X._meta_nonempty.iloc[:1] if is_frame else np.ones((1, X.shape[1]))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*not seen in training")  # The row is made up.
+        method = _Method(function, model, function(model, row)[:0])
+    shared = dask.delayed(method, traverse=False, pure=False)
+    if is_frame:
+        return X.map_partitions(_apply_to_frame, shared, meta=_apply_to_frame(X._meta, method))
+    shape, dtype = method.nothing.shape, method.nothing.dtype
+    axes: dict[str, Any] = {"drop_axis": 1} if len(shape) == 1 else {}
+    chunks = (X.chunks[0], *((size,) for size in shape[1:]))
+    return X.map_blocks(_apply, shared, chunks=chunks, dtype=dtype, meta=method.nothing, **axes)

@@ -1,0 +1,174 @@
+"""The kernel matrix of rows that lie on the workers.
+
+A round has two trips. The client fetches the rows that are new to its block, and solves the block.
+Then it sends the rows that moved, and each worker returns the change in its own rows' outputs.
+"""
+
+import os
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maxmargin._core.data import far_centre
+from maxmargin._core.rows import Floats, Indices, Matrix, normal_matrix, stacked
+from maxmargin._core.simd import aligned, padded
+from maxmargin._core.threads import ThreadPool, single_threaded_blas
+from maxmargin.backends.dask.selection import Selection
+from maxmargin.backends.dask.shard import Shard, threads
+from maxmargin.kernels.functions import Kernel
+from maxmargin.kernels.gram import Gram
+from maxmargin.kernels.plan import KernelPlan, checked_plan
+from maxmargin.kernels.tiles import MAX_ROWS, route_of
+from maxmargin.svm.solver.linear_kernel import LinearGram
+
+_SAMPLE = 64  # rows
+_COPY_BYTES = 16 * 2**20  # of the columns that a worker lays out for one use
+
+
+class _Points(NamedTuple):
+    matrix: Any
+    norms: Floats
+    centre: Floats | None
+
+
+class RemotePlan:
+    """Each shard has a `KernelPlan` of its own. A sample's gives their cost and precision."""
+
+    is_local = False
+
+    def __init__(self, kernel: Kernel, X: Any, centred: bool) -> None:
+        centre = far_centre(X, np.arange(X.shape[0])) if centred and kernel.is_linear else None
+        X = X if centre is None else X - centre
+        self.shape, self.size = X.shape, X.size
+        found = X.ask(_survey, dict.fromkeys(X.everyone.chosen, (kernel,)))
+        self.kernel, self.errors = kernel, X.everyone.merged([errors for errors, _, _ in found])
+        self.points = _Points(X, X.everyone.merged([norms for _, norms, _ in found]), centre)
+        sample = KernelPlan(kernel, X[np.linspace(0, X.shape[0] - 1, _SAMPLE).astype(np.int64)])
+        self.exact = sample.exact
+        self.fast = sample.fast if all(is_fast for _, _, is_fast in found) else sample.exact
+
+    def inspect(self) -> tuple[bool, bool]:
+        return True, not self.kernel.is_indefinite
+
+    def gram(self, index: Indices, pool: ThreadPool, *, is_linear: bool) -> Gram:
+        return (RemoteLinearGram if is_linear else RemoteGram)(self, index, pool)
+
+
+class RemoteGram(Gram):
+    def __init__(self, plan: Any, index: Indices, pool: ThreadPool) -> None:
+        Gram.__init__(self, plan, index, pool, 0.0)
+        self._X, self._name = plan.points.matrix, os.urandom(8)
+        self._selected: tuple[Indices, Selection] | None = None
+        self._held: tuple[Indices, Matrix] = np.arange(0), None
+
+    def set_precision(self, *, exact: bool) -> None:
+        self._tiles, self._started = self.plan.exact if exact else self.plan.fast, True
+
+    def block(self, positions: Indices, out: Floats) -> None:
+        gram = self._near(positions)
+        gram.set_precision(exact=self.is_exact)
+        own = out if gram.dtype == out.dtype else aligned(out.shape, gram.dtype)
+        gram.block(gram.index, own)
+        out[:] = own
+
+    def exact_block(self, positions: Indices) -> Floats:
+        gram = self._near(positions)
+        return gram.exact_block(gram.index)
+
+    def _near(self, positions: Indices) -> Gram:
+        rows = self._active[positions]
+        X = self._rows(rows)
+        self._held = rows, X
+        return Gram(KernelPlan(self.plan.kernel, X), np.arange(len(rows)), self.pool, 0.0)
+
+    def _rows(self, wanted: Indices) -> Matrix:
+        """Those of the last block are at hand."""
+        held, X = self._held
+        if len(new := np.setdiff1d(wanted, held)):
+            fetched = self._X[new]
+            held, X = np.append(held, new), fetched if X is None else stacked([X, fetched])
+        order = np.argsort(held)
+        return X[order[held.searchsorted(wanted, sorter=order)]]
+
+    def update(self, positions: Indices, changes: Floats, out: Floats) -> None:
+        self.update_all(positions, changes[:, np.newaxis], out[: len(self._active), np.newaxis])
+        self.work += len(self._active) * len(positions) * self._tiles.cost
+
+    def update_all(self, positions: Indices, changes: Floats, out: Floats) -> None:
+        if self._selected is None or self._selected[0] is not self._active:
+            self._selected = self._active, Selection(self._X.places, self._active)
+        self._add(
+            self._active[positions], changes, self._selected[1], self.is_exact, self._name, out
+        )
+
+    def change(self, coefficients: Floats) -> Floats:
+        return self.product(coefficients, np.arange(len(self.index)))
+
+    def product(self, beta: Floats, rows: Indices, *, exact: bool = False) -> Floats:
+        support, out = np.flatnonzero(beta), np.zeros((len(rows), 1))
+        if len(rows) and len(support):
+            columns = Selection(self._X.places, self.index[rows])
+            weights = beta[support, np.newaxis]
+            self._add(self.index[support], weights, columns, exact or self.is_exact, None, out)
+        return out.ravel()
+
+    def _add(
+        self,
+        rows: Indices,
+        weights: Floats,
+        columns: Selection,
+        exact: bool,
+        name: Any,
+        out: Floats,
+    ) -> None:
+        step = min(self._X.rows_in_a_message, MAX_ROWS)
+        for at in range(0, len(rows), step):
+            self.pool.check()
+            part = slice(at, at + step)
+            shared = self.plan.kernel, exact, name, self._rows(rows[part]), weights[part]
+            jobs = {k: (chosen, *shared) for k, chosen in columns.chosen.items()}
+            out += columns.merged(self._X.ask(_update, jobs))
+
+
+class RemoteLinearGram(LinearGram, RemoteGram):
+    def __init__(self, plan: Any, index: Indices, pool: ThreadPool) -> None:
+        RemoteGram.__init__(self, plan, index, pool)
+        self.design = self._now = plan.points.matrix.design(index, 0.0, pool)
+
+
+def _plan(shard: Shard, kernel: Kernel) -> KernelPlan:
+    plan: KernelPlan = shard.kept(kernel, lambda: checked_plan(kernel, shard.X))
+    return plan
+
+
+def _survey(shard: Shard, kernel: Kernel) -> tuple[Floats, Floats, bool]:
+    plan = _plan(shard, kernel)
+    return plan.errors, plan.points.norms, plan.fast is not plan.exact
+
+
+def _update(
+    shard: Shard,
+    chosen: bytes | None,
+    kernel: Kernel,
+    exact: bool,
+    name: bytes | None,
+    rows: Matrix,
+    weights: Floats,
+) -> Floats:
+    """K(chosen, rows) @ weights. With a `name`, the layout of the chosen is kept for next time."""
+    plan, index = _plan(shard, kernel), shard.rows(chosen)
+    tiles, members = plan.exact if exact else plan.fast, np.arange(len(weights))
+    left = tiles.rows(members, plan.others(normal_matrix(rows)))
+    route = route_of(weights, tiles.dtype)
+    step = len(index) if name else max(256, _COPY_BYTES // tiles.row_bytes)
+    out = np.empty((len(index), weights.shape[1]))
+    with ThreadPool(threads()) as pool, single_threaded_blas():
+        for at in range(0, len(index), step):
+            lay = partial(tiles.columns, index[at : at + step])
+            columns = shard.kept(name, lay, (exact, chosen)) if name else lay()
+            sums = aligned((weights.shape[1], padded(columns.size)), np.float64)
+            sums[:] = 0
+            tiles.sweep(left, columns, route, sums, pool)
+            out[at : at + step] = sums[:, : columns.size].T
+    return out

@@ -1,0 +1,113 @@
+"""Parquet files, of which each worker reads its own columns, and then its own groups of rows."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from dask.utils import natural_sort_key
+from distributed import Client
+
+from maxmargin._core.errors import InputError
+from maxmargin._core.rows import Indices, Matrix
+from maxmargin.backends.dask.sharded import explained, spread
+from maxmargin.io import arrays, preparation
+from maxmargin.io.data import Dataset, table_labels
+from maxmargin.io.preparation import Column, Preparation, Say
+from maxmargin.io.table import Table
+
+_SUFFIXES = (".parquet", ".parq", ".pq")
+
+
+class _Layout(NamedTuple):
+    name: str
+    names: list[str]
+    groups: list[tuple[str, int, int]]
+    """As `parquet_layout` gives them."""
+
+    @property
+    def outline(self) -> Table:
+        return Table(self.name, [title.strip() for title in self.names], [], np.arange(0))
+
+    def column(self, place: int, rows: Any = slice(None)) -> Table:
+        """The table, with the cells of one column standing for all."""
+        one = arrays.read_parquet_part(self.name, self.groups, [self.names[place]]).take(rows)
+        return replace(one, names=self.outline.names, columns=one.columns * len(self.names))
+
+
+def _files(path: str) -> list[str]:
+    """Of a folder, those that Dask's `read_parquet` takes, in its order: part.2 before part.10."""
+    place = Path(path).absolute()
+    if not place.is_dir():
+        return [str(place)]
+    files = [f for f in place.iterdir() if f.suffix in _SUFFIXES]
+    if not files:
+        raise InputError(f"{path} is a folder without .parquet files.")
+    return sorted(map(str, files), key=natural_sort_key)
+
+
+def read(
+    client: Client,
+    path: str,
+    say: Say,
+    label: str | None,
+    ignore: Sequence[str],
+    categorical: Sequence[str],
+    labelled: bool,
+) -> Dataset:
+    """Medians and categories are of whole columns, so workers first read a column each."""
+    layout = _Layout(path, *arrays.parquet_layout(path, _files(path)))
+    outline = layout.outline
+    place = (
+        outline.find(label) if label is not None else outline.usual_label() if labelled else None
+    )
+    ignored, as_text = (
+        {outline.find(title) for title in titles} for titles in (ignore, categorical)
+    )
+    table = layout.column(place or 0)
+    y, present = None, np.ones(len(table.lines), bool)
+    if place is not None:
+        y, has_label = table_labels(table, place, label is None, place in as_text, say, labelled)
+        present = has_label if labelled else present
+        y = y[present]
+    places = [k for k in range(len(layout.names)) if k != place and k not in ignored]
+    # A large keyword of `map` gets its own name as a key, which all clients of a cluster share.
+    learn = partial(_learn, layout, np.packbits(present), as_text)
+    with explained():
+        learnt = client.gather(client.map(learn, places, pure=False))
+    for message in itertools.chain(*(notes for _, notes in learnt)):
+        say(message)
+    steps = preparation.of_columns(outline, [column for column, _ in learnt], place)
+
+    chunks, first = [], 0
+    pieces = max(len(client.nthreads()) // len(layout.groups), 1)
+    for group in layout.groups:
+        own = layout._replace(groups=[group])
+        for rows in np.array_split(np.flatnonzero(present[first : first + group[2]]), pieces):
+            chunks.append(client.submit(_encode, own, first, rows, steps, pure=False))
+        first += group[2]
+    return Dataset(spread(client, chunks), y, table, steps)
+
+
+def _learn(
+    layout: _Layout, kept: Any, as_text: set[int], place: int
+) -> tuple[Column | None, list[str]]:
+    """`kept` has a bit for each row."""
+    notes: list[str] = []
+    table = layout.column(place, np.flatnonzero(np.unpackbits(kept)))
+    column = preparation.learn_column(table, place, place in as_text, notes.append)
+    if column and column.categories is None:
+        preparation.filled(table, place, column.fill, notes.append)
+    return column, notes
+
+
+def _encode(layout: _Layout, first: int, rows: Indices, steps: Preparation) -> Matrix:
+    if not len(rows):
+        return np.empty((0, 0))
+    names = [layout.names[column.place] for column in steps.columns]
+    table = arrays.read_parquet_part(layout.name, layout.groups, names)
+    table.lines += first
+    return steps.encode(table.take(rows), list(range(len(names))), lambda message: None)

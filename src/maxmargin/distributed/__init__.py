@@ -1,1 +1,0 @@
-"""Layer 5: training on rows that lie on the workers of a Dask cluster."""

@@ -1,1 +1,0 @@
-"""Layer 6: the estimators, in the protocol of scikit-learn."""

@@ -1,1 +1,0 @@
-"""Layer 4: files become data and models."""

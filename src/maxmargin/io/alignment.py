@@ -1,0 +1,142 @@
+"""Fitting the rows of a file to the features that a model was trained on."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from maxmargin._core.errors import InputError
+from maxmargin._core.fit import Fit
+from maxmargin._core.rows import Matrix, normal_matrix
+from maxmargin.io import preparation
+from maxmargin.io.data import Arrays
+from maxmargin.io.preparation import Preparation, Say
+from maxmargin.io.sparse_text import Rows
+from maxmargin.io.table import Table
+from maxmargin.svm.model import KernelFit
+
+
+class Shape(NamedTuple):
+    """What a model knows of its features."""
+
+    width: int
+    index_base: int
+    preparation: Preparation | None
+    names: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Shape":
+        return cls(fit.shape[1], fit.index_base, fit.preparation, fit.feature_names)
+
+    @property
+    def steps(self) -> Preparation:
+        if self.preparation and self.preparation.columns:
+            return self.preparation
+        return preparation.plain(self.names, self.width)
+
+    @property
+    def known(self) -> list[str]:
+        """The names that a table's header should have."""
+        is_named = self.names or (self.preparation and self.preparation.columns)
+        return [c.name for c in self.steps.columns] if is_named and self.steps.has_header else []
+
+    def scaled(self, X: Matrix) -> Matrix:
+        return self.preparation.scaled(X) if self.preparation else X
+
+
+class Aligned(NamedTuple):
+    X: Matrix
+    """Not yet scaled."""
+    y: Any
+    has_label: Any
+    unseen: sp.csr_array | None = None
+    """The values of features that the model lacks, if there are any."""
+
+
+def align(
+    shape: Shape,
+    source: Rows | Table | Arrays,
+    say: Say,
+    label: str | None = None,
+    text: bool = False,
+) -> Aligned:
+    """With `text`, a table's labels are taken as text."""
+    if isinstance(source, Table):
+        places, place = shape.steps.locate(source, label)
+        X = shape.steps.encode(source, places, say)
+        if place is None:
+            return Aligned(X, np.zeros(len(X)), np.zeros(len(X), bool))
+        return Aligned(X, *preparation.labels_of(source, place, text))
+    if isinstance(source, Arrays):
+        rows, width = source.X.shape
+        if width != shape.width:
+            raise InputError(
+                f"{source.name} has {width} features, and the model has {shape.width}."
+            )
+        has_label = source.y is not None and source.y.ndim == 1
+        return Aligned(
+            source.X, source.y if has_label else np.zeros(rows), np.full(rows, has_label)
+        )
+    X, unseen = split_columns(source.X, shape.index_base, shape.width)
+    y = source.targets(required=False)
+    return Aligned(X, y, ~np.isnan(y), unseen)
+
+
+def split_columns(X: sp.csr_array, first: int, width: int) -> tuple[Any, sp.csr_array | None]:
+    """The `width` columns from `first` on, and the values in the others.
+
+    The model fixes both, so a file that lacks the first or last feature is not shifted.
+    """
+    seen = (X.indices >= first) & (X.indices - first < width)
+    starts = np.append(0, np.cumsum(seen))[X.indptr]
+    inside = sp.csr_array((X.data[seen], X.indices[seen] - first, starts), (X.shape[0], width))
+    outside = sp.csr_array((X.data[~seen], X.indices[~seen], X.indptr - starts), X.shape)
+    outside.eliminate_zeros()
+    return inside, outside if outside.nnz else None
+
+
+def _with_unseen(fit: Fit, X: Matrix, unseen: sp.csr_array | None) -> tuple[Any, Matrix]:
+    """The model and the rows at one width.
+
+    An unseen feature is 0 in every support vector: it adds to distances, as in LIBSVM, and one
+    extra column can stand for all.
+    """
+    model = fit.model
+    if unseen is None or not isinstance(fit, KernelFit) or not fit.settings.kernel_class.is_radial:
+        return model, X
+    expansion, extra = fit.model.expansion, np.zeros(X.shape[0])
+    expansion.kernel.check_domain(unseen)
+    combine = np.hypot if expansion.kernel.is_euclidean else np.add
+    combine.at(extra, np.arange(len(extra)).repeat(np.diff(unseen.indptr)), np.abs(unseen.data))
+    vectors = sp.csr_array(expansion.vectors)
+    vectors = sp.csr_array(
+        (vectors.data, vectors.indices, vectors.indptr), (vectors.shape[0], X.shape[1] + 1)
+    )
+    wider = replace(model, expansion=replace(expansion, vectors=vectors))
+    return wider, sp.hstack([sp.csr_array(X), sp.csr_array(extra[:, np.newaxis])], format="csr")
+
+
+def for_model(
+    fit: Fit, name: str, X: Matrix, unseen: sp.csr_array | None, say: Say
+) -> tuple[Any, Matrix]:
+    """The model and its rows, ready for `predict`."""
+    first = fit.index_base
+    if isinstance(fit, KernelFit) and fit.model.expansion.kernel.is_precomputed:
+        if sp.issparse(X) and X.indices.max(initial=-1) < fit.model.expansion.support.max(
+            initial=-1
+        ):
+            raise InputError(
+                f"{name} has too few kernel values in a row for this model's training rows."
+            )
+        return fit.model, X.toarray() if sp.issparse(X) else X
+    if unseen is not None and not fit.is_foreign:
+        count, last = np.count_nonzero(np.diff(unseen.indptr)), first + fit.shape[1] - 1
+        say(f"{count} rows have features outside the model's {first} to {last}.")
+    return _with_unseen(fit, Shape.of(fit).scaled(X), unseen)
+
+
+def at_one_width(fit: Fit, X: Matrix, warn: Say) -> tuple[Any, Matrix]:
+    """As `for_model`, for an old tool's model and a matrix of another width."""
+    model, X = for_model(fit, "X", *split_columns(sp.csr_array(X), 0, fit.shape[1]), warn)
+    return model, normal_matrix(X)

@@ -1,0 +1,133 @@
+"""Data in NumPy's .npz and in Parquet."""
+
+import contextlib
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from maxmargin._core.errors import InputError
+from maxmargin._core.rows import Matrix, normal_matrix
+from maxmargin.io.streams import Source
+from maxmargin.io.table import Table, from_columns
+
+_CSR = ("data", "indices", "indptr")
+
+
+def read_npz(source: Source, part: str) -> tuple[Matrix, Any]:
+    """X and y; or those of the `part`, as in X_train; or a SciPy matrix. y may be None."""
+    name, content = source.name, io.BytesIO(b"".join(source.blocks()))
+    try:
+        with np.load(content, allow_pickle=False) as file:
+            keys = {key.lower(): key for key in file.files}
+            ending = next(
+                (end for end in ("", f"_{part}", "_train", "_test") if f"x{end}" in keys), ""
+            )
+            y = file[keys[f"y{ending}"]] if f"y{ending}" in keys else None
+            X = file[keys[f"x{ending}"]] if f"x{ending}" in keys else None
+        if X is None and "format" in keys:
+            content.seek(0)
+            X = sp.load_npz(content)
+            if hasattr(X, "check_format"):
+                X.check_format()
+    except MemoryError:
+        raise
+    except Exception as error:  # zipfile and NumPy raise many kinds on damaged bytes.
+        raise InputError(
+            f"{name} is truncated, damaged or holds Python objects: {error}"
+        ) from error
+    if X is None:
+        if "[content_types].xml" in keys or "mimetype" in keys:
+            raise InputError(f"{name} is a workbook. Save its sheet as CSV.")
+        what = (
+            "a model, not data" if "header.json" in keys else f"a zip of {list(keys.values())[:8]}"
+        )
+        raise InputError(f"{name} is {what}. An .npz needs arrays X and y, or X_train and y_train.")
+    if X.ndim != 2 or X.dtype.kind not in "biuf" or 0 in X.shape:
+        raise InputError(
+            f"{name}: X must be rows × features of numbers; it is {X.dtype} {X.shape}."
+        )
+    X = normal_matrix(X)
+    if y is not None:
+        y = y.ravel() if y.shape[1:] == (1,) else y
+        if y.shape[:1] != X.shape[:1] or y.ndim > 2 or y.dtype.kind not in "biufUS":
+            raise InputError(f"{name}: y is {y.dtype} {y.shape}, and X has {X.shape[0]} rows.")
+        y = np.strings.decode(y, "utf-8", "replace") if y.dtype.kind == "S" else y
+    for title, values in ("X", X.data if sp.issparse(X) else X), ("y", y):
+        if values is not None and values.dtype.kind == "f" and not np.isfinite(values).all():
+            raise InputError(
+                f"{name}: {title} holds NaN or infinity. Drop those rows, or fill them."
+            )
+    return X, y
+
+
+def write_npz(file: Any, X: Matrix, y: Any) -> None:
+    """A sparse X is laid out as `scipy.sparse.load_npz` reads it."""
+    arrays = {"X": X}
+    if sp.issparse(X):
+        arrays = {part: getattr(X, part) for part in _CSR} | {"format": b"csr", "shape": X.shape}
+    np.savez_compressed(file, **arrays, **({} if y is None else {"y": y}))
+
+
+def _arrow() -> Any:
+    try:
+        import pyarrow.parquet
+    except ImportError:
+        raise InputError("Parquet needs pyarrow: pip install pyarrow") from None
+    return pyarrow
+
+
+@contextlib.contextmanager
+def _reading(name: str) -> Iterator[Any]:
+    arrow = _arrow()
+    try:
+        yield arrow
+    except (arrow.ArrowException, OSError, KeyError, ValueError) as error:
+        raise InputError(f"{name} is missing, truncated or damaged: {error}") from error
+
+
+def _own(names: list[str]) -> list[str]:
+    return [name for name in names if not name.startswith(("__index_level_", "__null_dask_index"))]
+
+
+def read_parquet(source: Source) -> Table:
+    content = b"".join(source.blocks())
+    with _reading(source.name) as arrow:
+        table = arrow.parquet.ParquetFile(arrow.BufferReader(content)).read(use_threads=False)
+        columns = {name: table[name].to_numpy() for name in _own(table.column_names)}
+    return from_columns(source.name, columns)
+
+
+def parquet_layout(name: str, files: list[str]) -> tuple[list[str], list[tuple[str, int, int]]]:
+    """The columns; and for each group of rows its file, its number there and its size."""
+    with _reading(name) as arrow:
+        facts = [arrow.parquet.read_metadata(file) for file in files]
+        names = [_own(one.schema.to_arrow_schema().names) for one in facts]
+    if any(own != names[0] for own in names):
+        raise InputError(f"The files of {name} do not all have the same columns.")
+    groups = [
+        (file, k, one.row_group(k).num_rows)
+        for file, one in zip(files, facts, strict=True)
+        for k in range(one.num_row_groups)
+    ]
+    if not names[0] or not any(rows for _, _, rows in groups):
+        raise InputError(f"{name} has no rows.")
+    return names[0], groups
+
+
+def read_parquet_part(name: str, groups: list[tuple[str, int, int]], names: list[str]) -> Table:
+    with _reading(name) as arrow:
+        parts = [
+            arrow.parquet.ParquetFile(file).read_row_group(k, names, use_threads=False)
+            for file, k, _ in groups
+        ]
+        table = arrow.concat_tables(parts, promote_options="permissive")
+        columns = {title: table[title].to_numpy() for title in names}
+    return from_columns(name, columns)
+
+
+def write_parquet(file: Any, columns: dict[str, Any]) -> None:
+    arrow = _arrow()
+    arrow.parquet.write_table(arrow.table(columns), file)

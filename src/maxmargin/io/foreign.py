@@ -1,0 +1,162 @@
+"""What the model files of the old tools share: a header of lines, and then rows of sparse text."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+from maxmargin._core.errors import InputError
+from maxmargin._core.fit import Fit
+from maxmargin._core.rows import Floats, Indices
+from maxmargin._core.stopping import Status
+from maxmargin.io.sparse_text import NUMBER, Rows, parse, quoted
+from maxmargin.io.streams import Source
+from maxmargin.kernels.functions import Kernel
+
+KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
+"""In the order of LIBSVM's and SVMlight's numbers."""
+Kind = TypeVar("Kind", bound=Fit)
+
+
+class ModelText:
+    def __init__(self, source: Source) -> None:
+        self.name, self._source = source.name, source
+        self._texts, self._rest, self._line = source.texts(), b"", 0
+        self._fields: dict[str, tuple[int, list[str]]] = {}
+
+    def refuse(self, fault: str, line: int | None = None) -> NoReturn:
+        raise InputError(f"{self.name}{f', line {line}' * bool(line)}: {fault}")
+
+    def next_line(self) -> str:
+        self._rest = self._rest or next(self._texts, b"")
+        found = re.match(rb"([^\r\n]*)(?:\r\n?|\n)", self._rest)
+        if not found:
+            self.refuse("the model ends within its header, so it is truncated. Train it again.")
+        self._rest, self._line = self._rest[found.end() :], self._line + 1
+        return found[1].decode("utf-8-sig", "replace")
+
+    def read_keyed(self, keys: tuple[str, ...], last: str) -> None:
+        """Lines of a key and its values, up to the line `last`."""
+        while (words := self.next_line().split()) != [last]:
+            if words and words[0] not in keys:
+                self.refuse(f"{quoted(words[0])} is not a field of this kind of model.", self._line)
+            self._fields |= {words[0]: (self._line, words[1:])} if words else {}
+
+    def read_in_order(self, keys: tuple[str, ...]) -> None:
+        """A line for each key, with a comment after its value."""
+        for key in keys:
+            words = self.next_line().partition("#")[0].split()
+            self._fields[key] = self._line, words
+
+    def has(self, key: str) -> bool:
+        return key in self._fields
+
+    def _words(self, key: str, count: int) -> tuple[int, list[str]]:
+        if key not in self._fields:
+            self.refuse(f"the model lacks its {key}.")
+        line, words = self._fields[key]
+        if len(words) != count:
+            self.refuse(f"{key} has {len(words)} values, and should have {count}.", line)
+        return line, words
+
+    def choice(self, key: str, options: Any) -> str:
+        line, (word,) = self._words(key, 1)
+        if word not in options:
+            self.refuse(f"{key} {quoted(word)} is not one of {', '.join(options)}.", line)
+        return word
+
+    def numbers(self, key: str, count: int = 1) -> Floats:
+        line, words = self._words(key, count)
+        for word in words:
+            if not (re.fullmatch(NUMBER, word) and math.isfinite(float(word))):
+                self.refuse(f"{key} has {quoted(word)}, which is not a finite number.", line)
+        return np.array(words, np.float64)
+
+    def integers(self, key: str, count: int = 1, least: int = 0) -> Indices:
+        values = self.numbers(key, count)
+        if ((values != np.round(values)) | (values < least) | (values >= 2**31)).any():
+            self.refuse(f"{key} must be whole, from {least} to {2**31 - 1}.", self._fields[key][0])
+        return values.astype(np.int64)
+
+    def number(self, key: str) -> float:
+        return float(self.numbers(key)[0])
+
+    def integer(self, key: str, least: int = 0) -> int:
+        return int(self.integers(key, 1, least)[0])
+
+    def class_count(self) -> int:
+        if self.integer("nr_class") == 1:
+            self.refuse("the model was trained on a single class. Train it on two or more.")
+        return self.integer("nr_class", 2)
+
+    def labels(self, count: int) -> tuple[Indices, Indices]:
+        """The classes in increasing order, and the place among them of each label in the file."""
+        classes, precedence = np.unique(
+            self.integers("label", count, -(2**31)), return_inverse=True
+        )
+        if len(classes) < count:
+            self.refuse("a label is there twice.", self._fields["label"][0])
+        return classes, precedence
+
+    def body(self, count: int, leading: int) -> Rows:
+        """The rest of the file: `count` rows that each start with `leading` numbers."""
+        rows = parse(self.name, itertools.chain([self._rest], self._texts), self._line + 1, leading)
+        if len(rows.lines) != count or self._source.lacks_last_break:
+            self.refuse(
+                f"the model is truncated or damaged: its header promises {count} whole rows, and "
+                f"it has {len(rows.lines) - self._source.lacks_last_break}. Train it again."
+            )
+        rows.refuse(rows.counts != leading, f"the row should start with {leading} numbers.")
+        return rows
+
+
+def imported(
+    kind: type[Kind],
+    model: Any,
+    settings: Any,
+    shape: tuple[int, int],
+    problems: int,
+    base: int = 1,
+) -> Kind:
+    """A fit without evidence, as these files hold none."""
+    classes, unknown = getattr(model, "classes", None), np.full(problems, np.nan)
+    return kind(
+        model, settings, shape, unknown, unknown.copy(), np.zeros(problems, np.int64),
+        (Status.CONVERGED,) * problems, None if classes is None else np.ones(len(classes)),
+        index_base=base, is_foreign=True,
+    )  # fmt: skip
+
+
+def require_plain(fit: Fit, tool: str, first: int = 1) -> None:
+    if fit.preparation and (
+        fit.preparation.scale is not None or any(c.categories for c in fit.preparation.columns)
+    ):
+        raise InputError(
+            f"A {tool} model cannot hold this model's scaling or text columns. "
+            "Convert the data first, and train on that without --scale."
+        )
+    if fit.index_base < first:
+        raise InputError(f"{tool} numbers features from 1, and this model has a feature 0.")
+
+
+def whole_labels(model: Any, tool: str) -> Iterator[str]:
+    """The classes in the order of the file."""
+    for label in model.classes[order_of(model)].tolist():
+        if isinstance(label, str) or label != int(label) or abs(label) >= 2**31:
+            raise InputError(f"A {tool} model needs whole numbers as labels; got {label!r}.")
+        yield str(int(label))
+
+
+def order_of(model: Any) -> Indices:
+    return (
+        np.arange(len(model.classes)) if model.precedence is None else np.asarray(model.precedence)
+    )
+
+
+def kernel_number(kernel: Kernel, tool: str, count: int) -> int:
+    if kernel.name not in KERNELS[:count]:
+        raise InputError(f"{tool} has no {kernel.name} kernel.")
+    return KERNELS.index(kernel.name)

@@ -1,0 +1,147 @@
+"""LIBSVM's model file. Its outputs follow the order of its labels; ours that of sorted classes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from maxmargin._core.errors import InputError
+from maxmargin._core.fit import Fit
+from maxmargin._core.registry import settings_of
+from maxmargin.io import foreign
+from maxmargin.io.foreign import KERNELS, ModelText
+from maxmargin.io.sparse_text import pair_texts, shortest
+from maxmargin.kernels.functions import kernel_class
+from maxmargin.svm.expansion import Expansion
+from maxmargin.svm.model import Classifier, KernelFit, Model, NoveltyDetector, Regressor
+from maxmargin.svm.voting import by_other_class, pairs_in_order
+
+MACHINES = {
+    "c_svc": "svc",
+    "nu_svc": "nusvc",
+    "one_class": "oneclass",
+    "epsilon_svr": "svr",
+    "nu_svr": "nusvr",
+}
+"""In the order of svm-train's -s."""
+_KERNELS = ("linear", "polynomial", "rbf", "sigmoid", "precomputed")
+_PARAMETERS = {
+    "poly": ("degree", "gamma", "coef0"),
+    "rbf": ("gamma",),
+    "sigmoid": ("gamma", "coef0"),
+}
+_KEYS = ("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho")
+_KEYS_OF_SOME = ("label", "probA", "probB", "prob_density_marks", "nr_sv")
+
+
+def read(text: ModelText) -> KernelFit:
+    text.read_keyed(_KEYS + _KEYS_OF_SOME, "SV")
+    machine = MACHINES[text.choice("svm_type", MACHINES)]
+    name = KERNELS[_KERNELS.index(text.choice("kernel_type", _KERNELS))]
+    numbers: Any = {
+        key: text.integer(key) if key == "degree" else text.number(key)
+        for key in _PARAMETERS.get(name, ())
+    }
+    count, total = (
+        text.class_count() if machine in ("svc", "nusvc") else 2,
+        text.integer("total_sv"),
+    )
+    rho = text.numbers("rho", count * (count - 1) // 2)
+    rows = text.body(total, count - 1)
+    table, support, vectors = rows.labels.reshape(total, count - 1), np.arange(total), None
+    if name == "precomputed":
+        fault = "a precomputed support vector should read 0:its row's number."
+        support, base = rows.serials(2**31 - 1, fault), 1
+        shape = (int(support.max(initial=0)) + 1,) * 2
+    else:
+        vectors, base = rows.vectors(), rows.index_base
+        shape = (max(total, 1), vectors.shape[1])
+    expansion = Expansion(
+        kernel_class(name)(**numbers), support, vectors, sp.csr_array(table), 0.0 - rho
+    )
+    model: Model
+    if machine in ("svc", "nusvc"):
+        model = _classifier(text, expansion, table)
+    elif machine == "oneclass":
+        model = NoveltyDetector(expansion)
+    else:
+        model = Regressor(expansion, text.number("probA") if text.has("probA") else None)
+    settings = settings_of(
+        machine,
+        kernel=name,
+        probability=machine in ("svc", "nusvc") and text.has("probA"),
+        **numbers,
+    )
+    return foreign.imported(KernelFit, model, settings, shape, len(rho), base)
+
+
+def _classifier(text: ModelText, expansion: Expansion, table: Any) -> Classifier:
+    count, outputs = table.shape[1] + 1, len(expansion.intercept)
+    (classes, precedence), sizes = text.labels(count), text.integers("nr_sv", count)
+    if sizes.sum() != len(table):
+        text.refuse("nr_sv does not add up to total_sv.")
+    places, signs = pairs_in_order(precedence)
+    numbers = np.zeros((count, count), np.int64)
+    numbers[np.triu_indices(count, 1)] = np.arange(outputs)
+    # A support vector's row has a coefficient for each class but its own.
+    own, (vector, column) = np.arange(count).repeat(sizes), table.nonzero()
+    pair = (numbers + numbers.T)[own[vector], column + (column >= own[vector])]
+    values = table[vector, column] * signs[pair]
+    matrix = sp.csr_array((values, (vector, places[pair])), (len(table), outputs))
+    order, back, sigmoids = np.argsort(precedence[own], kind="stable"), np.argsort(places), None
+    if text.has("probA"):
+        sigmoids = np.array(
+            [text.numbers("probA", outputs), text.numbers("probB", outputs) * signs]
+        )[:, back]
+    vectors = None if expansion.vectors is None else expansion.vectors[order]
+    intercept = (expansion.intercept * signs)[back]
+    expansion = Expansion(
+        expansion.kernel, expansion.support[order], vectors, matrix[order], intercept
+    )
+    counts, present = sizes[np.argsort(precedence)], np.ones(count, bool)
+    return Classifier(expansion, classes, counts, present, True, False, sigmoids, precedence)
+
+
+def lines(fit: Fit) -> Iterator[str]:
+    if not isinstance(fit, KernelFit):
+        raise InputError("A LIBSVM model holds a kernel machine. Use --to liblinear.")
+    foreign.require_plain(fit, "LIBSVM", 0)
+    model, expansion, kernel = fit.model, fit.model.expansion, fit.model.expansion.kernel
+    machine = "svc" if fit.settings.kind.name == "tsvc" else fit.settings.kind.name
+    yield f"svm_type {next(key for key, name in MACHINES.items() if name == machine)}"
+    yield f"kernel_type {_KERNELS[foreign.kernel_number(kernel, 'LIBSVM', 5)]}"
+    yield from (_line(key, [getattr(kernel, key)]) for key in _PARAMETERS.get(kernel.name, ()))
+    yield f"nr_class {len(model.classes) if isinstance(model, Classifier) else 2}"
+    yield f"total_sv {len(expansion.support)}"
+    if not isinstance(model, Classifier):
+        order, table = np.arange(len(expansion.support)), expansion.coefficients.toarray()
+        yield _line("rho", 0.0 - expansion.intercept)
+        if isinstance(model, Regressor) and model.spread is not None:
+            yield _line("probA", [model.spread])
+    elif not model.pairwise:
+        raise InputError("A LIBSVM model holds only classes that were trained one against one.")
+    else:
+        precedence = foreign.order_of(model)
+        places, signs = pairs_in_order(precedence)
+        yield _line("rho", 0.0 - expansion.intercept[places] * signs)
+        yield "label " + " ".join(foreign.whole_labels(model, "LIBSVM"))
+        if model.sigmoids is not None:
+            yield _line("probA", model.sigmoids[0, places])
+            yield _line("probB", model.sigmoids[1, places] * signs)
+        yield _line("nr_sv", model.support_counts[precedence])
+        own = np.argsort(precedence).repeat(model.support_counts)
+        order = np.argsort(own, kind="stable")
+        matrix = (expansion.coefficients[:, places] @ sp.diags_array(signs)).tocsr()
+        table = by_other_class(matrix, own, len(precedence))[order]
+    yield "SV"
+    if expansion.vectors is None:
+        vectors: Iterator[str] = (f"0:{row + 1} " for row in expansion.support[order].tolist())
+    else:
+        vectors = pair_texts(expansion.vectors[order], fit.index_base)
+    for coefficients, vector in zip(table.tolist(), vectors, strict=True):
+        yield f"{' '.join(map(shortest, coefficients))} {vector}"
+
+
+def _line(key: str, values: Any) -> str:
+    return " ".join([key, *map(shortest, values)])

@@ -1,0 +1,114 @@
+"""SVMlight's model file: f(x) = Σ coefficient · K(vector, x) − threshold."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from maxmargin._core.errors import InputError
+from maxmargin._core.fit import Fit
+from maxmargin._core.registry import settings_of
+from maxmargin.io import foreign
+from maxmargin.io.foreign import KERNELS, ModelText
+from maxmargin.io.sparse_text import pair_texts, shortest
+from maxmargin.kernels.functions import Kernel, Linear, kernel_class
+from maxmargin.ranking.model import RankFit
+from maxmargin.svm.expansion import Expansion
+from maxmargin.svm.model import Classifier, KernelFit, Model, Regressor
+
+KERNEL_KEYS = ("kernel type", "-d", "-g", "-s", "-r", "-u")
+LAST_LINES = (
+    "{} # number of support vectors plus 1 \n"
+    "{} # threshold b, each following line is a SV (starting with alpha*y)"
+)
+_RANKING = "SVM-light Version V6.20"  # as SVMrank writes it
+
+
+def read(text: ModelText) -> KernelFit:
+    is_ranking = text.next_line().strip() == _RANKING
+    text.read_in_order((*KERNEL_KEYS, "features", "rows", "vectors", "b"))
+    name = KERNELS[int(text.choice("kernel type", ("0", "1", "2", "3")))]
+    gamma = 0.0 if name == "linear" else text.number("-g" if name == "rbf" else "-s")
+    kernel = kernel_class(name)(gamma, text.integer("-d"), text.number("-r"))
+    rows = text.body(text.integer("vectors", 1) - 1, 1)
+    order = np.argsort(rows.labels > 0, kind="stable")
+    vectors, values = rows.vectors(text.integer("features") or 1)[order], rows.labels[order]
+    expansion = Expansion(
+        kernel, order, vectors, sp.csr_array(values[:, np.newaxis]), -text.numbers("b")
+    )
+    model: Model = Regressor(expansion)
+    if not is_ranking and _is_classifier(expansion, values):
+        counts, classes = np.bincount(values > 0, minlength=2), np.array([-1, 1])
+        model = Classifier(
+            _negated(expansion),
+            classes,
+            counts,
+            np.ones(2, bool),
+            True,
+            precedence=np.array([1, 0]),
+        )
+    machine = "rank" if is_ranking else "svc" if isinstance(model, Classifier) else "svr"
+    settings = settings_of(
+        machine, kernel=name, gamma=gamma, degree=kernel.degree, coef0=kernel.coef0
+    )
+    shape = (max(len(order), text.integer("rows"), 1), vectors.shape[1])
+    return foreign.imported(
+        RankFit if is_ranking else KernelFit, model, settings, shape, 1, rows.index_base
+    )
+
+
+def _is_classifier(expansion: Expansion, values: np.ndarray) -> bool:
+    """The file does not say. But in a classifier no support vector lies beyond its margin of ±1,
+    and one whose coefficient is below its bound lies on it. Bounds show as repeated values."""
+    sizes, places, counts = np.unique(np.abs(values), return_inverse=True, return_counts=True)
+    is_free = (counts[places] == 1) & (np.abs(values) < sizes.max(initial=0))
+    sample = np.argsort(~is_free, kind="stable")[:300]
+    if not len(sample):
+        return False
+    margins = np.sign(values[sample]) * expansion.values(expansion.vectors[sample], 1).ravel()
+    return bool(margins.max() < 1.2 and (not is_free.any() or abs(margins.max() - 1) < 0.2))
+
+
+def _negated(expansion: Expansion) -> Expansion:
+    return replace(
+        expansion, coefficients=-expansion.coefficients, intercept=0.0 - expansion.intercept
+    )
+
+
+def function_of(fit: Fit) -> Expansion:
+    """The model as one function, which in a classifier is positive for the second class."""
+    model, classes = fit.model, getattr(fit.model, "classes", None)
+    if fit.settings.kind.name in ("sequence", "multilabel"):
+        raise InputError(f"This is a {fit.settings.kind.name} model. Use maxmargin predict.")
+    if classes is not None and len(classes) > 2:
+        raise InputError("An SVMlight model holds two classes at most.")
+    if isinstance(fit, KernelFit):
+        return _negated(model.expansion) if isinstance(model, Classifier) else fit.model.expansion
+    signs = np.array([[1.0]] if len(model.coef) == 1 else [[-1.0], [1.0]])
+    coefficients, intercept = sp.csr_array(signs), model.intercept @ signs
+    return Expansion(Linear(), np.arange(len(signs)), model.coef, coefficients, intercept)
+
+
+def kernel_lines(kernel: Kernel) -> Iterator[str]:
+    is_product = kernel.name in ("poly", "sigmoid")
+    yield f"{foreign.kernel_number(kernel, 'SVMlight', 4)} # kernel type"
+    yield f"{kernel.degree} # kernel parameter -d "
+    yield f"{shortest(kernel.gamma if kernel.name == 'rbf' else 1)} # kernel parameter -g "
+    yield f"{shortest(kernel.gamma if is_product else 1)} # kernel parameter -s "
+    yield f"{shortest(kernel.coef0 if is_product else 1)} # kernel parameter -r "
+    yield "empty# kernel parameter -u "
+
+
+def lines(fit: Fit, *, for_svmrank: bool = False) -> Iterator[str]:
+    foreign.require_plain(fit, "SVMlight")
+    expansion = function_of(fit)
+    yield _RANKING if for_svmrank else "SVM-light Version V6.02"
+    yield from kernel_lines(expansion.kernel)
+    yield f"{fit.shape[1]} # highest feature index "
+    yield f"{fit.shape[0]} # number of training documents "
+    threshold = shortest(0.0 - expansion.intercept[0])
+    yield from LAST_LINES.format(len(expansion.support) + 1, threshold).splitlines()
+    values = expansion.coefficients.toarray().ravel().tolist()
+    for value, vector in zip(values, pair_texts(expansion.vectors, 1), strict=True):
+        yield f"{shortest(value)} {vector}#"

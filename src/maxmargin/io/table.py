@@ -1,0 +1,186 @@
+"""A table of named columns, and the numbers in its cells however they are spelled."""
+
+import contextlib
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any, NoReturn
+from unicodedata import normalize
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maxmargin._core.errors import InputError
+from maxmargin._core.rows import Floats, Indices
+from maxmargin.io.sparse_text import NUMBER, quoted, shortest
+
+TEXT = np.dtypes.StringDType()
+MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "?", "-", ".", "\\n"))
+LABEL_NAMES = ("label", "class", "target")
+_GAPS = " \u00a0\u202f\u2009'\u2019"  # between thousands
+
+
+def _grammar(point: str, thousands: str) -> re.Pattern[str]:
+    grouped = rf"[-+]?[1-9][0-9]{{0,2}}(?:[{thousands}{_GAPS}][0-9]{{3}})+(?:[{point}][0-9]*)?"
+    return re.compile(NUMBER.replace(r"\.", f"[{point}]") + "|" + grouped)
+
+
+_GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+_PLAIN = {
+    ".": str.maketrans("", "", "," + _GAPS),
+    ",": str.maketrans(",", ".", "." + _GAPS),
+}
+
+
+def readings(cell: str) -> dict[str, float]:
+    """The cell's value under each decimal mark that makes it a number."""
+    cell = cell.replace("\u2212", "-")
+    marks = [mark for mark, grammar in _GRAMMARS.items() if grammar.fullmatch(cell)]
+    return {mark: float(cell.translate(_PLAIN[mark])) for mark in marks}
+
+
+def is_word(cell: str) -> bool:
+    return cell.lower() not in MISSING and not readings(cell)
+
+
+@dataclass
+class Table:
+    name: str
+    names: list[str]
+    """Without a header, the columns' numbers from 1."""
+    columns: list[NDArray[Any]]
+    """Of float64, or of text with no space around it."""
+    lines: Indices
+    has_header: bool = True
+    decimal: str | None = None
+    """The decimal mark, if it is known."""
+    likely_decimal: str | None = "."
+    """For a number such as 1.234, if no other cell tells."""
+    unit: str = "line"
+    _parsed: dict[int, tuple[Floats, Any]] = field(default_factory=dict)
+
+    def take(self, rows: Any) -> "Table":
+        columns = [cells[rows] for cells in self.columns]
+        return replace(self, columns=columns, lines=self.lines[rows], _parsed={})
+
+    def title(self, column: int) -> str:
+        return f"column {quoted(self.names[column]) if self.has_header else column + 1}"
+
+    def refuse(self, row: Any, column: int, fault: str) -> NoReturn:
+        cell = quoted(str(self.columns[column][row]))
+        place = f"{self.name}, {self.unit} {self.lines[row]}, {self.title(column)}"
+        raise InputError(f"{place}: {cell} {fault}")
+
+    def search(self, name: str) -> int | None:
+        """By its name; or else by that name in another case."""
+        for names, key in (self.names, name), ([n.casefold() for n in self.names], name.casefold()):
+            if names.count(key) > 1:
+                raise InputError(f"{self.name} has two columns named {quoted(name)}. Rename one.")
+            if key in names:
+                return names.index(key)
+        return None
+
+    def find(self, name: str | int) -> int:
+        """By its name, or by its number from 1."""
+        found, name = self.search(str(name).strip()), str(name).strip()
+        if found is None and name.isdecimal() and 1 <= int(name) <= len(self.names):
+            return int(name) - 1
+        if found is None:
+            listed = ", ".join(map(quoted, self.names[:20])) + ", ..." * (len(self.names) > 20)
+            raise InputError(f"{self.name} has no column {quoted(name)}. Its columns are {listed}.")
+        return found
+
+    def usual_label(self) -> int:
+        named = [at for at, name in enumerate(self.names) if name.lower() in LABEL_NAMES]
+        return named[0] if len(named) == 1 else len(self.names) - 1
+
+    def texts(self, column: int) -> NDArray[Any]:
+        cells = self.columns[column]
+        if cells.dtype == TEXT:
+            return cells
+        return np.array(["" if x != x else shortest(x) for x in cells.tolist()], TEXT)
+
+    def parse(self, column: int) -> tuple[Floats, NDArray[np.bool_]]:
+        """The numbers, with NaN for the rest; and which cells hold words."""
+        if column not in self._parsed:
+            self._parsed[column] = self._parse(column)
+        return self._parsed[column]
+
+    def numbers(self, column: int, cure: str = "Mend the cell, or leave it empty.") -> Floats:
+        values, is_text = self.parse(column)
+        if is_text.any():
+            self.refuse(is_text.argmax(), column, f"is not a number. {cure}")
+        if np.isinf(values).any():
+            self.refuse(
+                np.isinf(values).argmax(), column, "is infinite. Mend it, or leave it empty."
+            )
+        return values
+
+    def _parse(self, column: int) -> tuple[Floats, NDArray[np.bool_]]:
+        cells = self.columns[column]
+        if cells.dtype != TEXT:
+            return cells, np.zeros(len(cells), bool)
+        joined = "".join(cells.tolist())
+        if re.fullmatch(r"[-+0-9eE.]*+", joined) and ("." not in joined or self._mark() == "."):
+            with contextlib.suppress(ValueError):
+                numbers = np.where(cells == "", "nan", cells).astype(np.float64)
+                return numbers, np.zeros(len(cells), bool)
+        distinct, places = np.unique(cells, return_inverse=True)
+        values, is_text = np.full(len(distinct), np.nan), np.zeros(len(distinct), bool)
+        for at, cell in enumerate(distinct.tolist()):
+            found = readings(cell)
+            if len(found) == 2 and found["."] == found[","]:
+                values[at] = found["."]
+            elif found:
+                values[at] = self._choose(found, places, at, column)
+            elif cell.lower().lstrip("+-") in ("inf", "infinity"):
+                values[at] = np.inf
+            else:
+                is_text[at] = cell.lower() not in MISSING
+        return values[places], is_text[places]
+
+    def _choose(self, found: dict[str, float], places: Indices, at: int, column: int) -> float:
+        mark = self._mark()
+        if mark is None:
+            options = " or ".join(map(shortest, found.values()))
+            self.refuse(
+                (places == at).argmax(),
+                column,
+                f"may be {options}. Give --decimal with . or , as the mark.",
+            )
+        if mark not in found:
+            fault = f'does not have the decimal mark "{mark}" of the others. Use one throughout.'
+            self.refuse((places == at).argmax(), column, fault)
+        return found[mark]
+
+    def _mark(self) -> str | None:
+        """The decimal mark of the first cell that can be read in only one way."""
+        if self.decimal is None:
+            has_comma = False
+            for cells in (cells for cells in self.columns if cells.dtype == TEXT):
+                commas = np.strings.find(cells, ",") >= 0
+                for cell in cells[commas | (np.strings.find(cells, ".") >= 0)].tolist():
+                    found = readings(cell)
+                    if len(found) == 1:
+                        self.decimal = next(iter(found))
+                        return self.decimal
+                    has_comma |= bool(found) and "," in cell
+            self.decimal = "" if has_comma or not self.likely_decimal else self.likely_decimal
+        return self.decimal or None
+
+
+def from_columns(name: str, columns: dict[Any, Any]) -> Table:
+    """From arrays of any type, in which None and NaN are empty cells."""
+
+    def cells(values: Any) -> NDArray[Any]:
+        array = np.asarray(values)
+        if array.dtype.kind in "iuf":
+            return array.astype(np.float64)
+        items = array.astype(str).tolist() if array.dtype.kind in "MmS" else array.tolist()
+        texts = ("" if x is None or str(x) in ("nan", "<NA>", "NaT") else str(x) for x in items)
+        return np.array([normalize("NFC", text.strip()) for text in texts], TEXT)
+
+    arrays = [cells(values) for values in columns.values()]
+    if not arrays or not len(arrays[0]):
+        raise InputError(f"{name} has no rows.")
+    names, rows = [str(key).strip() for key in columns], np.arange(1, len(arrays[0]) + 1)
+    return Table(name, names, arrays, rows, decimal=".", unit="row")

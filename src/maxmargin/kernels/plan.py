@@ -1,0 +1,185 @@
+"""Chooses how to evaluate a kernel on one data set, by estimated cost and rounding error."""
+
+import math
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+import scipy.sparse as sp
+
+from maxmargin._core.backend import RemoteRows
+from maxmargin._core.errors import InputError
+from maxmargin._core.rows import Floats, Matrix, count, shape_of, stored_bytes, take
+from maxmargin.kernels.blas import BlasTiles
+from maxmargin.kernels.functions import Formula, Kernel
+from maxmargin.kernels.given import CallbackTiles, LookupTiles, call, probe
+from maxmargin.kernels.panels import PanelTiles, SparsePanelTiles
+from maxmargin.kernels.points import Points
+from maxmargin.kernels.sparse import InvertedTiles, MergedTiles
+from maxmargin.kernels.tiles import Tiles
+
+PANEL_FEATURES = 1024
+"""Above this width a panel overflows the second-level cache, and BLAS is faster."""
+_SPARSE_BELOW = 0.3  # the density under which skipping zeros pays
+_DENSE_ALLOWANCE = 48 * 2**20  # bytes by which a dense float32 copy may outgrow sparse data
+_EXPANSION_LIMIT = 1e5  # the largest γ|x|² at which float64 still gives RBF values to 1e-10
+
+
+class KernelPlan:
+    """A kernel on the rows of X: `exact` tiles in float64, and `fast` ones where float32 will do.
+
+    With `centred`, a linear kernel on offset data is taken about the mean row. That changes only
+    the intercept of a machine whose coefficients sum to zero.
+    """
+
+    is_local = True
+    """A backend's stand-in for a plan says False, and has a method `gram`."""
+
+    def __init__(self, kernel: Kernel, X: Matrix, *, centred: bool = False) -> None:
+        self.kernel = kernel
+        self.shape, self.size = shape_of(X), 0 if kernel.is_given else X.size
+        """Of X. The size counts its stored values."""
+        self._layout: Any
+        if kernel.is_given:
+            self.points, self._layout, self._terms = Points(X, kernel, None, True), None, 0.0
+        else:
+            self._choose_layout(X, kernel.is_euclidean or (centred and kernel.is_linear))
+        self._radius = math.sqrt(self.points.norms.max(initial=0))
+        self.errors = self.rounding(self.points)
+        if kernel.is_precomputed:
+            self.errors *= np.abs(X.diagonal()).max()
+
+    def _choose_layout(self, X: Matrix, may_centre: bool) -> None:
+        """Take the cheapest layout whose sums are accurate."""
+        kernel, (n, features) = self.kernel, X.shape
+        self._terms = _nonzeros_in_a_row(X)
+        thin = self._terms < _SPARSE_BELOW * features
+        fits_dense = not thin or 4 * n * features <= stored_bytes(X) + _DENSE_ALLOWANCE
+        is_product = type(kernel.formula()) is Formula
+        narrow = features <= PANEL_FEATURES
+
+        if is_product and thin:  # Zeros stay zeros only about the origin.
+            self.points = Points(X if sp.issparse(X) else sp.csr_array(X), kernel, None, True)
+            self._layout = SparsePanelTiles if narrow and fits_dense else InvertedTiles
+            if self._expands_well():
+                return
+        if is_product and fits_dense:
+            self.points = Points(X, kernel, _mean(X) if may_centre else None, True)
+            if kernel.is_linear and not self._is_offset():
+                self.points = Points(X, kernel, None, True)
+            self._layout, self._terms = PanelTiles if narrow else BlasTiles, features
+            if self._expands_well():
+                return
+        self.points = Points(X, kernel, None, False)
+        as_dense = not sp.issparse(X) or (fits_dense and _nonzeros_in_a_row(X) > features / 100)
+        self._layout = PanelTiles if as_dense else MergedTiles
+
+    def _is_offset(self) -> bool:
+        centre = self.points.centre
+        with np.errstate(over="ignore"):
+            return centre is not None and bool(
+                np.square(centre).sum() > 30 * self.points.norms.mean()
+            )
+
+    def _expands_well(self) -> bool:
+        reach = self.kernel.gamma * self.points.norms.max(initial=0)
+        return bool(not self.kernel.is_euclidean or reach <= _EXPANSION_LIMIT)
+
+    def inspect(self) -> tuple[bool, bool]:
+        """Whether the kernel is symmetric, and positive semi-definite. For given values, a no is
+        certain and a yes is not."""
+        samples, function = self.points.matrix, self.kernel.function
+        if function is not None:
+            return probe(lambda rows: call(function, *[take(samples, rows)] * 2), count(samples))
+        if self.kernel.is_given:
+            return probe(lambda rows: samples[np.ix_(rows, rows)], len(samples))
+        return True, not self.kernel.is_indefinite
+
+    def others(self, X: Matrix) -> Points:
+        """Rows of the same width, prepared for a sweep against these."""
+        return Points(X, self.kernel, self.points.centre, self.points.expand)
+
+    def rounding(self, points: Points) -> Floats:
+        """For each of the points, a generous bound on the error of its kernel values, as a
+        multiple of the machine epsilon of the precision in use."""
+        errors = np.empty(len(points.norms))
+        with np.errstate(over="ignore", invalid="ignore"):
+            products = np.sqrt(points.norms) * self._radius
+            errors[:] = self.kernel.sensitivity(points.norms, products, points.expand)
+            errors *= math.sqrt(self._terms) / 2 + 2.5
+        return errors
+
+    @cached_property
+    def magnitude(self) -> float:
+        """A bound on the kernel's values."""
+        with np.errstate(over="ignore"):
+            return float(self.kernel.magnitude(np.float64(self._radius) * self._radius))
+
+    def require_finite(self) -> None:
+        if not (self.magnitude < 1e150 and np.isfinite(self.errors).all()):
+            raise InputError(
+                f"The dual coefficients or intercepts are not finite, as the {self.kernel.name} "
+                "kernel overflows on this data. Scale the features, or lower gamma or degree."
+            )
+
+    @cached_property
+    def exact(self) -> Tiles:
+        if self.kernel.function is not None:
+            return CallbackTiles(self.points, self.kernel.function)
+        return LookupTiles(self.points) if self.kernel.is_given else self._tiles(np.float64)
+
+    @cached_property
+    def fast(self) -> Tiles:
+        """Float32 tiles if they are faster, in range and good to two digits; else `exact`."""
+        scales = (self._radius, self.magnitude, self.kernel.gamma or 1)
+        if (
+            self._layout in (PanelTiles, SparsePanelTiles, BlasTiles)
+            and type(self.kernel.formula(self.points.expand)) is Formula
+            and all(1e-12 < scale < 1e12 for scale in scales)
+            and self.errors.max() * np.finfo(np.float32).eps < 1e-2 * self.magnitude
+        ):
+            return self._tiles(np.float32)
+        return self.exact
+
+    def _tiles(self, dtype: Any) -> Tiles:
+        tiles: Tiles = self._layout(self.points, self.kernel.formula(self.points.expand), dtype)
+        return tiles
+
+
+def checked_plan(kernel: Kernel, X: Any, *, centred: bool = False) -> KernelPlan:
+    """A plan for training, wherever the rows lie."""
+    if isinstance(X, RemoteRows):
+        return cast(KernelPlan, X.plan(kernel, centred=centred))
+    require_square(kernel, X)
+    kernel.check_domain(X)
+    plan = KernelPlan(kernel, X, centred=centred)
+    plan.require_finite()
+    return plan
+
+
+def require_square(kernel: Kernel, X: Any) -> None:
+    if kernel.is_precomputed and X.shape[0] != X.shape[1]:
+        raise InputError(
+            "Precomputed matrix must be a square matrix. "
+            f"Input is a {X.shape[0]}x{X.shape[1]} matrix."
+        )
+
+
+def _column_sums(X: Matrix) -> Floats:
+    if sp.issparse(X):
+        return np.bincount(X.indices, X.data, X.shape[1])
+    return np.asarray(X.sum(axis=0, dtype=np.float64))
+
+
+def _mean(X: Matrix) -> Floats:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.asarray(_column_sums(X) / max(X.shape[0], 1))
+
+
+def _nonzeros_in_a_row(X: Matrix) -> float:
+    if sp.issparse(X):
+        return float(X.nnz / max(X.shape[0], 1))
+    if len(X) < 1000:  # Looking for zeros would cost more than it can save.
+        return float(X.shape[1])
+    sample = X[:: len(X) // 100]
+    return float(np.count_nonzero(sample) / len(sample))

@@ -1,0 +1,119 @@
+"""Weighted sums of kernel values, for any number of new rows."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from maxmargin._core.jit import jit
+from maxmargin._core.rows import Floats, Matrix
+from maxmargin._core.simd import aligned, padded
+from maxmargin._core.threads import WORTH_A_THREAD, ThreadPool, thread_count
+from maxmargin.kernels.functions import Kernel
+from maxmargin.kernels.plan import KernelPlan
+from maxmargin.kernels.points import Points
+from maxmargin.kernels.tiles import MAX_ROWS, Operand, Route, Tiles, Weights, in_order, one_sum
+
+Keep = Callable[[slice, Floats, Floats], None]
+"""Takes some rows, their values (outputs × at least that many), and each row's kernel error."""
+
+CHUNK_BYTES = 8 * 2**20
+"""Of the rows, or of the values, that one task holds."""
+_SHARED_BYTES = 16 * 2**20  # Larger layouts of the support vectors are redone by each task.
+_FEW = 24  # rows
+_FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
+
+
+class KernelSums:
+    """``intercept + coefficients.T @ K(vectors, X)``.
+
+    A vector register spans columns. So many rows are the columns of a sweep; for a few, the
+    support vectors are, and their layout is kept for the next call.
+    """
+
+    def __init__(
+        self, kernel: Kernel, vectors: Matrix, coefficients: Any, intercept: Floats
+    ) -> None:
+        self._plan, self._intercept, self._size = (
+            KernelPlan(kernel, vectors),
+            intercept,
+            vectors.shape[0],
+        )
+        starts, targets = (
+            coefficients.indptr.astype(np.int64),
+            coefficients.indices.astype(np.int64),
+        )
+        self._weights = Weights(starts, targets, np.array(coefficients.data))
+        self._only = coefficients.toarray().ravel() if len(intercept) == 1 else None
+        self._columns: dict[Any, Operand] = {}
+
+    def evaluate(self, X: Matrix, keep: Keep, n_jobs: int | None, *, exact: bool) -> None:
+        plan, rows = self._plan, X.shape[0]
+        plan.kernel.check_domain(X)
+        tiles = plan.exact if exact else plan.fast
+        work = tiles.cost * self._size * max(rows, 6)
+        threads = thread_count(n_jobs) if work > 4 * WORTH_A_THREAD else 1
+        step = max(CHUNK_BYTES // max(tiles.row_bytes, 32 * len(self._intercept), 2048), 64)
+        tasks = threads * -(-rows // (threads * step))
+        step = padded(-(-rows // tasks))
+        height = min(max(CHUNK_BYTES // 8 // tiles.row_bytes, 96), MAX_ROWS)
+        spans = [slice(at, min(at + height, self._size)) for at in range(0, self._size, height)]
+        lay = partial(self._operand, tiles)
+
+        def evaluate_part(at: int) -> None:
+            points = plan.others(X if rows <= step else X[at : at + step])
+            if rows <= _FEW:
+                values = self._few(tiles, points, pool)
+            else:
+                values = self._many(tiles, points, shared or map(lay, spans), pool)
+            if tiles is plan.exact:
+                keep(slice(at, at + step), values, np.zeros(len(points.norms)))
+            else:
+                keep(slice(at, at + step), values, plan.rounding(points) * _FLOAT32_EPSILON)
+
+        size = tiles.row_bytes * self._size
+        with ThreadPool(threads) as pool:
+            shared = None
+            if rows > step and size <= _SHARED_BYTES:
+                shared = pool.map(lay, spans, None if size > CHUNK_BYTES else 1)
+            pool.map(evaluate_part, range(0, rows, step))
+
+    def _many(
+        self,
+        tiles: Tiles,
+        points: Points,
+        operands: Iterable[tuple[Operand, Route]],
+        pool: ThreadPool,
+    ) -> Floats:
+        columns = tiles.columns(np.arange(len(points.norms)), points)
+        # The spare cache line keeps the outputs from competing for the same cache sets.
+        values = aligned((len(self._intercept), padded(columns.size) + 8), np.float64)
+        values[:] = self._intercept[:, np.newaxis]
+        for rows, route in operands:
+            tiles.sweep(rows, columns, route, values, pool)
+        return values
+
+    def _operand(self, tiles: Tiles, span: slice) -> tuple[Operand, Route]:
+        rows = tiles.rows(np.arange(span.start, span.stop))
+        if self._only is not None:
+            return rows, one_sum(self._only[span], tiles.dtype)
+        return rows, self._weights._replace(starts=self._weights.starts[span.start :])
+
+    def _few(self, tiles: Tiles, points: Points, pool: ThreadPool) -> Floats:
+        if tiles.dtype not in self._columns:
+            self._columns[tiles.dtype] = tiles.columns(np.arange(self._size))
+        rows = tiles.rows(np.arange(len(points.norms)), points)
+        K = aligned((rows.size, padded(self._size)), tiles.dtype)
+        tiles.sweep(rows, self._columns[tiles.dtype], in_order(), K, pool)
+        values = self._intercept[:, np.newaxis].repeat(rows.size, axis=1)
+        _weigh(K, self._weights, values)
+        return values
+
+
+@jit
+def _weigh(K: Floats, weights: Weights, out: Floats) -> None:
+    for r in range(len(K)):
+        for i in range(len(weights.starts) - 1):
+            for e in range(np.uint64(weights.starts[i]), np.uint64(weights.starts[i + 1])):
+                out[np.uint64(weights.targets[e]), r] += weights.values[e] * K[r, i]

@@ -1,0 +1,1 @@
+"""Linear models, with their losses, learning-rate schedules and solvers."""

@@ -1,0 +1,194 @@
+"""The rows of a linear problem, as its solvers see them: products with weights, and back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, cast
+
+import numpy as np
+
+from maxmargin._core.backend import RemoteRows
+from maxmargin._core.jit import inline, jit
+from maxmargin._core.outputs import is_zero, row, score, spare, spares, spread, zeros
+from maxmargin._core.rows import Floats, Indices, Matrix, compiled_form, entry, length
+from maxmargin._core.scalars import plus
+from maxmargin._core.threads import LONGEST_CALL, WORTH_A_THREAD, ThreadPool
+from maxmargin.linear.losses.bulk import bent
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The rows `index` of X, each followed by the constant feature `bias`.
+
+    Weights have a row for each feature, the constant one last, in the form of `_core.outputs`.
+    """
+
+    X: Any
+    index: Indices
+    bias: float
+    width: int
+    """The number of features, with the constant one."""
+    stored: float
+    """The mean number of values that X stores in a row."""
+    pool: ThreadPool
+    is_local: ClassVar[bool] = True
+    """Whether compiled code here can read X."""
+
+    @classmethod
+    def of(cls, X: Matrix, index: Indices, bias: float, pool: ThreadPool) -> "Design":
+        if isinstance(X, RemoteRows):
+            return cast(Design, X.design(index, bias, pool))
+        return cls(compiled_form(X), index, float(bias), X.shape[1] + 1, X.size / X.shape[0], pool)
+
+    def take(self, rows: Indices) -> "Design":
+        return replace(self, index=self.index[rows])
+
+    @property
+    def is_dense(self) -> bool:
+        return isinstance(self.X, np.ndarray)
+
+    def row_cost(self, outputs: int) -> float:
+        """Estimated nanoseconds of one row in one product."""
+        if outputs == 1:
+            return 8 + self.stored * (1.0 if self.is_dense else 1.8)
+        return 10 + (self.stored + 8) * (1 + outputs / (8 if self.is_dense else 4))
+
+    def scores(self, weights: Floats) -> Floats:
+        out = zeros(len(self.index), _outputs(weights))
+        self.sweep(
+            lambda part, _: _scores(self.X, self.index[part], self.bias, weights, out[part]),
+            self.row_cost(_outputs(weights)),
+        )
+        return out
+
+    def add_image(self, factors: Floats, out: Floats) -> None:
+        """``out += X.T @ factors``. A row whose factors are 0 is not read."""
+        self.sweep(
+            lambda part, total: _add_image(
+                self.X, self.index[part], self.bias, factors[part], total
+            ),
+            self.row_cost(_outputs(out)) * _share_in_use(factors),
+            out,
+        )
+
+    def add_curvature(self, bends: Floats, direction: Floats, out: Floats) -> None:
+        """Add the product of the loss's Hessian with `direction`."""
+        self.sweep(
+            lambda part, total: _add_curvature(
+                self.X, self.index[part], self.bias, bends[part], direction, total, spares(out)
+            ),
+            1.5 * self.row_cost(_outputs(out)),
+            out,
+        )
+
+    def add_squares(self, factors: Floats, out: Floats) -> None:
+        """``out += (X * X).T @ factors``."""
+        self.sweep(
+            lambda part, total: _add_squares(
+                self.X, self.index[part], self.bias, factors[part], total
+            ),
+            self.row_cost(_outputs(out)),
+            out,
+        )
+
+    def add(self, function: Callable[..., None], by_row: Floats, *arguments: Any) -> None:
+        """``function(self, by_row, *arguments)``, which adds to the last, wherever the rows lie."""
+        function(self, by_row, *arguments)
+
+    def norms(self) -> Floats:
+        """Each row's squared length, without the constant feature."""
+        out = np.empty(len(self.index))
+        self.sweep(lambda part, _: _norms(self.X, self.index[part], out[part]), self.row_cost(1))
+        return out
+
+    def sweep(
+        self,
+        work: Callable[[slice, Any], None],
+        row_cost: float,
+        out: Floats | None = None,
+        least: int = 1,
+    ) -> None:
+        """Call ``work(rows, total)`` on slices of the rows; the totals are added to `out`."""
+        rows, step = len(self.index), max(least, int(LONGEST_CALL / row_cost))
+        overhead = 3 * WORTH_A_THREAD + (0 if out is None else 4 * out.size)
+        parts = max(1, min(self.pool.spare + 1, int(rows * row_cost / overhead)))
+        if parts == 1 and rows <= step:
+            work(slice(None), out)
+            return
+
+        def run(part: int) -> Any:
+            total = out if part == 0 or out is None else np.zeros(out.shape)
+            first, end = rows * part // parts, rows * (part + 1) // parts
+            for at in range(first, end, step):
+                self.pool.check()
+                work(slice(at, min(at + step, end)), total)
+            return total
+
+        for total in self.pool.map(run, range(parts))[1:]:
+            if out is not None:
+                out += total
+
+
+def _outputs(array: Floats) -> int:
+    return array.shape[1] if array.ndim > 1 else 1
+
+
+def _share_in_use(factors: Floats) -> float:
+    sample = factors[:: 1 + len(factors) // 64]
+    return (1 + int(np.count_nonzero(sample if sample.ndim == 1 else sample.any(axis=1)))) / 64
+
+
+@jit
+def _scores(X: Any, index: Indices, bias: float, weights: Floats, out: Floats) -> None:
+    for r in range(len(index)):
+        score(X, index[r], bias, weights, row(out, r))
+
+
+@jit
+def _add_image(X: Any, index: Indices, bias: float, factors: Floats, out: Floats) -> None:
+    for r in range(len(index)):
+        if not is_zero(row(factors, r)):
+            spread(X, index[r], bias, row(factors, r), out)
+
+
+@jit
+def _add_curvature(
+    X: Any,
+    index: Indices,
+    bias: float,
+    bends: Floats,
+    direction: Floats,
+    out: Floats,
+    memory: Floats,
+) -> None:
+    change = spare(out, memory, 0)
+    for r in range(len(index)):
+        score(X, index[r], bias, direction, change)
+        bent(row(bends, r), change)
+        spread(X, index[r], bias, change, out)
+
+
+@jit
+def _add_squares(X: Any, index: Indices, bias: float, factors: Floats, out: Floats) -> None:
+    for r in range(len(index)):
+        factor, last = row(factors, r), row(out, len(out) - 1)
+        for at in range(length(X, index[r])):
+            column, value = entry(X, index[r], at)
+            for k in range(len(factor)):
+                row(out, column)[k] += factor[k] * value * value
+        for k in range(len(factor)):
+            last[k] += factor[k] * bias * bias
+
+
+@inline
+def squared_norm(X: Any, i: int) -> float:
+    total = 0.0
+    for at in range(length(X, i)):
+        value = np.float64(entry(X, i, at)[1])
+        total = plus(total, value * value)
+    return total
+
+
+@jit
+def _norms(X: Any, index: Indices, out: Floats) -> None:
+    for r in range(len(index)):
+        out[r] = squared_norm(X, index[r])

@@ -1,0 +1,1 @@
+"""The losses of linear models, in the form that the solvers compile."""

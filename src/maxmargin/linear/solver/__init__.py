@@ -1,0 +1,1 @@
+"""Solvers for the problem of `linear.problem`."""

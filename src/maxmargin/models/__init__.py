@@ -1,1 +1,0 @@
-"""Layer 3: fitted models, as plain records that predict."""

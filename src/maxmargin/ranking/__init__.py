@@ -1,0 +1,1 @@
+"""The ranking SVM, which orders the rows of each query."""

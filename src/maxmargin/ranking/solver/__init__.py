@@ -1,0 +1,1 @@
+"""The solver for the problem of `ranking.problem`."""

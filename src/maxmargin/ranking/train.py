@@ -1,0 +1,179 @@
+"""Training a ranking: from graded rows in queries to a `RankFit`."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from maxmargin._core import data
+from maxmargin._core.errors import InputError
+from maxmargin._core.progress import Listener, Monitor
+from maxmargin._core.rows import (
+    Floats,
+    Indices,
+    Matrix,
+    count,
+    normal_matrix,
+    require_room,
+    shape_of,
+    take,
+)
+from maxmargin._core.stopping import Limits
+from maxmargin._core.threads import ThreadPool, single_threaded_blas, thread_count
+from maxmargin.kernels.functions import Kernel
+from maxmargin.kernels.gamma import kernel_of, kernel_scale_advice
+from maxmargin.kernels.given import call
+from maxmargin.kernels.gram import Gram
+from maxmargin.kernels.plan import checked_plan, require_square
+from maxmargin.ranking.metrics import NO_PAIRS, NO_WEIGHT
+from maxmargin.ranking.model import PairCounts, RankFit
+from maxmargin.ranking.parameters import RankSettings
+from maxmargin.ranking.queries import Queries
+from maxmargin.ranking.solver.newton import solve
+from maxmargin.ranking.solver.spaces import Expansions, Features, RankSpace, largest
+from maxmargin.svm.expansion import Expansion, support_vectors
+from maxmargin.svm.model import Regressor
+
+MAX_KERNEL_ROWS = 10_000
+_OFFSET = 100  # times a feature's spread within queries
+_LARGEST = 1e100  # of a score at the first step, so that squares are finite
+
+
+def train(
+    settings: RankSettings,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    listener: Listener | None = None,
+    *,
+    qid: Any = None,
+) -> RankFit:
+    """See `Settings.trainer`. Without `qid`, all rows are one query."""
+    listener, limits = listener or Listener(), Limits.of(settings)
+    X = X if callable(settings.kernel) else normal_matrix(X)
+    queries = Queries.of(y, qid)
+    if len(queries.rows) != count(X):
+        raise InputError(f"X has {count(X)} rows, and y has {len(queries.rows)} values.")
+    weights = data.row_weights(sample_weight, count(X), listener.warn)
+    data.require_range(settings.C, weights)
+    queries, costs = _costs(settings, queries, weights)
+    kernel = kernel_of(settings, X)
+    monitor = Monitor(
+        listener, [count(X)], lambda: kernel_scale_advice(kernel, X, listener.feature_name)
+    )
+
+    space: RankSpace
+    with single_threaded_blas(), ThreadPool(thread_count(settings.n_jobs)) as pool:
+        if kernel.is_linear:
+            require_room(1, X.shape[1], "A linear ranking")
+            narrow, features = _in_use(X)
+            space = Features(_centred(narrow, queries), queries.rows, pool)
+        else:
+            space = Expansions(_kernel_matrix(kernel, X, queries.rows, pool), pool)
+        if not space.magnitude * max(float(costs @ queries.pairs), 1.0) < _LARGEST:
+            raise InputError("C and the features are too large for float64. Scale X, or lower C.")
+        ranked = solve(space, queries, costs, limits, monitor.observer(0))
+
+    if kernel.is_linear:
+        w = np.zeros((1, X.shape[1]))
+        w[0, features] = ranked.point[:-1]
+        expansion = _expansion(kernel, w, np.ones(1))
+    else:
+        coefficients = np.bincount(queries.rows, ranked.point[: len(queries.rows)])
+        expansion = _expansion(kernel, X, coefficients)
+    net = np.bincount(queries.rows, ranked.alpha.net, count(X))
+    pairs = PairCounts(*ranked.alpha.counts, ranked.loss, net)
+    fit = RankFit.of(Regressor(expansion), settings, shape_of(X), [ranked], pairs=pairs)
+    return monitor.conclude(fit)
+
+
+def _expansion(kernel: Kernel, X: Any, coefficients: Floats) -> Expansion:
+    support = np.flatnonzero(coefficients)
+    vectors = support_vectors(kernel, X, support)
+    column = sp.csr_array(coefficients[support, np.newaxis])
+    return Expansion(kernel, support, vectors, column, np.zeros(1))
+
+
+def _costs(settings: RankSettings, queries: Queries, weights: Floats) -> tuple[Queries, Floats]:
+    """The queries that count, and the cost of a pair in each."""
+    shared = queries.weights(weights)
+    if not queries.pairs.any():
+        raise InputError(NO_PAIRS + " X has only 1 sample." * (len(weights) == 1))
+    kept = (queries.pairs > 0) & (shared > 0)
+    if not kept.any():
+        raise InputError(NO_WEIGHT)
+    costs = float(settings.C) * shared[kept] / (queries.pairs[kept] if settings.normalize else 1)
+    return queries.only(kept), costs
+
+
+def _in_use(X: Matrix) -> tuple[Matrix, Any]:
+    """X without its empty columns, if they are many, and the columns that are left."""
+    if not sp.issparse(X):
+        return X, slice(None)
+    used = np.zeros(X.shape[1], bool)
+    used[X.indices] = True
+    features = np.flatnonzero(used)
+    if not 0 < len(features) < 0.9 * len(used):
+        return X, slice(None)
+    columns = features.searchsorted(X.indices).astype(X.indices.dtype)
+    return sp.csr_array((X.data, columns, X.indptr), (X.shape[0], len(features))), features
+
+
+def _centred(X: Matrix, queries: Queries) -> Matrix:
+    """X, with each feature that is far from 0 taken about its value in one row of the query.
+
+    No lead changes, and the offset no longer magnifies rounding errors.
+    """
+    origins = np.arange(X.shape[0])
+    origins[queries.rows] = queries.spread(queries.rows[queries.starts[:-1]])
+    sample = queries.rows[:: -1 - len(queries.rows) // 200]
+    sizes, spreads = (abs(part).max(axis=0) for part in (X[sample], X[sample] - X[origins[sample]]))
+    if sp.issparse(X):
+        sizes, spreads = sizes.toarray().ravel(), spreads.toarray().ravel()
+    typical = np.median(spreads[spreads > 0]) if spreads.any() else 0
+    is_offset = sizes / _OFFSET > np.where(spreads > 0, spreads, typical)
+    if not is_offset.any():
+        return X
+    if sp.issparse(X):
+        return normal_matrix(X - (X @ sp.diags_array(is_offset.astype(np.float64)))[origins])
+    offsets = X[origins].astype(np.float64, copy=False)
+    return np.subtract(X, offsets, out=offsets)
+
+
+def _kernel_matrix(kernel: Kernel, X: Any, rows: Indices, pool: ThreadPool) -> Floats:
+    require_square(kernel, X)
+    if len(rows) > MAX_KERNEL_ROWS:
+        raise InputError(
+            f"A ranking with a kernel holds the whole kernel matrix, so it takes at most "
+            f"{MAX_KERNEL_ROWS:,} rows, and these queries have {len(rows):,}. Use kernel='linear', "
+            "if need be on features from sklearn.kernel_approximation."
+        )
+    if kernel.function is not None:
+        return _definite(call(kernel.function, *[take(X, rows)] * 2))
+    if kernel.is_given:
+        return _definite(X[np.ix_(rows, rows)].astype(np.float64, copy=False))
+    if kernel.is_indefinite:
+        raise InputError(
+            f"A ranking needs a positive semi-definite kernel, and this {kernel.name} kernel is "
+            "not one. Use 'rbf', or 'poly' with coef0 of 0 or more."
+        )
+    return Gram(checked_plan(kernel, X), rows, pool, 0).exact_block(np.arange(len(rows)))
+
+
+def _definite(K: Floats) -> Floats:
+    """K, if it is a kernel matrix. The slack is that of one made in float32."""
+    slack = 1e-5 * largest(K) or 1.0
+    if largest(K - K.T) > slack:
+        raise InputError("A ranking needs a symmetric kernel matrix, and this one is not.")
+    K = np.asarray((K + K.T) / 2)
+    diagonal = K.diagonal().copy()
+    np.fill_diagonal(K, diagonal + slack)
+    try:
+        np.linalg.cholesky(K)
+    except np.linalg.LinAlgError:
+        raise InputError(
+            "A ranking needs a positive semi-definite kernel matrix, and this one has a negative "
+            "eigenvalue. Add a constant to its diagonal."
+        ) from None
+    np.fill_diagonal(K, diagonal)
+    return K

@@ -1,1 +1,0 @@
-"""Solvers for models that are linear in the features."""

@@ -1,1 +1,0 @@
-"""Solvers for structured outputs."""

@@ -1,0 +1,1 @@
+"""Structural SVMs, which predict sequences, sets of labels and other outputs with parts."""

@@ -1,0 +1,1 @@
+"""Solvers for the problem of `structured.problem`."""

@@ -1,0 +1,1 @@
+"""The kinds of output, and the inference that finds the best of each."""

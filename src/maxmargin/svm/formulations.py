@@ -1,0 +1,223 @@
+"""Solving one subproblem of each machine: its dual, and the scale of its answer.
+
+The formulations and their conventions are LIBSVM's (Chang and Lin, 2011).
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maxmargin._core.errors import InputError
+from maxmargin._core.rows import Floats
+from maxmargin._core.stopping import Limits, Observer, Status
+from maxmargin.kernels.gram import Gram
+from maxmargin.linear.losses.single import hinge, insensitive
+from maxmargin.svm import problem
+from maxmargin.svm.parameters import DualSettings
+from maxmargin.svm.problem import Dual, DualSolution, certify
+from maxmargin.svm.solver.coordinate import CoordinateAscent
+from maxmargin.svm.solver.decomposition import Decomposition
+from maxmargin.svm.solver.linear_kernel import LinearGram, primal_loss
+from maxmargin.svm.solver.stopping import small_unit
+
+
+class Subproblem(NamedTuple):
+    """One binary problem, regression or one-class problem. An array has a value for each row."""
+
+    settings: DualSettings
+    gram: Gram
+    targets: Floats
+    """±1 for a classifier."""
+    weights: Floats
+    """Factors on C."""
+    limits: Limits
+    observer: Observer | None = None
+    start: Floats | None = None
+    """Coefficients to start near."""
+    title: str = "The data is"
+    """The start of a message about it."""
+
+
+class Solution(NamedTuple):
+    """The function f = Kc + intercept on the rows of a subproblem, with its certificate."""
+
+    coefficients: Floats
+    Kc: Floats
+    """On the rows of cost 0 too."""
+    intercept: float = 0.0
+    cost: Any = None
+    """The bound on each |c| in the C machine that has the same solution."""
+    objective: float = math.nan
+    gap: float = math.nan
+    steps: int = 0
+    status: Status = Status.CONVERGED
+    is_rough: bool = False
+    """Whether Kc has the errors of float32."""
+
+
+class NotSeparable(InputError):
+    """No hard margin exists."""
+
+
+def formulation(settings: DualSettings) -> Callable[[Subproblem], Solution]:
+    if not settings.fit_intercept:
+        return without_intercept
+    if math.isinf(settings.C) and not settings.uses_nu:
+        return hard_margin if settings.tube is None else hard_tube
+    return globals()[settings.formulation]  # type: ignore[no-any-return]
+
+
+def c_svc(task: Subproblem) -> Solution:
+    cost = task.settings.C * task.weights
+    task, steps = _from_primal(task, cost)
+    found = _solver(task, problem.classification(task.targets, cost)).solve()
+    if found.certificate.relative_gap > task.settings.tol:
+        found = _cleared(task, found)
+    return _solution(found._replace(steps=found.steps + steps), cost)
+
+
+def epsilon_svr(task: Subproblem) -> Solution:
+    cost = task.settings.C * task.weights
+    task, steps = _from_primal(task, cost)
+    found = _solver(task, problem.regression(task.targets, cost, task.settings.epsilon)).solve()
+    return _solution(found._replace(steps=found.steps + steps), cost)
+
+
+def nu_svc(task: Subproblem) -> Solution:
+    total = task.settings.nu * task.weights.sum() / 2
+    dual = problem.nu_classification(task.targets, task.weights, total)
+    found = _solver(task, dual, lambda thresholds: small_unit(_margin(thresholds))).solve()
+    thresholds, violation = found.certificate[:2]
+    # When the classes overlap too much for this ν, the optimum is w = 0 and has no margin.
+    scale = max(_margin(thresholds), violation) or 1.0
+    return _solution(found, task.weights, sum(thresholds) / 2, scale)
+
+
+def nu_svr(task: Subproblem) -> Solution:
+    if math.isinf(task.settings.C):
+        raise InputError("A ν regression needs a finite C.")
+    cost = task.settings.C * task.weights
+    found = _solver(task, problem.nu_regression(task.targets, cost, task.settings.nu)).solve()
+    return _solution(found, cost, sum(found.certificate.thresholds) / 2)
+
+
+def one_class(task: Subproblem) -> Solution:
+    dual = problem.one_class(task.weights, task.settings.nu)
+    floor = 1e-6 * task.gram.plan.errors.max() * dual.beta.sum()  # for a threshold of 0
+    found = _solver(task, dual, lambda rho: small_unit(max(abs(rho[0]), floor))).solve()
+    # Rows on the margin are inliers. A threshold amid their values would reject half of them.
+    inside = found.problem.beta[:, 0] < task.weights
+    threshold = found.certificate.thresholds[0]
+    if inside.any():
+        threshold = min(threshold, found.Kc[inside].min())
+        threshold -= 1e-8 * floor + 1e-4 * min(task.settings.tol, 1e-3) * abs(threshold)
+    certificate = certify(found.problem, found.Kc, threshold)
+    return _solution(found._replace(certificate=certificate), task.weights, threshold)
+
+
+def without_intercept(task: Subproblem) -> Solution:
+    """With no sum to keep, variables move one at a time."""
+    cost, tube = task.settings.C * task.weights, task.settings.tube
+    loss = hinge(task.targets) if tube is None else insensitive(task.targets, tube)
+    alpha = np.zeros(len(cost))
+    if isinstance(task.gram, LinearGram):
+        alpha = task.gram.solve_primal(loss, cost, task.limits, task.observer, bias=0.0).alpha
+    found = CoordinateAscent(loss, cost, task.gram, task.limits, alpha, None).solve(task.observer)
+    certificate = found.objective, found.gap, found.steps, found.status
+    return Solution(cost * found.alpha, found.Kc, 0.0, cost, *certificate)
+
+
+def hard_margin(task: Subproblem) -> Solution:
+    """The nearest points of the two classes' convex hulls; their distance is twice the margin."""
+    signs = task.targets
+    # Each class's weights sum to 1, so a bound of 2 is never reached.
+    dual = problem.nu_classification(signs, np.full(len(signs), 2.0), 1.0)
+    found = _solver(task, dual, _margin).solve()
+    edges, distance_squared = _edges(found.Kc, signs), 2 * found.certificate.quadratic
+    margin, noise = _margin(edges), task.gram.typical_error * np.finfo(float).eps
+    cut_short = found.status in (Status.MAX_ITER, Status.MAX_TIME)
+    if not cut_short and margin <= max(found.certificate.violation, noise):
+        raise NotSeparable(
+            f"{task.title} not separable with this kernel, to within rounding, so there is no hard "
+            "margin. Use a finite C."
+        )
+    # Scaled so that the nearest rows lie exactly on the margin: the primal point is feasible.
+    scale = margin if margin > 0 else distance_squared / 2 or 1.0
+    solution = _solution(found, np.full(len(signs), np.inf), sum(edges) / 2, scale)
+    if margin <= 0:  # Stopped early, before any separator was found.
+        return solution._replace(objective=math.inf, gap=1.0)
+    primal = distance_squared / (2 * margin**2)
+    return solution._replace(objective=primal, gap=max(0.0, 1 - 2 / distance_squared / primal))
+
+
+def hard_tube(task: Subproblem) -> Solution:
+    """SVR with no slack: solved under a bound that only a tube beyond float64's reach meets."""
+    error = task.gram.plan.errors.max() * np.finfo(float).eps
+    reach = max(np.ptp(task.targets), task.settings.tol) * 1e-3 / (error or 1.0)
+    cost = np.full(len(task.targets), reach)
+    found = _solver(task, problem.regression(task.targets, cost, task.settings.epsilon)).solve()
+    largest = np.abs(found.problem.beta).max()
+    if largest >= reach:
+        raise InputError(
+            "No function of this kernel keeps every row within epsilon. Use a finite C."
+        )
+    # Every C from the largest coefficient up has this solution; certify it for a finite one.
+    cost[:] = 2 * largest
+    finite = problem.regression(task.targets, cost, task.settings.epsilon)
+    certificate = certify(finite._replace(beta=found.problem.beta), found.Kc)
+    return _solution(found._replace(certificate=certificate), cost)
+
+
+def _solver(
+    task: Subproblem, dual: Dual, unit: Callable[[tuple[float, float]], float] | None = None
+) -> Decomposition:
+    limits = task.limits if unit is None else replace(task.limits, unit=unit)
+    return Decomposition(dual, task.gram, limits, task.observer, start=task.start)
+
+
+def _from_primal(task: Subproblem, cost: Floats) -> tuple[Subproblem, int]:
+    """The task with a start from the linear solvers, where they apply; and their steps."""
+    slot = task.limits.slot
+    if not isinstance(task.gram, LinearGram) or (slot and "coefficients" in slot.saved):
+        return task, 0
+    loss = primal_loss(task.targets, task.settings.tube)
+    near = task.gram.solve_primal(loss, cost, task.limits, task.observer)
+    return task._replace(start=cost * near.alpha), near.steps
+
+
+def _solution(
+    found: DualSolution, cost: Floats, threshold: float | None = None, scale: float = 1.0
+) -> Solution:
+    certificate = found.certificate
+    threshold = certificate.thresholds[0] if threshold is None else threshold
+    return Solution(
+        found.problem.coefficients() / scale, found.Kc / scale, -threshold / scale + 0.0,
+        cost / scale, certificate.primal, certificate.relative_gap, found.steps, found.status,
+    )  # fmt: skip
+
+
+def _cleared(task: Subproblem, found: DualSolution) -> DualSolution:
+    """Under a huge C, a row that misses its margin by a rounding error outweighs the whole
+    objective. If the rows are separated, stretch the solution until they all clear it."""
+    dual, edges = found.problem, _edges(found.Kc, task.targets)
+    noise = task.gram.typical_error * np.finfo(float).eps * np.linalg.norm(dual.beta)
+    margin = _margin(edges) - noise
+    if margin <= 0 or (np.abs(dual.beta) > margin * (dual.upper - dual.lower)).any():
+        return found
+    dual, Kc = dual._replace(beta=dual.beta / margin), found.Kc / margin
+    certificate = certify(dual, Kc, sum(edges) / 2 / margin)
+    if certificate.gap >= found.certificate.gap:
+        return found
+    return found._replace(problem=dual, Kc=Kc, certificate=certificate)
+
+
+def _edges(Kc: Floats, signs: Floats) -> tuple[float, float]:
+    return Kc[signs > 0].min(), Kc[signs < 0].max()
+
+
+def _margin(thresholds: tuple[float, float]) -> float:
+    """Half the distance between the values of Kc on the two classes' margins."""
+    return float(thresholds[0] - thresholds[1]) / 2

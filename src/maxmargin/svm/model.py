@@ -1,0 +1,219 @@
+"""Fitted kernel machines: how they predict, and how they are stored."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from maxmargin._core import parameters
+from maxmargin._core.archive import Arrays, Checked, Header, encode_classes, encode_matrix, require
+from maxmargin._core.errors import InputError
+from maxmargin._core.fit import Fit
+from maxmargin._core.registry import Task
+from maxmargin._core.rows import Floats, Indices
+from maxmargin.linear.parameters import JOINT_HINGES
+from maxmargin.svm.expansion import Expansion
+from maxmargin.svm.parameters import KernelSettings
+from maxmargin.svm.probability import coupled, normalised, sigmoid
+from maxmargin.svm.voting import by_score, by_votes, pairs_in_order, vote_scores
+
+
+@dataclass(frozen=True, eq=False)
+class Regressor:
+    expansion: Expansion
+    spread: float | None = None
+    """The scale of a Laplace distribution of its errors, as LIBSVM estimates it."""
+
+    def predict(self, X: Any, n_jobs: int | None) -> Floats:
+        return self.expansion.values(X, n_jobs).ravel()
+
+
+@dataclass(frozen=True, eq=False)
+class NoveltyDetector:
+    expansion: Expansion
+
+    def predict(self, X: Any, n_jobs: int | None) -> Indices:
+        """+1 for an inlier, -1 for an outlier."""
+        return 1 - 2 * self.expansion.decisions(X, by_votes, n_jobs)
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    expansion: Expansion
+    """Its support vectors are grouped by class."""
+    classes: NDArray[Any]
+    support_counts: Indices
+    """Support vectors of each class."""
+    present: NDArray[np.bool_]
+    """Whether a class had any row of positive weight."""
+    pairwise: bool
+    """One output for each pair of classes, or else one for each class."""
+    break_ties: bool = False
+    sigmoids: Floats | None = None
+    """Platt's slope and offset for each output, as two rows."""
+    precedence: Indices | None = None
+    """The classes in the order of an old tool's labels, which settles tied votes."""
+
+    def predict(self, X: Any, n_jobs: int | None) -> NDArray[Any]:
+        if self.break_ties and self.pairwise and len(self.classes) > 2:
+            return self.winners(self.expansion.values(X, n_jobs))
+        if self.pairwise and self.precedence is not None:
+            places, signs = pairs_in_order(self.precedence)
+
+            def rule(values: Floats, errors: Floats, factors: Floats) -> Indices:
+                return by_votes(values[places] * signs[:, np.newaxis], errors, factors[places])
+
+            winners = self.precedence[self.expansion.decisions(X, rule, n_jobs)]
+        else:
+            winners = self.expansion.decisions(X, by_votes if self.pairwise else by_score, n_jobs)
+        return np.asarray(self.classes[winners])
+
+    def winners(self, values: Floats) -> NDArray[Any]:
+        """What `predict` makes of these values of the outputs."""
+        if self.break_ties and self.pairwise and len(self.classes) > 2:
+            return np.asarray(self.classes[vote_scores(values).argmax(axis=1)])
+        return np.asarray(self.classes[self._decide(values, np.zeros(len(values)))])
+
+    def is_close(self, values: Floats, errors: Floats) -> NDArray[np.bool_]:
+        """Whether an error of this size in each of a row's values could change its class."""
+        return np.asarray(self._decide(values, errors) < 0)
+
+    def _decide(self, values: Floats, errors: Floats) -> Indices:
+        rule = by_votes if self.pairwise else by_score
+        return rule(np.ascontiguousarray(values.T), errors, np.ones(values.shape[1]))
+
+    def probabilities(self, X: Any, n_jobs: int | None) -> Floats:
+        assert self.sigmoids is not None
+        scores = sigmoid(self.expansion.values(X, n_jobs), *self.sigmoids)
+        return (coupled if self.pairwise else normalised)(scores, self.present)
+
+
+Model: TypeAlias = Regressor | NoveltyDetector | Classifier
+
+
+@dataclass(frozen=True, eq=False)
+class KernelFit(Fit):
+    model: Model
+    settings: KernelSettings
+
+    section, code_parameter = "kernel", "kernel"
+
+    @property
+    def user_objects(self) -> tuple[Any, ...]:
+        expansion = self.model.expansion
+        function = expansion.kernel.function
+        return function, expansion.vectors if function else None
+
+    def require_storable(self) -> None:
+        if self.model.expansion.kernel.function is not None:
+            raise InputError(
+                "A model with a callable kernel cannot be saved, as a model file holds no code. "
+                "Use kernel='precomputed', or pickle the estimator."
+            )
+
+    def store(self, header: Header, arrays: Arrays) -> None:
+        model = self.model
+        expansion, kernel = model.expansion, model.expansion.kernel
+        header["kernel"] = {
+            name: getattr(kernel, name) for name in ("name", "gamma", "degree", "coef0")
+        }
+        arrays |= {"support": expansion.support, "intercept": expansion.intercept}
+        arrays |= encode_matrix("coefficients", expansion.coefficients)
+        if not kernel.is_given:
+            arrays |= encode_matrix("vectors", expansion.vectors)
+        if isinstance(model, Regressor) and model.spread is not None:
+            arrays["spread"] = np.array([model.spread])
+        if isinstance(model, Classifier):
+            header["pairwise"] = model.pairwise
+            encode_classes(model.classes, header, arrays)
+            arrays |= {"support_counts": model.support_counts, "present": model.present}
+            if model.sigmoids is not None:
+                arrays["sigmoids"] = model.sigmoids
+
+    @classmethod
+    def restore(
+        cls, header: Header, arrays: Checked, settings: Any, *user_objects: Any
+    ) -> tuple[Model, int, dict[str, Any]]:
+        expansion, task = _expansion(header, arrays, settings, *user_objects), settings.kind.task
+        outputs = len(expansion.intercept)
+        if task in (Task.CLASSIFICATION, Task.TRANSDUCTION):
+            problems = 1 if settings.multi_class in JOINT_HINGES else outputs
+            return _classifier(header, arrays, expansion, settings), problems, {}
+        require(outputs == 1, "it has several outputs but no classes")
+        if task is Task.NOVELTY:
+            return NoveltyDetector(expansion), 1, {}
+        spread = float(arrays.floats("spread", 1)[0]) if "spread" in arrays.arrays else None
+        return Regressor(expansion, spread), 1, {}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TransductiveFit(KernelFit):
+    """The unlabelled rows follow the labelled ones."""
+
+    guesses: Indices
+    """For each unlabelled row, the place of its class."""
+
+    section = "transductive"
+
+    def store(self, header: Header, arrays: Arrays) -> None:
+        arrays["guesses"] = self.guesses
+        super().store(header, arrays)
+
+    @classmethod
+    def restore(
+        cls, header: Header, arrays: Checked, settings: Any, *user_objects: Any
+    ) -> tuple[Model, int, dict[str, Any]]:
+        model: Any
+        model, problems, _ = super().restore(header, arrays, settings, *user_objects)
+        require(len(model.classes) == 2, "it has more than two classes")
+        return model, problems, {"guesses": arrays.integers("guesses", None, 2)}
+
+
+def _expansion(
+    header: Header,
+    arrays: Checked,
+    settings: KernelSettings,
+    function: Any = None,
+    samples: Any = None,
+) -> Expansion:
+    shape, plain = header["shape"], header["kernel"]
+    for name in ("gamma", "degree", "coef0"):
+        parameters.require(name, plain[name], settings.parameters[name].rule)
+    numbers = float(plain["gamma"]), int(plain["degree"]), float(plain["coef0"])
+    kernel = settings.kernel_class(*numbers, function)
+    require(kernel.name == plain["name"], "it names two kernels")
+    require(not kernel.is_precomputed or shape[0] == shape[1], "its kernel is not square")
+    support = arrays.integers("support", None, shape[0])
+    intercept = arrays.floats("intercept", None).astype(np.float64)
+    vectors = samples if kernel.is_given else arrays.matrix("vectors", len(support), shape[1])
+    coefficients = arrays.matrix("coefficients", len(support), len(intercept))
+    return Expansion(
+        kernel, support, vectors, sp.csr_array(coefficients, dtype=np.float64), intercept
+    )
+
+
+def _classifier(
+    header: Header, arrays: Checked, expansion: Expansion, settings: KernelSettings
+) -> Classifier:
+    classes, pairwise = arrays.classes(header), header["pairwise"]
+    require(type(pairwise) is bool, "pairwise is neither true nor false")
+    k, outputs = len(classes), len(expansion.intercept)
+    require(
+        outputs == (k * (k - 1) // 2 if pairwise else k),
+        "its classes do not fit its outputs",
+    )
+    counts = arrays.integers("support_counts", k, len(expansion.support) + 1)
+    require(counts.sum() == len(expansion.support), "its support vectors are miscounted")
+    present = arrays.labels("present", k, "b")
+    require(present.sum() > 1, "it has fewer than two classes with rows")
+    return Classifier(
+        expansion,
+        classes,
+        counts,
+        present,
+        pairwise,
+        bool(settings.break_ties),
+        arrays.floats("sigmoids", 2, outputs) if settings.probability else None,
+    )

@@ -1,0 +1,212 @@
+"""The kernel machines and their parameters."""
+
+import math
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from maxmargin._core import parameters as shared
+from maxmargin._core.errors import SettingError
+from maxmargin._core.parameters import (
+    FLAG,
+    FRACTION,
+    NOT_NEGATIVE,
+    POSITIVE,
+    Rule,
+    Settings,
+    among,
+    internal,
+    like,
+    one_of,
+    optional,
+    parameter,
+    real,
+    whole,
+)
+from maxmargin._core.registry import Kind, Task
+from maxmargin.kernels.functions import KERNELS, Kernel, kernel_class
+from maxmargin.linear.parameters import JOINT_HINGES
+
+_COST = like(shared.COST, rule=shared.POSITIVE_OR_INFINITE)
+_NU = parameter(
+    0.5,
+    Rule(lambda v: real(v) and 0 < v <= 1, "a number in (0, 1]"),
+    "the most that may violate the margin, as a share of the rows",
+)
+KERNEL = parameter(
+    "rbf",
+    Rule(
+        lambda v: callable(v) or among(v, *KERNELS),
+        f"a function or {one_of(*KERNELS).expected}",
+        str,
+        tuple(name for name, kernel in KERNELS.items() if not kernel.is_given),
+    ),
+    "the kernel function",
+)
+_SHRINKING = parameter(
+    True, FLAG, "leave settled rows out while solving", is_flag=False, changes_optimum=False
+)
+_MULTI_CLASS = parameter(
+    "ovo", one_of("ovo", "ovr", *JOINT_HINGES), "how to train more than two classes"
+)
+_SHAPE = parameter(
+    "ovr",
+    one_of("ovo", "ovr"),
+    "whether decision values are of pairs or of classes",
+    is_flag=False,
+    changes_optimum=False,
+)
+_BREAK_TIES = parameter(
+    False, FLAG, "settle tied votes by the decision values", is_flag=False, changes_optimum=False
+)
+_PROBABILITY = parameter(False, FLAG, "also fit probabilities")
+
+
+class KernelSettings(Settings):
+    """What every model with a kernel has. Model files hold all of these for each kind; a kind
+    declares again those of the `internal` ones that its users may set."""
+
+    C = internal(_COST)
+    nu = internal(_NU)
+    epsilon = internal(shared.EPSILON)
+    kernel: str | Callable[[Any, Any], Any] = KERNEL
+    degree: int = parameter(
+        3,
+        Rule(lambda v: whole(v) and 0 <= v < 2**31, "a whole number, 0 or more", int),
+        "of the poly kernel",
+    )
+    gamma: float | str = parameter(
+        "scale",
+        Rule(
+            lambda v: among(v, "scale", "auto") or NOT_NEGATIVE.accepts(v),
+            "'scale', 'auto' or a finite number, 0 or more",
+            float,
+            ("scale", "auto"),
+        ),
+        "of the kernel: a number, scale or auto",
+    )
+    coef0: float = parameter(
+        0.0,
+        Rule(lambda v: real(v) and math.isfinite(v), "a finite number"),
+        "of the poly and sigmoid kernels",
+    )
+    tol: float = shared.TOL
+    shrinking = internal(_SHRINKING)
+    cache_size = internal(shared.CACHE_SIZE)
+    max_iter: int = shared.MAX_ITER
+    max_time: float | None = shared.MAX_TIME
+    class_weight = internal(shared.CLASS_WEIGHT)
+    multi_class = internal(_MULTI_CLASS)
+    decision_function_shape = internal(_SHAPE)
+    break_ties = internal(_BREAK_TIES)
+    probability = internal(_PROBABILITY)
+    random_state = like(shared.RANDOM_STATE, is_argument=False)
+    warm_start = internal(shared.WARM_START)
+    verbose: bool | int = shared.VERBOSE
+    n_jobs: int | None = shared.N_JOBS
+    checkpoint = internal(shared.CHECKPOINT)
+    # Only SVMlight's -b 0 clears it, for a binary SVC or an SVR.
+    fit_intercept = internal(like(shared.FIT_INTERCEPT, stored="if_changed"))
+
+    @property
+    def kernel_class(self) -> type[Kernel]:
+        return kernel_class(self.kernel)
+
+    def check(self) -> None:
+        is_finite_svc = isinstance(self, SVCSettings) and math.isfinite(self.C)
+        if self.multi_class in JOINT_HINGES and not is_finite_svc:
+            raise SettingError(f"multi_class={self.multi_class!r} is for SVC, with a finite C.")
+
+
+class DualSettings(KernelSettings):
+    """Of the machines that are cases of the dual in `svm.problem`."""
+
+    formulation: ClassVar[str]
+    """The function of `svm.formulations` that solves one of its subproblems."""
+    uses_nu: ClassVar[bool] = False
+    """If not, it minimises ½‖w‖² + C Σ loss, and a row of cost 0 is as good as left out."""
+
+    shrinking: bool = _SHRINKING
+    cache_size: float = shared.CACHE_SIZE
+    warm_start: bool = shared.WARM_START
+    checkpoint: Any = shared.CHECKPOINT
+
+    @property
+    def tube(self) -> float | None:
+        """ε, or None if the loss is not the ε-insensitive one."""
+        return self.epsilon if self.parameters["epsilon"].is_argument else None
+
+    def cluster_obstacle(self) -> str:
+        return "A cluster needs a kernel by name" * self.kernel_class.is_given
+
+
+def _kind(name: str, estimator: str, task: Task) -> Kind:
+    return Kind(name, estimator, task, "svm.train.train", "svm.model.KernelFit")
+
+
+class _ClassifierSettings(DualSettings):
+    class_weight: dict[Any, float] | str | None = shared.CLASS_WEIGHT
+    multi_class: str = _MULTI_CLASS
+    decision_function_shape: str = _SHAPE
+    break_ties: bool = _BREAK_TIES
+    probability: bool = _PROBABILITY
+    random_state: Any = shared.RANDOM_STATE
+
+
+class SVCSettings(_ClassifierSettings):
+    kind, formulation = _kind("svc", "SVC", Task.CLASSIFICATION), "c_svc"
+
+    C: float = _COST
+
+
+class NuSVCSettings(_ClassifierSettings):
+    kind, formulation = _kind("nusvc", "NuSVC", Task.CLASSIFICATION), "nu_svc"
+    uses_nu, cure = True, "raise nu"
+
+    nu: float = _NU
+    # It has no effect here, and is an argument only because scikit-learn has it.
+    class_weight: dict[Any, float] | str | None = like(shared.CLASS_WEIGHT, is_flag=False)
+
+
+class SVRSettings(DualSettings):
+    kind, formulation = _kind("svr", "SVR", Task.REGRESSION), "epsilon_svr"
+
+    C: float = _COST
+    epsilon: float = shared.EPSILON
+
+
+class NuSVRSettings(DualSettings):
+    kind, formulation, uses_nu = _kind("nusvr", "NuSVR", Task.REGRESSION), "nu_svr", True
+
+    C: float = _COST
+    nu: float = _NU
+
+
+class OneClassSettings(DualSettings):
+    kind, formulation = _kind("oneclass", "OneClassSVM", Task.NOVELTY), "one_class"
+    uses_nu, cure = True, "raise nu"
+
+    nu: float = _NU
+
+
+class TransductiveSettings(KernelSettings):
+    kind = Kind(
+        "tsvc",
+        "TransductiveSVC",
+        Task.TRANSDUCTION,
+        "svm.transduction.train",
+        "svm.model.TransductiveFit",
+        aliases=("transductive", "transductivesvc", "tsvm"),
+    )
+
+    C: float = shared.COST
+    kernel: str = like(KERNEL, default="linear")
+    cache_size: float = shared.CACHE_SIZE
+    class_weight: dict[Any, float] | str | None = shared.CLASS_WEIGHT
+    C_unlabeled: float | None = parameter(
+        None, optional(POSITIVE), "the cost of an error on an unlabelled row, if it is not C"
+    )
+    positive_fraction: float | None = parameter(
+        None,
+        optional(FRACTION),
+        "the share of the unlabelled rows that are positive, if it is not as among the labelled",
+    )

@@ -1,0 +1,204 @@
+"""The dual problem of every kernel machine, each machine's case of it, and its certificate.
+
+    minimise    ½ cᵀKc + pᵀβ
+    subject to  lower ≤ β ≤ upper,  and each group of β keeps the sum that it starts with
+
+A row of K has one variable, or two in regression; its coefficient c is their sum. In a classifier
+β = y·α, where α is the textbook's dual variable. Kc holds the rows' decision values, less the
+intercept.
+
+The gradient is g = Kc + p. The KKT conditions say that β is optimal when each group has a threshold
+ρ such that g ≥ ρ wherever β can rise, and g ≤ ρ wherever β can fall. The intercept is −ρ.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maxmargin._core.jit import jit
+from maxmargin._core.rows import Floats, Indices
+from maxmargin._core.simd import value
+from maxmargin._core.stopping import Status
+
+AT_BOUND = 1e-9
+"""Within this share of its bound, a coefficient was at it before rescaling."""
+
+
+class Dual(NamedTuple):
+    """Every array has a row for each row of K, and a column for each of its variables."""
+
+    linear: Floats
+    lower: Floats
+    upper: Floats
+    beta: Floats
+    """A feasible point: the start, and while solving the current one."""
+    group: NDArray[np.int8]
+    """0 or 1."""
+
+    def coefficients(self) -> Floats:
+        first = self.beta[:, 0]
+        return np.asarray(first + self.beta[:, 1]) if self.beta.shape[1] > 1 else first.copy()
+
+    def take(self, rows: Indices) -> "Dual":
+        return Dual(*(part.take(rows, axis=0) for part in self))
+
+
+class Certificate(NamedTuple):
+    thresholds: tuple[float, float]
+    """ρ of each group."""
+    violation: float
+    """Of the KKT conditions: the most by which a g that can fall exceeds a g that can rise."""
+    quadratic: float
+    """½ cᵀKc"""
+    dual: float
+    """Minus the minimised value: a lower bound on the primal optimum."""
+    gap: float
+    """The primal value at (c, ρ), minus `dual`."""
+
+    @property
+    def primal(self) -> float:
+        return self.dual + self.gap
+
+    @property
+    def relative_gap(self) -> float:
+        return self.gap / max(abs(self.primal), np.finfo(float).tiny) if self.gap else 0.0
+
+
+class DualSolution(NamedTuple):
+    problem: Dual
+    """With the solution as its `beta`."""
+    Kc: Floats
+    """Kc. Far from the margin, it may be only as good as float32."""
+    certificate: Certificate
+    steps: int
+    status: Status
+
+
+def classification(signs: Floats, cost: Floats) -> Dual:
+    """C-SVC in β = y·α:  min ½βᵀKβ − yᵀβ,  Σβ = 0,  0 ≤ y·β ≤ cost."""
+    return _dual(-signs, signs * cost, False)
+
+
+def nu_classification(signs: Floats, weights: Floats, total: float) -> Dual:
+    """ν-SVC in β = y·α:  min ½βᵀKβ,  0 ≤ y·β ≤ weight,  Σ|β| = `total` in each class."""
+    return moved_to(_dual(0 * signs, signs * weights, signs < 0), (total, -total))
+
+
+def regression(targets: Floats, cost: Floats, epsilon: float) -> Dual:
+    """ε-SVR in c = β₊ + β₋:  min ½cᵀKc − yᵀc + ε Σ(β₊ − β₋),  Σc = 0,  0 ≤ ±β± ≤ cost."""
+    return _dual(_SIDES * epsilon - targets[:, None], _SIDES * cost[:, None], False)
+
+
+def nu_regression(targets: Floats, cost: Floats, nu: float) -> Dual:
+    """ν-SVR:  as `regression` with ε = 0,  and ±Σβ± = ν Σcost / 2."""
+    total = nu * cost.sum() / 2
+    dual = _dual(_SIDES * 0 - targets[:, None], _SIDES * cost[:, None], _SIDES < 0)
+    return moved_to(dual, (total, -total), dual.linear)
+
+
+def one_class(weights: Floats, nu: float) -> Dual:
+    """min ½βᵀKβ,  0 ≤ β ≤ weight,  Σβ = ν Σweight."""
+    return moved_to(_dual(0 * weights, weights, False), (nu * weights.sum(), 0.0))
+
+
+def enclosing_ball(diagonal: Floats) -> Dual:
+    """min ½βᵀKβ − ½ Σ βᵢKᵢᵢ,  β ≥ 0,  Σβ = 1. A bound of 2 is never reached."""
+    return moved_to(_dual(-diagonal / 2, np.full(len(diagonal), 2.0), False), (1.0, 0.0))
+
+
+_SIDES = np.array([1.0, -1.0])
+
+
+def _dual(linear: Floats, reach: Floats, group: Any) -> Dual:
+    """Variables that start at 0 and may go as far as `reach`, of either sign."""
+    groups = np.empty(reach.shape, np.int8)
+    groups[:] = group
+    parts: Any = (linear, np.minimum(reach, 0), np.maximum(reach, 0), np.zeros(reach.shape), groups)
+    return Dual(*(part.reshape(len(reach), -1) for part in parts))
+
+
+def group_sums(dual: Dual) -> tuple[float, float]:
+    first, second = np.bincount(dual.group.ravel(), dual.beta.ravel(), 2)
+    return float(first), float(second)
+
+
+def moved_to(dual: Dual, sums: tuple[float, float], gradient: Floats | None = None) -> Dual:
+    """`dual` with a few variables moved so that its groups have these sums.
+
+    Those go first that gain most by the `gradient`, if there is one.
+    """
+    beta = dual.beta.ravel().copy()
+    for group, (total, now) in enumerate(zip(sums, group_sums(dual), strict=True)):
+        if abs(total - now) <= 1e-14 * np.abs(beta).sum():
+            continue
+        direction = 1.0 if total > now else -1.0
+        bound = (dual.upper if direction > 0 else dual.lower).ravel()
+        movers = np.flatnonzero((dual.group.ravel() == group) & (beta != bound))
+        if gradient is not None:
+            movers = movers[np.argsort(direction * gradient.ravel()[movers], kind="stable")]
+        room = np.abs(bound[movers] - beta[movers])
+        needed = abs(total - now) - np.concatenate([[0], np.cumsum(room[:-1])])[: len(room)]
+        dust = 1e-14 * abs(total - now)  # Rounding must not leave a variable just off its bound.
+        partial = beta[movers] + direction * np.where(needed > dust, needed, 0)
+        beta[movers] = np.where(needed >= room - dust, bound[movers], partial)
+    return dual._replace(beta=beta.reshape(dual.beta.shape))
+
+
+def nearest(dual: Dual, coefficients: Floats) -> Dual:
+    """`dual` at these coefficients, as far as its bounds allow. Its sums may be off."""
+    beta = np.clip(coefficients[:, np.newaxis], dual.lower, dual.upper)
+    reach = dual.lower + dual.upper
+    return dual._replace(beta=np.where(np.abs(beta) >= np.abs(reach) * (1 - AT_BOUND), reach, beta))
+
+
+def certify(
+    dual: Dual, Kc: Floats, threshold: float | None = None, extremes: Floats | None = None
+) -> Certificate:
+    """The certificate of `dual.beta`, given `Kc` = Kc, and perhaps ρ of the first group.
+
+    `extremes` is given for each group the least g that can rise, and the greatest that can fall.
+    """
+    extremes = np.empty((2, 2)) if extremes is None else extremes
+    first, second, violation, quadratic, linear, gap = certificate_parts(
+        dual, Kc, np.nan if threshold is None else float(threshold), extremes
+    )
+    return Certificate((first, second), violation, quadratic, -quadratic - linear, gap)
+
+
+@jit
+def certificate_parts(dual: Dual, Kc: Floats, given: float, extremes: Floats) -> tuple[float, ...]:
+    """Both thresholds, the violation, ½cᵀKc, pᵀβ and the gap. `given` is the first ρ, or NaN."""
+    linears, lowers, uppers, betas, groups = dual
+    shift, second, threshold, violation = betas.shape[1] - 1, 0.0, 0.0, 0.0
+    for group in (1, 0):
+        rising, falling, total, free = np.inf, -np.inf, 0.0, 0
+        for v in range(betas.size):
+            if value(groups, v) == group:
+                g, beta = value(Kc, v >> shift) + value(linears, v), value(betas, v)
+                can_rise, can_fall = beta < value(uppers, v), beta > value(lowers, v)
+                rising = g if can_rise & (g < rising) else rising
+                falling = g if can_fall & (g > falling) else falling
+                total += g if can_rise & can_fall else 0.0
+                free += can_rise & can_fall
+        extremes[group, 0], extremes[group, 1] = rising, falling
+        violation = falling - rising if falling - rising > violation else violation
+        # ρ as LIBSVM sets it: the mean g of the free variables, or else the middle of its range.
+        second = threshold
+        if free:
+            threshold = total / free
+        elif rising == np.inf:
+            threshold = 0.0 if falling == -np.inf else falling
+        else:
+            threshold = rising if falling == -np.inf else (rising + falling) / 2
+    first = given if given == given else threshold
+
+    # The gap is a sum of non-negative terms, so it does not cancel as primal minus dual would.
+    quadratic = linear = gap = 0.0
+    for v in range(betas.size):
+        beta, own = value(betas, v), value(Kc, v >> shift)
+        excess = own + value(linears, v) - (second if value(groups, v) else first)
+        quadratic += beta * own / 2
+        linear += beta * value(linears, v)
+        gap += excess * (beta - (value(lowers, v) if excess > 0 else value(uppers, v)))
+    return first, second, violation, quadratic, linear, gap

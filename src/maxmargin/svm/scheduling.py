@@ -1,0 +1,179 @@
+"""Running the subproblems of a fit on the threads, the workers and the memory at hand."""
+
+import math
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from maxmargin._core.backend import RemoteRows
+from maxmargin._core.data import seed_of
+from maxmargin._core.errors import InputError
+from maxmargin._core.rows import Floats, Indices
+from maxmargin._core.stopping import Limits, Slot, Status
+from maxmargin._core.threads import WORTH_A_THREAD, ThreadPool, thread_count
+from maxmargin.kernels.block_cache import BlockCache, is_worth_copying
+from maxmargin.kernels.functions import Kernel
+from maxmargin.kernels.gram import Gram, is_worth_caching
+from maxmargin.kernels.plan import KernelPlan
+from maxmargin.kernels.tiles import MAX_ROWS
+from maxmargin.svm.calibration import calibrate
+from maxmargin.svm.expansion import Output
+from maxmargin.svm.formulations import Subproblem, formulation
+from maxmargin.svm.parameters import DualSettings
+from maxmargin.svm.small_pairs import solve_small_pairs
+from maxmargin.svm.solver.linear_kernel import LinearGram, beats_smo, gram_of
+from maxmargin.svm.training_set import Job
+from maxmargin.svm.warm_start import coefficients_from
+
+_SMALL_PAIR, _LARGE_PAIR = 2**24, 2**30  # bytes
+
+
+class Scheduler:
+    """Solves the largest subproblems first. Threads with none left to start help the others."""
+
+    def __init__(self, job: Job, remote: RemoteRows | None) -> None:
+        """`remote` is X, if it lies on workers."""
+        self._job, settings = job, job.settings
+        self._limits = Limits.of(settings)
+        self._seed = seed_of(settings) if settings.probability else 0
+        self._workers = remote if remote is not None and _are_sent(job, remote) else None
+        if remote is not None:  # One thread solves while the other waits.
+            threads = self._width = min(
+                remote.threads if self._workers else 2, len(job.data.subsets)
+            )
+        else:
+            threads, self._width = _threads_and_width(job)
+        self._pool, self._cache_bytes = ThreadPool(threads), job.cache_bytes
+        self._shared: Gram | None = None
+        self._blocks = None
+        if _shares_blocks(job):
+            self._cache_bytes /= 2
+            self._blocks = BlockCache(self._cache_bytes)
+
+    def solve_all(self) -> list[Output]:
+        job, subsets = self._job._replace(cache_bytes=self._cache_bytes), self._job.data.subsets
+        outputs = {} if job.earlier else solve_small_pairs(job, self._limits, self._seed)
+        left = [number for number in range(len(subsets)) if number not in outputs]
+        left.sort(key=lambda number: -subsets[number].size)
+        with self._pool as pool:
+            outputs |= zip(left, pool.map(self._solve, left, self._width), strict=True)
+        return [outputs[number] for number in range(len(subsets))]
+
+    def _solve(self, number: int) -> Output:
+        settings, data, plan, _, monitor, checkpoint, earlier = self._job
+        subset, slot, observer = (
+            data.subsets[number],
+            checkpoint.slot(number),
+            monitor.observer(number),
+        )
+        if subset.constant is not None:
+            return Output.constant(subset.constant)
+        rows, targets = subset.rows()
+        weights, row_weights, own = data.weights[rows], data.row_weights[rows], np.arange(len(rows))
+        start = coefficients_from(earlier, settings, number, rows, weights) if earlier else None
+        output: Any = _restored(slot, len(rows), plan)
+        if not output and self._workers:
+            parts = settings, subset.title, targets, weights, row_weights, start, self._seed
+            seconds = self._limits.deadline - time.monotonic()
+            output = self._workers.run(self._pool, rows, _on_worker, plan.kernel, seconds, *parts)
+        elif not output:
+            gram, limits = self._gram(rows, targets), replace(self._limits, slot=slot)
+            task = Subproblem(
+                settings, gram, targets, weights, limits, observer, start, subset.title
+            )
+            solution = formulation(settings)(task)
+            output = Output.of(solution, own, calibrate(task, solution, row_weights, self._seed))
+        if slot and output.status is Status.CONVERGED:
+            slot.offer(lambda: _stored(output, plan), True)
+        observer(1.0, output.gap, output.steps)
+        return Output(rows[output.support], *output[1:])
+
+    def _gram(self, rows: Indices, targets: Floats) -> Gram:
+        if self._shared and self._shared.index is rows:
+            return self._shared
+        settings, data, plan = self._job[:3]
+        one_for_all = settings.multi_class == "ovr" and len(data.subsets) > 1 and self._width == 1
+        cache_bytes, shared = self._cache_bytes / self._width, one_for_all or settings.probability
+        gram = gram_of(plan, rows, self._pool, cache_bytes, _cost(settings), shared)
+        if one_for_all and not isinstance(gram, LinearGram):
+            self._shared = gram
+        if self._blocks:
+            gram.join(self._blocks, int(np.count_nonzero(targets > 0)))
+        return gram
+
+
+def _cost(settings: DualSettings) -> float:
+    return settings.C if math.isfinite(settings.C) and not settings.uses_nu else 0.0
+
+
+def _on_worker(X: Any, kernel: Kernel, seconds: float, *parts: Any) -> Output:
+    """X holds the rows of one subproblem. Arrays arrive read-only, so they are copied."""
+    settings, title, targets, weights, row_weights, start, seed = parts
+    rows, cache_bytes = np.arange(X.shape[0]), settings.cache_size * 2.0**20
+    plan, limits = KernelPlan(kernel, X), Limits.of(settings, seconds)
+    gram = gram_of(plan, rows, ThreadPool(1), cache_bytes, _cost(settings), settings.probability)
+    task = Subproblem(settings, gram, targets.copy(), weights.copy(), limits, None, start, title)
+    solution = formulation(settings)(task)
+    return Output.of(solution, rows, calibrate(task, solution, row_weights, seed))
+
+
+def _shares_blocks(job: Job) -> bool:
+    """Whether most class pairs are small enough to be solved whole, and costly enough to share."""
+    plan, subsets = job.plan, job.data.subsets
+    if not (job.data.pairwise and len(subsets) > 1 and plan.is_local) or plan.kernel.is_given:
+        return False
+    small = sum(subset.size <= MAX_ROWS for subset in subsets)
+    return 2 * small > len(subsets) and is_worth_copying(plan.fast)
+
+
+def _are_sent(job: Job, X: RemoteRows) -> bool:
+    """Whether each class pair goes whole to one worker, which spares it all round trips."""
+    subsets = job.data.subsets
+    if not (job.data.pairwise and len(subsets) > 1):
+        return False
+    size = 8 * X.size / X.shape[0] * max(subset.size for subset in subsets)
+    return bool(size <= _SMALL_PAIR or (size <= _LARGE_PAIR and len(subsets) >= X.threads))
+
+
+def _threads_and_width(job: Job) -> tuple[int, int]:
+    """The size of the pool, and how many subproblems run at once. The rest of the pool helps."""
+    plan, subsets = job.plan, job.data.subsets
+    largest = max(subset.size for subset in subsets)
+    small = largest * largest * (1 + plan.exact.cost) < WORTH_A_THREAD
+    if small or plan.kernel.function is not None:  # The user's code need not be thread-safe.
+        return 1, 1
+    threads, tiles = thread_count(job.settings.n_jobs), plan.fast
+    if not is_worth_caching(tiles) or beats_smo(plan, largest, 0.0):
+        return threads, min(threads, len(subsets))
+    if job.settings.multi_class == "ovr":
+        return threads, 1
+    wanted = largest * (largest * tiles.dtype.itemsize / 2 + tiles.row_bytes)
+    return threads, int(np.clip(job.cache_bytes // wanted, 1, min(threads, len(subsets))))
+
+
+def _stored(output: Output, plan: KernelPlan) -> dict[str, Any]:
+    """A finished subproblem, for a checkpoint."""
+    numbers = [output.intercept, output.objective, output.gap, output.steps, *output.sigmoid]
+    solution = np.array([*numbers, _origin(plan)])
+    return {"support": output.support, "values": output.coefficients, "solution": solution}
+
+
+def _restored(slot: Slot | None, rows: int, plan: KernelPlan) -> Output | None:
+    if not slot or "solution" not in slot.saved:
+        return None
+    numbers = slot.array("solution", np.empty(7)).tolist()
+    intercept, objective, gap, steps, slope, offset, origin = numbers
+    values = slot.array("values", np.empty(np.size(slot.saved.get("values", ()))))
+    support = slot.array("support", np.empty(len(values), np.int64))
+    if not ((support >= 0) & (support < rows)).all():
+        raise InputError("The checkpoint is damaged: it names rows that X lacks. Delete it.")
+    output = Output(support, values, intercept, objective, gap, int(steps), sigmoid=(slope, offset))
+    return output if origin == _origin(plan) else None
+
+
+def _origin(plan: KernelPlan) -> float:
+    """A linear kernel's intercept depends on its centre, which a cluster chooses differently."""
+    centre = plan.points.centre if plan.kernel.is_linear else None
+    return 0.0 if centre is None else float(centre @ np.arange(1, len(centre) + 1))

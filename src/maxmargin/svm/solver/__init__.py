@@ -1,0 +1,1 @@
+"""Solvers for the dual of `svm.problem`."""

@@ -1,0 +1,151 @@
+"""Solves a `Dual` by decomposition (Joachims, 1999), with large working sets (Wen et al., 2018).
+
+Each round chooses a block of variables, solves the problem for those alone, and updates Kc by
+matrix products. Rows that have settled at a bound are shrunk away, and checked again at the end.
+"""
+
+import time
+
+import numpy as np
+
+from maxmargin._core.rows import Floats
+from maxmargin._core.stopping import Limits, Observer, Status
+from maxmargin.kernels.gram import Gram
+from maxmargin.svm.problem import (
+    Certificate,
+    Dual,
+    DualSolution,
+    certify,
+    group_sums,
+    moved_to,
+    nearest,
+)
+from maxmargin.svm.solver.block import BlockSolver
+from maxmargin.svm.solver.precision import Precision
+from maxmargin.svm.solver.selection import Selector
+from maxmargin.svm.solver.shrinking import ActiveSet
+from maxmargin.svm.solver.stopping import StallDetector, StoppingRule
+
+# A block is solved until its violation has fallen to this share: further if no free variable is
+# left outside, and further still if no variable is.
+_SHARE, _SHARE_WITH_ALL_FREE, _SHARE_WITH_ALL = 0.2, 0.05, 1e-4
+_REVIEW_ROUNDS = 16
+_ROUGHEST = 0.1  # the likely error of a float32 Kc, over its size, at which float64 takes over
+
+
+class Decomposition:
+    """One solve. It starts at `dual.beta`, whose `Kc` may be given; or else near the coefficients
+    in a checkpoint, or near those of `start`."""
+
+    def __init__(
+        self,
+        dual: Dual,
+        gram: Gram,
+        limits: Limits,
+        observer: Observer | None = None,
+        *,
+        start: Floats | None = None,
+        Kc: Floats | None = None,
+    ) -> None:
+        self.gram, self.limits = gram, limits
+        groups = 1 + int(dual.group.any())
+        gram.start()
+        if limits.slot and "coefficients" in limits.slot.saved:
+            start = limits.slot.array("coefficients", dual.beta[:, 0])
+        if start is not None:
+            dual, Kc = _feasible_near(dual, start, gram)
+        dual = dual._replace(beta=dual.beta.copy())
+        self.selector = Selector(groups)
+        self.active = ActiveSet(dual, gram, Kc, self.selector.forget)
+        self.blocks = BlockSolver(gram, groups)
+        self.precision = Precision(self.active, gram, limits.certified)
+        self.rule = StoppingRule(limits, self.selector.extremes, self.precision)
+        self.stall = StallDetector(observer)
+        self.first_value = certify(dual, self.active.Kc).dual if dual.beta.any() else 0.0
+
+    def solve(self) -> DualSolution:
+        active, selector, blocks, limits = self.active, self.selector, self.blocks, self.limits
+        status = None
+        while status is None:
+            is_whole = blocks.takes_all(active.dual)
+            block, violation = selector.choose(active.dual, active.Kc, is_whole)
+            tol = self.rule.tolerance(blocks.steps)
+            if not violation > tol:
+                status = Status.CONVERGED if self._is_solved(violation, tol) else None
+            elif blocks.steps >= limits.max_steps:
+                status = Status.MAX_ITER
+            elif is_whole or not (limits.shrinking and active.shrink(selector.extremes)):
+                target = max(0.9 * tol, self._share(len(block)) * violation)
+                moved = blocks.solve(
+                    active.dual, active.Kc, block, selector.extremes, violation,
+                    target, limits.max_steps - blocks.steps,
+                )  # fmt: skip
+                status = self._review(violation, tol, moved)
+        return self._finish(status)
+
+    def _share(self, size: int) -> float:
+        if size == self.active.dual.beta.size:
+            return 0.0 if self.gram.is_exact else _SHARE_WITH_ALL
+        return _SHARE_WITH_ALL_FREE if self.selector.holds_all_free else _SHARE
+
+    def _is_solved(self, violation: float, tol: float) -> bool:
+        """The active rows meet `tol`. If that may not settle it, arrange for another look."""
+        if self.rule.tighten(violation, self._estimate, self.blocks.steps):
+            return False
+        if not self.active.is_whole:
+            self.active.unshrink()
+            return False
+        if not self.limits.certified and self._is_too_rough():  # No recheck would show it.
+            self.precision.use_float64()
+            return False
+        return self.precision.confirm(self.selector.extremes, tol)
+
+    def _review(self, violation: float, tol: float, moved: bool) -> Status | None:
+        """After a round: report, and notice the deadline, too low a precision, or a standstill."""
+        self.stall.record(violation, tol, self._estimate, self.blocks.steps)
+        self._keep(False)
+        if time.monotonic() > self.limits.deadline:
+            return Status.MAX_TIME
+        if moved and self.stall.rounds % _REVIEW_ROUNDS:
+            return None
+        stuck = not moved or self.stall.has_stalled(self._estimate)
+        if self._is_too_rough() or (stuck and not self.gram.is_exact):
+            self.precision.use_float64()
+            return None
+        return Status.STALLED if stuck else None
+
+    def _is_too_rough(self) -> bool:
+        error = self.precision.measure()
+        return not self.gram.is_exact and error > _ROUGHEST * self.rule.scale(self.active.whole)
+
+    def _keep(self, is_last: bool) -> None:
+        if slot := self.limits.slot:
+            slot.offer(lambda: {"coefficients": self.active.coefficients()}, is_last)
+
+    def _estimate(self) -> Certificate:
+        """The certificate as it stands, if the shrunk rows are still settled."""
+        certificate = certify(self.active.dual, self.active.Kc)
+        return certificate._replace(dual=self.first_value + self.blocks.gain)
+
+    def _finish(self, status: Status) -> DualSolution:
+        active = self.active
+        self._keep(True)
+        if status is not Status.CONVERGED:
+            active.unshrink()
+            certify(active.dual, active.Kc, None, self.selector.extremes)
+            self.precision.recheck(self.selector.extremes, self.rule.asked())
+        certificate = certify(active.whole, active.Kc)
+        if certificate.violation <= self.rule.asked():
+            status = Status.CONVERGED
+        elif status is Status.CONVERGED:
+            status = Status.STALLED  # Rounding errors set in before `tol` was reached.
+        Kc = active.Kc[: len(active.rows)]
+        return DualSolution(active.whole, Kc, certificate, self.blocks.steps, status)
+
+
+def _feasible_near(dual: Dual, coefficients: Floats, gram: Gram) -> tuple[Dual, Floats]:
+    """The same problem from a feasible point near these coefficients, and its Kc."""
+    near, rows = nearest(dual, coefficients), np.arange(len(coefficients))
+    Kc = gram.product(near.coefficients(), rows)
+    start = moved_to(near, group_sums(dual), Kc[:, np.newaxis] + dual.linear)
+    return start, Kc + gram.product(start.coefficients() - near.coefficients(), rows)

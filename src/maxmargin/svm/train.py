@@ -1,0 +1,108 @@
+"""Training a kernel machine: from data and settings to subproblems, and then a `KernelFit`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from maxmargin._core.backend import RemoteRows
+from maxmargin._core.checkpoint import checkpoint_of
+from maxmargin._core.errors import InputError
+from maxmargin._core.progress import Listener, Monitor
+from maxmargin._core.registry import Task
+from maxmargin._core.rows import Floats, count, normal_matrix, shape_of
+from maxmargin.kernels.functions import Kernel, Precomputed
+from maxmargin.kernels.gamma import kernel_of, kernel_scale_advice
+from maxmargin.kernels.given import call
+from maxmargin.kernels.plan import KernelPlan, checked_plan
+from maxmargin.svm.expansion import Expansion, Output
+from maxmargin.svm.joint import solve_jointly
+from maxmargin.svm.model import Classifier, KernelFit, Model, NoveltyDetector, Regressor
+from maxmargin.svm.parameters import DualSettings
+from maxmargin.svm.scheduling import Scheduler
+from maxmargin.svm.training_set import Job, TrainingSet, training_set
+
+
+def train(
+    settings: DualSettings,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    listener: Listener | None = None,
+    *,
+    earlier: KernelFit | None = None,
+) -> KernelFit:
+    """See `Settings.trainer`. With an `earlier` fit, start from its solution."""
+    listener = listener or Listener()
+    X = X if callable(settings.kernel) else normal_matrix(X)
+    data = training_set(settings, count(X), y, sample_weight, listener.warn)
+    kernel = kernel_of(settings, X)
+    plan, cache_bytes = plan_of(settings, kernel, X)
+    symmetric, definite = plan.inspect()
+    if not symmetric:
+        listener.warn("The kernel matrix is not symmetric, so the result has no meaning as an SVM.")
+    sizes = [count(X)] if data.is_joint else [subset.size for subset in data.subsets]
+    monitor = Monitor(
+        listener, sizes, lambda: kernel_scale_advice(kernel, X, listener.feature_name)
+    )
+    if earlier and len(earlier.model.expansion.intercept) != len(data.subsets):
+        earlier = None
+    with checkpoint_of(settings, X, y, data.row_weights) as checkpoint:
+        job = Job(settings, data, plan, cache_bytes, monitor, checkpoint, earlier)
+        if data.is_joint:
+            outputs = solve_jointly(job)
+        else:
+            outputs = Scheduler(job, X if isinstance(X, RemoteRows) else None).solve_all()
+    centre = plan.points.centre
+    del plan, job  # The plan may hold a copy of X, and the model is about to take one.
+    fit = assemble(settings, data, kernel, X, centre, outputs)
+    if not definite:  # Without convexity the dual bounds nothing.
+        fit = replace(fit, gaps=np.full(len(fit.gaps), np.nan))
+    return monitor.conclude(fit)
+
+
+def plan_of(settings: DualSettings, kernel: Kernel, X: Any) -> tuple[KernelPlan, float]:
+    """The kernel on X, and the bytes that remain for a cache."""
+    cache_bytes = settings.cache_size * 2.0**20
+    if kernel.function is not None and 8 * count(X) ** 2 <= cache_bytes:
+        X, kernel = call(kernel.function, X, X), Precomputed()
+        cache_bytes -= X.nbytes
+    sums_to_zero = settings.kind.task is not Task.NOVELTY and settings.fit_intercept
+    return checked_plan(kernel, X, centred=sums_to_zero), cache_bytes
+
+
+def assemble(
+    settings: DualSettings,
+    data: TrainingSet,
+    kernel: Kernel,
+    X: Any,
+    centre: Floats | None,
+    outputs: list[Output],
+) -> KernelFit:
+    """`centre` is that of the plan on which the outputs were solved."""
+    expansion = Expansion.of(kernel, X, outputs, data.codes)
+    if kernel.is_linear and centre is not None:
+        expansion.intercept[:] -= centre @ expansion.weights
+    if not (
+        np.isfinite(expansion.intercept).all() and np.isfinite(expansion.coefficients.data).all()
+    ):
+        raise InputError(
+            "The dual coefficients or intercepts are not finite. Scale the data, or lower C."
+        )
+    model: Model
+    if (codes := data.codes) is not None:
+        model = Classifier(
+            expansion,
+            data.classes,
+            np.bincount(codes[expansion.support], minlength=len(data.classes)),
+            np.bincount(codes, data.weights, len(data.classes)) > 0,
+            data.pairwise,
+            bool(settings.break_ties),
+            np.array([output.sigmoid for output in outputs]).T if settings.probability else None,
+        )
+    else:
+        model = (NoveltyDetector if settings.kind.task is Task.NOVELTY else Regressor)(expansion)
+    solved = outputs[:1] if data.is_joint else outputs
+    fit = KernelFit.of(model, settings, shape_of(X), solved, class_weights=data.class_weights)
+    fit.objectives[:] *= data.scale
+    return fit

@@ -1,0 +1,138 @@
+"""What a kernel machine is to learn: its labels and weights, divided into subproblems."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maxmargin._core import data
+from maxmargin._core.checkpoint import Checkpoint
+from maxmargin._core.errors import InputError
+from maxmargin._core.progress import Monitor
+from maxmargin._core.registry import Task
+from maxmargin._core.rows import Floats, Indices
+from maxmargin.kernels.plan import KernelPlan
+from maxmargin.linear.parameters import JOINT_HINGES
+from maxmargin.svm.model import KernelFit
+from maxmargin.svm.parameters import DualSettings
+from maxmargin.svm.voting import class_pairs
+
+
+class Subset(NamedTuple):
+    """The rows of one subproblem, which gives one output of the model."""
+
+    title: str
+    size: int
+    rows: Callable[[], tuple[Indices, Floats]]
+    """Its rows and their targets. Made on demand, as all pairs together may outweigh X."""
+    constant: float | None = None
+    """Its value, if a side has no rows and there is nothing to solve."""
+
+
+class TrainingSet(NamedTuple):
+    subsets: list[Subset]
+    weights: Floats
+    """With those of the classes."""
+    row_weights: Floats
+    classes: Any = None
+    codes: Indices | None = None
+    class_weights: Floats | None = None
+    pairwise: bool = False
+    is_joint: bool = False
+    scale: float = 1.0
+    """Of the objectives."""
+
+
+class Job(NamedTuple):
+    """What the subproblems of one fit share."""
+
+    settings: DualSettings
+    data: TrainingSet
+    plan: KernelPlan
+    cache_bytes: float
+    monitor: Monitor
+    checkpoint: Checkpoint
+    earlier: KernelFit | None
+    """The fit to start from."""
+
+
+def training_set(
+    settings: DualSettings, rows: int, y: Any, sample_weight: Any, warn: Callable[[str], None]
+) -> TrainingSet:
+    weights = row_weights = data.row_weights(sample_weight, rows, warn)
+    if settings.kind.task is not Task.CLASSIFICATION:
+        targets = (
+            np.asarray(y, np.float64) if settings.kind.task is Task.REGRESSION else np.ones(rows)
+        )
+        data.require_range(settings.C, weights, targets)
+        used = np.flatnonzero(weights)
+        whole = Subset("The data is", len(used), lambda: (used, targets[used]))
+        return TrainingSet([whole], weights, row_weights)
+    classes, codes = data.classes_of(y)
+    class_weights = data.class_weights(settings.class_weight, classes, codes)
+    if not settings.uses_nu:
+        weights = data.row_weights(row_weights * class_weights[codes], rows, warn)
+    elif np.ptp(class_weights):
+        warn("class_weight scales C, which a ν machine lacks. Use sample_weight.")
+    pairwise, scale = settings.multi_class == "ovo" or len(classes) == 2, 1.0
+    if settings.multi_class in JOINT_HINGES and pairwise:
+        # With f = f₁ − f₀, either hinge is half the binary objective at twice the cost.
+        weights, scale = 2 * weights, 0.5
+    data.require_range(settings.C, weights)
+    subsets = _by_class(settings, classes, codes, weights, pairwise)
+    is_joint = settings.multi_class in JOINT_HINGES and not pairwise
+    return TrainingSet(
+        subsets, weights, row_weights, classes, codes, class_weights, pairwise, is_joint, scale
+    )
+
+
+def _by_class(
+    settings: DualSettings, classes: NDArray[Any], codes: Indices, weights: Floats, pairwise: bool
+) -> list[Subset]:
+    labels = classes.tolist()
+    used = np.flatnonzero(weights)
+    used = used[np.argsort(codes[used], kind="stable")]
+    edges = np.searchsorted(codes[used], np.arange(len(classes) + 1)).tolist()
+    totals = np.bincount(codes, weights, len(classes)).tolist()
+    infeasible = ", so the specified nu is infeasible" * (settings.uses_nu)
+    data.require_two_classes(classes, totals, infeasible)
+
+    def pair(i: int, j: int) -> Subset:
+        first, second = used[edges[i] : edges[i + 1]], used[edges[j] : edges[j + 1]]
+        return subset(
+            f"Classes {labels[i]!r} and {labels[j]!r}",
+            len(first) + len(second),
+            lambda: (np.concatenate([first, second]), _SIGNS.repeat([len(first), len(second)])),
+            totals[i],
+            totals[j],
+        )
+
+    def against_rest(i: int) -> Subset:
+        if not totals[i]:
+            return Subset("", 0, lambda: (used[:0], _SIGNS[:0]), data.NEVER)
+        return subset(
+            f"Class {labels[i]!r} and the rest",
+            len(used),
+            lambda: (used, np.where(codes[used] == i, 1.0, -1.0)),
+            totals[i],
+            sum(totals) - totals[i],
+        )
+
+    def subset(title: str, size: int, rows: Any, positive: float, negative: float) -> Subset:
+        if not (positive and negative):
+            return Subset(title, 0, rows, float(np.sign(positive - negative)))
+        most = 2 * min(positive, negative) / (positive + negative)
+        if settings.uses_nu and settings.nu > most * (1 + 1e-12):
+            raise InputError(
+                f"The specified nu is infeasible. {title} are so unbalanced that nu can be at "
+                f"most {most:.6g}; got nu={settings.nu:g}."
+            )
+        return Subset(f"{title} are", size, rows)
+
+    if pairwise:
+        return [pair(i, j) for i, j in class_pairs(len(classes))]
+    return [against_rest(i) for i in range(len(classes))]
+
+
+_SIGNS = np.array([1.0, -1.0])

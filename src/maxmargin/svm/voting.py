@@ -1,0 +1,99 @@
+"""From decision values to classes. Each rule says -1 where rounding errors leave it in doubt."""
+
+from typing import Any
+
+import numpy as np
+
+from maxmargin._core.jit import jit
+from maxmargin._core.rows import Floats, Indices
+
+
+def class_pairs(classes: int) -> list[tuple[int, int]]:
+    """The order of one-against-one outputs. A positive value speaks for the first of a pair."""
+    return [(i, j) for i in range(classes) for j in range(i + 1, classes)]
+
+
+def pair_number(low: Any, high: Any, classes: int) -> Indices:
+    """The place of a pair among `class_pairs`."""
+    return np.asarray(low * (2 * classes - low - 3) // 2 + high - 1)
+
+
+def pairs_in_order(order: Indices) -> tuple[Indices, Floats]:
+    """For each pair of the classes taken in this order: its output, and that output's sign."""
+    first, second = order[np.array(class_pairs(len(order))).T]
+    low, high = np.minimum(first, second), np.maximum(first, second)
+    return pair_number(low, high, len(order)), np.where(first < second, 1.0, -1.0)
+
+
+def by_other_class(matrix: Any, own: Indices, classes: int) -> Floats:
+    """LIBSVM's layout of support vectors × pairs: a column for each class but one's `own`."""
+    vector = np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
+    first, second = np.array(class_pairs(classes)).T[:, matrix.indices]
+    table = np.zeros((matrix.shape[0], classes - 1))
+    table[vector, np.where(own[vector] == first, second - 1, first)] = matrix.data
+    return table
+
+
+def classes_of(pairs: int) -> int:
+    return int(1 + (1 + 8 * pairs) ** 0.5 + 0.5) // 2
+
+
+def by_votes(values: Floats, errors: Floats, factors: Floats) -> Indices:
+    """The class that wins most pairs; of those tied, the first."""
+    winners = np.empty(len(errors), np.int64)
+    tallies = np.zeros((2, classes_of(len(values)), len(errors)), np.int32)
+    _vote(values, errors, factors, tallies[0], tallies[1], winners)
+    return winners
+
+
+def by_score(values: Floats, errors: Floats, factors: Floats) -> Indices:
+    """The class with the greatest output."""
+    values = values[:, : len(errors)]
+    winners, rows = values.argmax(axis=0), np.arange(len(errors))
+    slack = factors[:, np.newaxis] * errors
+    with np.errstate(invalid="ignore"):
+        lowest = values[winners, rows] - slack[winners, rows]
+        beaten = (values + slack < lowest).sum(axis=0)
+    return np.where((beaten == len(values) - 1) | (errors == 0), winners, -1)
+
+
+def vote_scores(values: Floats) -> Floats:
+    """Rows × classes from rows × pairs: the votes, plus the summed values squashed under 1/3."""
+    classes = classes_of(values.shape[1])
+    votes, sums = np.zeros((2, len(values), classes))
+    at = 0
+    for i in range(classes - 1):
+        against = values[:, at : at + classes - 1 - i]
+        votes[:, i] += (against >= 0).sum(axis=1)
+        votes[:, i + 1 :] += against < 0
+        sums[:, i] += against.sum(axis=1)
+        sums[:, i + 1 :] -= against
+        at += against.shape[1]
+    return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
+
+
+@jit
+def _vote(
+    values: Floats, errors: Floats, factors: Floats, won: Indices, lost: Indices, winners: Indices
+) -> None:
+    classes, rows = won.shape
+    pair = 0
+    for i in range(classes):
+        for j in range(i + 1, classes):
+            for r in range(rows):
+                value, slack = values[pair, r], errors[r] * factors[pair]
+                first, second = (value > slack) & (value < np.inf), value <= -slack
+                second &= value > -np.inf
+                won[i, r] += first
+                lost[j, r] += first
+                won[j, r] += second
+                lost[i, r] += second
+            pair += 1
+    for r in range(rows):
+        best = 0
+        for c in range(classes):
+            best = c if won[c, r] > won[best, r] else best
+        winners[r] = best
+        for c in range(classes):
+            if c != best and classes - 1 - lost[c, r] + (c < best) > won[best, r]:
+                winners[r] = -1
