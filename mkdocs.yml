@@ -18,14 +18,15 @@ validation:
 
 nav:
   - index.md
-  - guide.md
+  - Guide: guide.md
   - Python:
-      - api.md
+      - estimators.md
       - kernel.md
       - linear.md
       - Structured outputs: structured.md
       - tuning.md
       - plots.md
+      - api.md
   - Shell and files:
       - command-line.md
       - formats.md
