@@ -16,6 +16,7 @@ demo: $(VENV)/package.installed
 test: $(VENV)/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo --no-cache
 	$(BIN)/mkdocs build --strict
 	$(BIN)/mypy & types=$$!; \
 	$(BIN)/pytest $(WORKERS); \
