@@ -1,4 +1,4 @@
-"""What the five kernel estimators share: their input, and their attributes."""
+"""The kernel machines as scikit-learn estimators."""
 
 from dataclasses import replace
 from typing import Any, Self
@@ -29,6 +29,8 @@ from maxmargin.svm.voting import by_other_class, vote_scores
 
 
 class KernelEstimator(Estimator):
+    """What the estimators with a kernel share: their input, and their attributes."""
+
     _fit: KernelFit
     kernel: Any
 
@@ -127,14 +129,39 @@ class _Classifier(ClassifierMixin, KernelEstimator):
     break_ties: bool
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to the rows of X. A weight of 2 counts a row twice."""
+        """Train on labelled rows.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows; a data frame or a Dask collection will do. With a precomputed kernel,
+            their kernel matrix.
+        y : array-like of shape (n_samples,)
+            Each row's class: numbers or text.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight: 2 counts it twice, and 0 leaves it out.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         return self._train(X, y, sample_weight)
 
     @on_any_backend
     def decision_function(self, X: Any) -> Floats:
-        """For two classes, a value for each row, positive for ``classes_[1]``.
+        """The decision values of each row.
 
-        For more, a column for each class; or for each pair, with ``decision_function_shape="ovo"``.
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows. With a precomputed kernel, their kernel values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_columns)
+            For two classes, f(x), which is positive for ``classes_[1]``. For more, a column for
+            each class; or, with ``decision_function_shape="ovo"``, for each pair.
         """
         values = self._values(X)
         if len(self.classes_) == 2:
@@ -144,7 +171,18 @@ class _Classifier(ClassifierMixin, KernelEstimator):
 
     @on_any_backend
     def predict(self, X: Any) -> Any:
-        """The class of each row."""
+        """The class of each row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows. With a precomputed kernel, their kernel values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Values of `classes_`.
+        """
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InputError("break_ties must be False when decision_function_shape is 'ovo'")
         model, X = self._ready(X)
@@ -155,7 +193,20 @@ class _Classifier(ClassifierMixin, KernelEstimator):
     @available_if(has_probabilities)
     @on_any_backend
     def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class. Near a boundary, the likeliest may not be `predict`'s."""
+        """The probability of each class. It needs ``probability=True``.
+
+        Near a decision boundary, the most probable class may differ from that of `predict`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows. With a precomputed kernel, their kernel values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each of `classes_`. Each row sums to 1.
+        """
         model, X = self._ready(X)
         if model.sigmoids is None:
             raise NotFittedError(
@@ -166,7 +217,18 @@ class _Classifier(ClassifierMixin, KernelEstimator):
     @available_if(has_probabilities)
     @on_any_backend
     def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of `predict_proba`."""
+        """The logarithm of `predict_proba`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows. With a precomputed kernel, their kernel values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each of `classes_`.
+        """
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(self.predict_proba(X)))
 
@@ -206,9 +268,157 @@ class _Classifier(ClassifierMixin, KernelEstimator):
 
 @public()
 class SVC(_Classifier):
-    """Classification with a soft margin, or with ``C=np.inf`` a hard one.
+    """Support vector classification with a kernel (C-SVC).
 
-    Its interface is that of ``sklearn.svm.SVC``; docs/api.md lists the additions.
+    For two classes, with labels yᵢ = ±1 and the decision function f(x) = w·φ(x) + b, it minimises
+
+        ½‖w‖² + C Σᵢ max(0, 1 − yᵢ f(xᵢ))
+
+    where φ is the kernel's feature map. It solves the dual of that problem by SMO, and reports how
+    close the result is to the optimum. It replaces ``sklearn.svm.SVC``.
+
+    Scale the features first. Except with the linear kernel, the time to fit grows about with the
+    square of the number of rows.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of a margin violation. A larger C fits the training rows more closely, and a
+        smaller one gives a wider margin. ``np.inf`` is the hard margin, which allows no violation:
+        `fit` then raises `ValueError` if the classes are not separable.
+    kernel : str or callable, default="rbf"
+        The kernel function K(x, z):
+
+        - ``"linear"``: x·z
+        - ``"poly"``: (γ x·z + coef0) to the power `degree`
+        - ``"rbf"``: exp(−γ ‖x − z‖²)
+        - ``"sigmoid"``: tanh(γ x·z + coef0)
+        - ``"laplacian"``: exp(−γ Σ |xₖ − zₖ|)
+        - ``"chi2"``: exp(−γ Σ (xₖ − zₖ)² / (xₖ + zₖ)), for features that are not negative
+        - ``"precomputed"``: X is the matrix of kernel values between its rows and the training rows
+        - a function ``kernel(A, B)`` that returns the matrix of kernel values between two sets of
+          samples, which may be objects of any kind
+    degree : int, default=3
+        The power of the polynomial kernel. Other kernels ignore it.
+    gamma : {"scale", "auto"} or float, default="scale"
+        The kernel's γ. A larger γ makes each training row's influence more local. ``"auto"`` is 1 /
+        n_features, and ``"scale"`` divides that by the variance of X.
+    coef0 : float, default=0.0
+        The constant term of the polynomial and sigmoid kernels.
+    tol : float, default=0.001
+        The solver stops when the KKT conditions are violated by at most this much. If the relative
+        duality gap is still above `tol` then, it spends a bounded number of further steps to close
+        that too.
+    class_weight : dict or "balanced", default=None
+        A factor on C for each class, as ``{class: factor}``. ``"balanced"`` makes the factors
+        inversely proportional to the classes' numbers of rows.
+    multi_class : {"ovo", "ovr", "weston_watkins", "crammer_singer"}, default="ovo"
+        How to train more than two classes:
+
+        - ``"ovo"``: a binary SVM for each pair of classes, and the pairs vote
+        - ``"ovr"``: a binary SVM for each class against the rest
+        - ``"weston_watkins"``, ``"crammer_singer"``: one problem for all classes, with that
+          multiclass hinge loss. These need a finite C, and are much slower unless the kernel is
+          linear.
+    probability : bool, default=False
+        Also fit Platt's sigmoid to five-fold cross-validated decision values, which `predict_proba`
+        needs. It makes `fit` two or three times as slow.
+    random_state : int or RandomState, default=None
+        The seed of the folds for `probability`. Nothing else is random.
+    shrinking : bool, default=True
+        Leave rows that have settled at a bound out of the solver's work until the end. It changes
+        the time, and not the optimum.
+    cache_size : float, default=200
+        Megabytes of memory for cached kernel values.
+    max_iter : int, default=-1
+        The most SMO steps for each subproblem; -1 is no limit. A fit that reaches it gives a
+        `ConvergenceWarning`.
+    max_time : float, default=None
+        Seconds after which to stop, keep the best model so far, and give a `ConvergenceWarning`.
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        Under ``multi_class="ovo"``, whether `decision_function` has a column for each class or for
+        each pair of classes.
+    break_ties : bool, default=False
+        Settle a tied vote by the decision values. Otherwise the first of the tied classes wins.
+    warm_start : bool, default=False
+        Start from the last fit's coefficients, matching rows by position. Any change of data or
+        parameters is safe, and a small one saves time.
+    verbose : bool, default=False
+        Show progress and the current duality gap on standard error.
+    n_jobs : int, default=None
+        The number of threads; -1 is all cores. None is as many as BLAS may use now, so joblib,
+        threadpoolctl and ``OMP_NUM_THREADS`` are obeyed.
+    checkpoint : str or path, default=None
+        A file in which to keep the solver's progress. A fit of the same data and parameters resumes
+        from it.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, in increasing order.
+    class_weight_ : ndarray of shape (n_classes,)
+        Each class's factor from `class_weight`.
+    support_ : ndarray of shape (n_SV,)
+        The row numbers of the support vectors in the training data, grouped by class.
+    support_vectors_ : ndarray or sparse matrix of shape (n_SV, n_features)
+        The support vectors. It is empty if the kernel is precomputed or a function.
+    n_support_ : ndarray of shape (n_classes,)
+        The number of support vectors in each class.
+    dual_coef_ : ndarray or sparse matrix of shape (n_classes - 1, n_SV)
+        yᵢαᵢ for each support vector. Under ``"ovo"`` it has LIBSVM's layout: a column holds one
+        support vector's coefficients against each other class. Otherwise, with more than two
+        classes, there is a row for each class.
+    intercept_ : ndarray of shape (n_outputs,)
+        b of each decision function: one for two classes, and otherwise one for each pair under
+        ``"ovo"``, or else for each class.
+    coef_ : ndarray or sparse matrix of shape (n_outputs, n_features)
+        w of each decision function. Only with the linear kernel.
+    probA_, probB_ : ndarray of shape (n_outputs,)
+        The slope and offset of each Platt sigmoid. They are empty without `probability`.
+    objective_ : float or ndarray
+        The primal objective of the model. With several subproblems there is a value for each, in
+        the order of `intercept_`.
+    duality_gap_ : float or ndarray
+        (primal − dual) / |primal| of each subproblem: `objective_` is within this fraction of the
+        optimum. It is NaN if the kernel is not positive semi-definite.
+    converged_ : bool
+        Whether the solver met `tol`. If not, `fit` gave a `ConvergenceWarning`.
+    fit_status_ : int
+        0 if it converged, and otherwise 1.
+    n_iter_ : ndarray
+        The solver's steps on each subproblem.
+    shape_fit_ : tuple of int
+        The shape of the training data.
+    n_features_in_ : int
+        The number of features in the training data.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X was a data frame with text column names.
+
+    See Also
+    --------
+    SVCCV : Chooses C and gamma by cross-validation.
+    NuSVC : The same classifier, with a fraction of the rows in place of C.
+    LinearSVC : For very many rows or features.
+
+    References
+    ----------
+    C. Cortes and V. Vapnik (1995). Support-vector networks.
+
+    J. Platt (1998). Sequential minimal optimization: a fast algorithm for training support vector
+    machines.
+
+    C.-C. Chang and C.-J. Lin (2011). LIBSVM: a library for support vector machines.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from maxmargin import SVC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = SVC(C=10).fit(X, y)
+    >>> model.predict([[5.0, 3.4, 1.5, 0.2], [6.7, 3.0, 5.6, 2.3]]).tolist()
+    [0, 2]
+    >>> bool(model.duality_gap_.max() < 0.001)  # each pair of classes is solved to within 0.1%
+    True
     """
 
     __init__ = constructor(SVCSettings)
@@ -216,9 +426,142 @@ class SVC(_Classifier):
 
 @public()
 class NuSVC(_Classifier):
-    """Classification in which at most a share `nu` of the rows violate the margin.
+    """Support vector classification, with a fraction ν of the rows in place of C (ν-SVC).
 
-    Its interface is that of ``sklearn.svm.NuSVC``; docs/api.md lists the additions.
+    For two classes, with labels yᵢ = ±1 on n rows and f(x) = w·φ(x) + b, it minimises
+
+        ½‖w‖² − νnρ + Σᵢ max(0, ρ − yᵢ f(xᵢ))
+
+    over w, b and the margin ρ, and then divides f by ρ. The result is that of `SVC` at some C. It
+    replaces ``sklearn.svm.NuSVC``.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        A fraction in (0, 1]. At most this fraction of the training rows violate the margin, and at
+        least this fraction are support vectors. It cannot exceed twice the smaller class's share of
+        a subproblem's rows.
+    kernel : str or callable, default="rbf"
+        The kernel function K(x, z):
+
+        - ``"linear"``: x·z
+        - ``"poly"``: (γ x·z + coef0) to the power `degree`
+        - ``"rbf"``: exp(−γ ‖x − z‖²)
+        - ``"sigmoid"``: tanh(γ x·z + coef0)
+        - ``"laplacian"``: exp(−γ Σ |xₖ − zₖ|)
+        - ``"chi2"``: exp(−γ Σ (xₖ − zₖ)² / (xₖ + zₖ)), for features that are not negative
+        - ``"precomputed"``: X is the matrix of kernel values between its rows and the training rows
+        - a function ``kernel(A, B)`` that returns the matrix of kernel values between two sets of
+          samples, which may be objects of any kind
+    degree : int, default=3
+        The power of the polynomial kernel. Other kernels ignore it.
+    gamma : {"scale", "auto"} or float, default="scale"
+        The kernel's γ. A larger γ makes each training row's influence more local. ``"auto"`` is 1 /
+        n_features, and ``"scale"`` divides that by the variance of X.
+    coef0 : float, default=0.0
+        The constant term of the polynomial and sigmoid kernels.
+    tol : float, default=0.001
+        The solver stops when the KKT conditions are violated by at most this much. If the relative
+        duality gap is still above `tol` then, it spends a bounded number of further steps to close
+        that too.
+    class_weight : dict or "balanced", default=None
+        Accepted as in scikit-learn, but it has no effect, as there is no C to scale; `fit` warns of
+        that. Use `sample_weight`.
+    multi_class : {"ovo", "ovr"}, default="ovo"
+        How to train more than two classes: a binary SVM for each pair of classes, which then vote,
+        or one for each class against the rest.
+    probability : bool, default=False
+        Also fit Platt's sigmoid to five-fold cross-validated decision values, which `predict_proba`
+        needs. It makes `fit` two or three times as slow.
+    random_state : int or RandomState, default=None
+        The seed of the folds for `probability`. Nothing else is random.
+    shrinking : bool, default=True
+        Leave rows that have settled at a bound out of the solver's work until the end. It changes
+        the time, and not the optimum.
+    cache_size : float, default=200
+        Megabytes of memory for cached kernel values.
+    max_iter : int, default=-1
+        The most SMO steps for each subproblem; -1 is no limit. A fit that reaches it gives a
+        `ConvergenceWarning`.
+    max_time : float, default=None
+        Seconds after which to stop, keep the best model so far, and give a `ConvergenceWarning`.
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        Under ``multi_class="ovo"``, whether `decision_function` has a column for each class or for
+        each pair of classes.
+    break_ties : bool, default=False
+        Settle a tied vote by the decision values. Otherwise the first of the tied classes wins.
+    warm_start : bool, default=False
+        Start from the last fit's coefficients, matching rows by position. Any change of data or
+        parameters is safe, and a small one saves time.
+    verbose : bool, default=False
+        Show progress and the current duality gap on standard error.
+    n_jobs : int, default=None
+        The number of threads; -1 is all cores. None is as many as BLAS may use now, so joblib,
+        threadpoolctl and ``OMP_NUM_THREADS`` are obeyed.
+    checkpoint : str or path, default=None
+        A file in which to keep the solver's progress. A fit of the same data and parameters resumes
+        from it.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, in increasing order.
+    class_weight_ : ndarray of shape (n_classes,)
+        Each class's factor from `class_weight`.
+    support_ : ndarray of shape (n_SV,)
+        The row numbers of the support vectors in the training data, grouped by class.
+    support_vectors_ : ndarray or sparse matrix of shape (n_SV, n_features)
+        The support vectors. It is empty if the kernel is precomputed or a function.
+    n_support_ : ndarray of shape (n_classes,)
+        The number of support vectors in each class.
+    dual_coef_ : ndarray or sparse matrix of shape (n_classes - 1, n_SV)
+        yᵢαᵢ for each support vector. Under ``"ovo"`` it has LIBSVM's layout: a column holds one
+        support vector's coefficients against each other class. Otherwise, with more than two
+        classes, there is a row for each class.
+    intercept_ : ndarray of shape (n_outputs,)
+        b of each decision function: one for two classes, and otherwise one for each pair under
+        ``"ovo"``, or else for each class.
+    coef_ : ndarray or sparse matrix of shape (n_outputs, n_features)
+        w of each decision function. Only with the linear kernel.
+    probA_, probB_ : ndarray of shape (n_outputs,)
+        The slope and offset of each Platt sigmoid. They are empty without `probability`.
+    objective_ : float or ndarray
+        The primal objective of the model. With several subproblems there is a value for each, in
+        the order of `intercept_`.
+    duality_gap_ : float or ndarray
+        (primal − dual) / |primal| of each subproblem: `objective_` is within this fraction of the
+        optimum. It is NaN if the kernel is not positive semi-definite.
+    converged_ : bool
+        Whether the solver met `tol`. If not, `fit` gave a `ConvergenceWarning`.
+    fit_status_ : int
+        0 if it converged, and otherwise 1.
+    n_iter_ : ndarray
+        The solver's steps on each subproblem.
+    shape_fit_ : tuple of int
+        The shape of the training data.
+    n_features_in_ : int
+        The number of features in the training data.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X was a data frame with text column names.
+
+    See Also
+    --------
+    SVC : The same classifier, with a cost C.
+
+    References
+    ----------
+    B. Schölkopf, A. Smola, R. Williamson and P. Bartlett (2000). New support vector algorithms.
+
+    C.-C. Chang and C.-J. Lin (2011). LIBSVM: a library for support vector machines.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from maxmargin import NuSVC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = NuSVC(nu=0.3).fit(X[50:], y[50:])
+    >>> len(model.support_) >= 0.3 * 100
+    True
     """
 
     __init__ = constructor(NuSVCSettings)
@@ -226,20 +569,160 @@ class NuSVC(_Classifier):
 
 class _Regressor(RegressorMixin, KernelEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to the rows of X. A row's weight multiplies its C."""
+        """Train on rows and their targets.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows; a data frame or a Dask collection will do. With a precomputed kernel,
+            their kernel matrix.
+        y : array-like of shape (n_samples,)
+            Each row's target.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight: 2 counts it twice, and 0 leaves it out.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         return self._train(X, y, sample_weight)
 
     @on_any_backend
     def predict(self, X: Any) -> Any:
-        """The fitted function at each row."""
+        """The fitted function at each row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows. With a precomputed kernel, their kernel values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            f(x).
+        """
         return self._predict(X)
 
 
 @public()
 class SVR(_Regressor):
-    """Regression that ignores errors below `epsilon`.
+    """Support vector regression with a kernel (ε-SVR).
 
-    Its interface is that of ``sklearn.svm.SVR``; docs/api.md lists the additions.
+    It fits f(x) = w·φ(x) + b by minimising
+
+        ½‖w‖² + C Σᵢ max(0, |yᵢ − f(xᵢ)| − ε)
+
+    so rows within a tube of half-width ε about f cost nothing, and are no support vectors. It
+    replaces ``sklearn.svm.SVR``. Scale the features first; the defaults of C and ε suit a y whose
+    standard deviation is about 1.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of an error beyond the tube. A larger C fits the training rows more closely, and a
+        smaller one gives a smoother function. With ``np.inf``, every error must be within the tube,
+        or `fit` raises `ValueError`.
+    epsilon : float, default=0.1
+        The half-width ε of the tube, in the units of y. Smaller errors cost nothing.
+    kernel : str or callable, default="rbf"
+        The kernel function K(x, z):
+
+        - ``"linear"``: x·z
+        - ``"poly"``: (γ x·z + coef0) to the power `degree`
+        - ``"rbf"``: exp(−γ ‖x − z‖²)
+        - ``"sigmoid"``: tanh(γ x·z + coef0)
+        - ``"laplacian"``: exp(−γ Σ |xₖ − zₖ|)
+        - ``"chi2"``: exp(−γ Σ (xₖ − zₖ)² / (xₖ + zₖ)), for features that are not negative
+        - ``"precomputed"``: X is the matrix of kernel values between its rows and the training rows
+        - a function ``kernel(A, B)`` that returns the matrix of kernel values between two sets of
+          samples, which may be objects of any kind
+    degree : int, default=3
+        The power of the polynomial kernel. Other kernels ignore it.
+    gamma : {"scale", "auto"} or float, default="scale"
+        The kernel's γ. A larger γ makes each training row's influence more local. ``"auto"`` is 1 /
+        n_features, and ``"scale"`` divides that by the variance of X.
+    coef0 : float, default=0.0
+        The constant term of the polynomial and sigmoid kernels.
+    tol : float, default=0.001
+        The solver stops when the KKT conditions are violated by at most this much. If the relative
+        duality gap is still above `tol` then, it spends a bounded number of further steps to close
+        that too.
+    shrinking : bool, default=True
+        Leave rows that have settled at a bound out of the solver's work until the end. It changes
+        the time, and not the optimum.
+    cache_size : float, default=200
+        Megabytes of memory for cached kernel values.
+    max_iter : int, default=-1
+        The most SMO steps for each subproblem; -1 is no limit. A fit that reaches it gives a
+        `ConvergenceWarning`.
+    max_time : float, default=None
+        Seconds after which to stop, keep the best model so far, and give a `ConvergenceWarning`.
+    warm_start : bool, default=False
+        Start from the last fit's coefficients, matching rows by position. Any change of data or
+        parameters is safe, and a small one saves time.
+    verbose : bool, default=False
+        Show progress and the current duality gap on standard error.
+    n_jobs : int, default=None
+        The number of threads; -1 is all cores. None is as many as BLAS may use now, so joblib,
+        threadpoolctl and ``OMP_NUM_THREADS`` are obeyed.
+    checkpoint : str or path, default=None
+        A file in which to keep the solver's progress. A fit of the same data and parameters resumes
+        from it.
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (n_SV,)
+        The row numbers of the support vectors in the training data.
+    support_vectors_ : ndarray or sparse matrix of shape (n_SV, n_features)
+        The support vectors. It is empty if the kernel is precomputed or a function.
+    n_support_ : ndarray of shape (1,)
+        The number of support vectors.
+    dual_coef_ : ndarray or sparse matrix of shape (1, n_SV)
+        The coefficient of each support vector in the decision function.
+    intercept_ : ndarray of shape (1,)
+        The constant b of the decision function.
+    coef_ : ndarray or sparse matrix of shape (1, n_features)
+        The weights w. Only with the linear kernel.
+    objective_ : float
+        The primal objective of the model.
+    duality_gap_ : float
+        (primal − dual) / |primal|: `objective_` is within this fraction of the optimum. It is NaN
+        if the kernel is not positive semi-definite.
+    converged_ : bool
+        Whether the solver met `tol`. If not, `fit` gave a `ConvergenceWarning`.
+    fit_status_ : int
+        0 if it converged, and otherwise 1.
+    n_iter_ : int
+        The solver's steps.
+    shape_fit_ : tuple of int
+        The shape of the training data.
+    n_features_in_ : int
+        The number of features in the training data.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X was a data frame with text column names.
+
+    See Also
+    --------
+    SVRCV : Chooses C and gamma by cross-validation.
+    NuSVR : Finds the width of the tube itself.
+    LinearSVR : For very many rows or features.
+
+    References
+    ----------
+    A. Smola and B. Schölkopf (2004). A tutorial on support vector regression.
+
+    C.-C. Chang and C.-J. Lin (2011). LIBSVM: a library for support vector machines.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from maxmargin import SVR
+    >>> X = np.linspace(0, 6, 100).reshape(-1, 1)
+    >>> y = np.sin(X).ravel()
+    >>> model = SVR(C=10, epsilon=0.05).fit(X, y)
+    >>> round(float(np.abs(model.predict(X) - y).max()), 2)
+    0.05
     """
 
     __init__ = constructor(SVRSettings)
@@ -247,9 +730,118 @@ class SVR(_Regressor):
 
 @public()
 class NuSVR(_Regressor):
-    """Regression that sets its tube so that at most a share `nu` of the rows lie outside.
+    """Support vector regression that finds the width of its tube (ν-SVR).
 
-    Its interface is that of ``sklearn.svm.NuSVR``; docs/api.md lists the additions.
+    On n rows it fits f(x) = w·φ(x) + b by minimising
+
+        ½‖w‖² + C (νnε + Σᵢ max(0, |yᵢ − f(xᵢ)| − ε))
+
+    over w, b and ε. It replaces ``sklearn.svm.NuSVR``.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of an error beyond the tube. A larger C fits the training rows more closely, and a
+        smaller one gives a smoother function.
+    nu : float, default=0.5
+        A fraction in (0, 1]. At most this fraction of the training rows lie outside the tube, and
+        at least this fraction are support vectors.
+    kernel : str or callable, default="rbf"
+        The kernel function K(x, z):
+
+        - ``"linear"``: x·z
+        - ``"poly"``: (γ x·z + coef0) to the power `degree`
+        - ``"rbf"``: exp(−γ ‖x − z‖²)
+        - ``"sigmoid"``: tanh(γ x·z + coef0)
+        - ``"laplacian"``: exp(−γ Σ |xₖ − zₖ|)
+        - ``"chi2"``: exp(−γ Σ (xₖ − zₖ)² / (xₖ + zₖ)), for features that are not negative
+        - ``"precomputed"``: X is the matrix of kernel values between its rows and the training rows
+        - a function ``kernel(A, B)`` that returns the matrix of kernel values between two sets of
+          samples, which may be objects of any kind
+    degree : int, default=3
+        The power of the polynomial kernel. Other kernels ignore it.
+    gamma : {"scale", "auto"} or float, default="scale"
+        The kernel's γ. A larger γ makes each training row's influence more local. ``"auto"`` is 1 /
+        n_features, and ``"scale"`` divides that by the variance of X.
+    coef0 : float, default=0.0
+        The constant term of the polynomial and sigmoid kernels.
+    tol : float, default=0.001
+        The solver stops when the KKT conditions are violated by at most this much. If the relative
+        duality gap is still above `tol` then, it spends a bounded number of further steps to close
+        that too.
+    shrinking : bool, default=True
+        Leave rows that have settled at a bound out of the solver's work until the end. It changes
+        the time, and not the optimum.
+    cache_size : float, default=200
+        Megabytes of memory for cached kernel values.
+    max_iter : int, default=-1
+        The most SMO steps for each subproblem; -1 is no limit. A fit that reaches it gives a
+        `ConvergenceWarning`.
+    max_time : float, default=None
+        Seconds after which to stop, keep the best model so far, and give a `ConvergenceWarning`.
+    warm_start : bool, default=False
+        Start from the last fit's coefficients, matching rows by position. Any change of data or
+        parameters is safe, and a small one saves time.
+    verbose : bool, default=False
+        Show progress and the current duality gap on standard error.
+    n_jobs : int, default=None
+        The number of threads; -1 is all cores. None is as many as BLAS may use now, so joblib,
+        threadpoolctl and ``OMP_NUM_THREADS`` are obeyed.
+    checkpoint : str or path, default=None
+        A file in which to keep the solver's progress. A fit of the same data and parameters resumes
+        from it.
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (n_SV,)
+        The row numbers of the support vectors in the training data.
+    support_vectors_ : ndarray or sparse matrix of shape (n_SV, n_features)
+        The support vectors. It is empty if the kernel is precomputed or a function.
+    n_support_ : ndarray of shape (1,)
+        The number of support vectors.
+    dual_coef_ : ndarray or sparse matrix of shape (1, n_SV)
+        The coefficient of each support vector in the decision function.
+    intercept_ : ndarray of shape (1,)
+        The constant b of the decision function.
+    coef_ : ndarray or sparse matrix of shape (1, n_features)
+        The weights w. Only with the linear kernel.
+    objective_ : float
+        The primal objective of the model.
+    duality_gap_ : float
+        (primal − dual) / |primal|: `objective_` is within this fraction of the optimum. It is NaN
+        if the kernel is not positive semi-definite.
+    converged_ : bool
+        Whether the solver met `tol`. If not, `fit` gave a `ConvergenceWarning`.
+    fit_status_ : int
+        0 if it converged, and otherwise 1.
+    n_iter_ : int
+        The solver's steps.
+    shape_fit_ : tuple of int
+        The shape of the training data.
+    n_features_in_ : int
+        The number of features in the training data.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X was a data frame with text column names.
+
+    See Also
+    --------
+    SVR : The same regression, with a given epsilon.
+
+    References
+    ----------
+    B. Schölkopf, A. Smola, R. Williamson and P. Bartlett (2000). New support vector algorithms.
+
+    C.-C. Chang and C.-J. Lin (2011). LIBSVM: a library for support vector machines.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from maxmargin import NuSVR
+    >>> X = np.linspace(0, 6, 100).reshape(-1, 1)
+    >>> y = np.sin(X).ravel()
+    >>> model = NuSVR(nu=0.2).fit(X, y)
+    >>> model.score(X, y) > 0.99
+    True
     """
 
     __init__ = constructor(NuSVRSettings)
@@ -257,30 +849,186 @@ class NuSVR(_Regressor):
 
 @public()
 class OneClassSVM(OutlierMixin, KernelEstimator):
-    """Novelty detection: at most a share `nu` of the training rows are outliers.
+    """Outlier and novelty detection: the region that holds most of the training rows.
 
-    Its interface is that of ``sklearn.svm.OneClassSVM``; docs/api.md lists the additions.
+    It needs no labels. On n rows it separates them from the origin of the kernel's feature space,
+    with f(x) = w·φ(x) + b, by minimising
+
+        ½‖w‖² + νnb + Σᵢ max(0, −f(xᵢ))
+
+    A row with f(x) < 0 is an outlier. It replaces ``sklearn.svm.OneClassSVM``.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        A fraction in (0, 1]. At most this fraction of the training rows are outliers, and at least
+        this fraction are support vectors.
+    kernel : str or callable, default="rbf"
+        The kernel function K(x, z):
+
+        - ``"linear"``: x·z
+        - ``"poly"``: (γ x·z + coef0) to the power `degree`
+        - ``"rbf"``: exp(−γ ‖x − z‖²)
+        - ``"sigmoid"``: tanh(γ x·z + coef0)
+        - ``"laplacian"``: exp(−γ Σ |xₖ − zₖ|)
+        - ``"chi2"``: exp(−γ Σ (xₖ − zₖ)² / (xₖ + zₖ)), for features that are not negative
+        - ``"precomputed"``: X is the matrix of kernel values between its rows and the training rows
+        - a function ``kernel(A, B)`` that returns the matrix of kernel values between two sets of
+          samples, which may be objects of any kind
+    degree : int, default=3
+        The power of the polynomial kernel. Other kernels ignore it.
+    gamma : {"scale", "auto"} or float, default="scale"
+        The kernel's γ. A larger γ makes each training row's influence more local. ``"auto"`` is 1 /
+        n_features, and ``"scale"`` divides that by the variance of X.
+    coef0 : float, default=0.0
+        The constant term of the polynomial and sigmoid kernels.
+    tol : float, default=0.001
+        The solver stops when the KKT conditions are violated by at most this much. If the relative
+        duality gap is still above `tol` then, it spends a bounded number of further steps to close
+        that too.
+    shrinking : bool, default=True
+        Leave rows that have settled at a bound out of the solver's work until the end. It changes
+        the time, and not the optimum.
+    cache_size : float, default=200
+        Megabytes of memory for cached kernel values.
+    max_iter : int, default=-1
+        The most SMO steps for each subproblem; -1 is no limit. A fit that reaches it gives a
+        `ConvergenceWarning`.
+    max_time : float, default=None
+        Seconds after which to stop, keep the best model so far, and give a `ConvergenceWarning`.
+    warm_start : bool, default=False
+        Start from the last fit's coefficients, matching rows by position. Any change of data or
+        parameters is safe, and a small one saves time.
+    verbose : bool, default=False
+        Show progress and the current duality gap on standard error.
+    n_jobs : int, default=None
+        The number of threads; -1 is all cores. None is as many as BLAS may use now, so joblib,
+        threadpoolctl and ``OMP_NUM_THREADS`` are obeyed.
+    checkpoint : str or path, default=None
+        A file in which to keep the solver's progress. A fit of the same data and parameters resumes
+        from it.
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (n_SV,)
+        The row numbers of the support vectors in the training data.
+    support_vectors_ : ndarray or sparse matrix of shape (n_SV, n_features)
+        The support vectors. It is empty if the kernel is precomputed or a function.
+    n_support_ : ndarray of shape (1,)
+        The number of support vectors.
+    dual_coef_ : ndarray or sparse matrix of shape (1, n_SV)
+        The coefficient of each support vector in the decision function.
+    intercept_ : ndarray of shape (1,)
+        The constant b of the decision function.
+    offset_ : ndarray of shape (1,)
+        `score_samples` minus `decision_function`; it equals ``-intercept_``.
+    coef_ : ndarray or sparse matrix of shape (1, n_features)
+        The weights w. Only with the linear kernel.
+    objective_ : float
+        The primal objective of the model.
+    duality_gap_ : float
+        (primal − dual) / |primal|: `objective_` is within this fraction of the optimum. It is NaN
+        if the kernel is not positive semi-definite.
+    converged_ : bool
+        Whether the solver met `tol`. If not, `fit` gave a `ConvergenceWarning`.
+    fit_status_ : int
+        0 if it converged, and otherwise 1.
+    n_iter_ : int
+        The solver's steps.
+    shape_fit_ : tuple of int
+        The shape of the training data.
+    n_features_in_ : int
+        The number of features in the training data.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X was a data frame with text column names.
+
+    See Also
+    --------
+    SVC : For rows that have labels.
+
+    References
+    ----------
+    B. Schölkopf, J. Platt, J. Shawe-Taylor, A. Smola and R. Williamson (2001). Estimating the
+    support of a high-dimensional distribution.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from maxmargin import OneClassSVM
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> model = OneClassSVM(nu=0.1, gamma=0.1).fit(X)
+    >>> model.predict([[0.0, 0.0], [6.0, 6.0]]).tolist()
+    [1, -1]
     """
 
     __init__ = constructor(OneClassSettings)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the region that holds most rows of X. `y` is ignored."""
+        """Find the region that holds most rows of X.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows; a data frame or a Dask collection will do. With a precomputed kernel,
+            their kernel matrix.
+        y : object, default=None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight: 2 counts it twice, and 0 leaves it out.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         return self._train(X, None, sample_weight)
 
     @on_any_backend
     def decision_function(self, X: Any) -> Floats:
-        """Positive for an inlier, negative for an outlier."""
+        """How far each row lies inside the region.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows. With a precomputed kernel, their kernel values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Positive for an inlier, and negative for an outlier.
+        """
         return self._values(X).ravel()
 
     @on_any_backend
     def score_samples(self, X: Any) -> Floats:
-        """`decision_function` before `offset_` is subtracted."""
+        """`decision_function` before `offset_` is subtracted.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows. With a precomputed kernel, their kernel values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Lower for a more unusual row.
+        """
         return np.asarray(self.decision_function(X) + self.offset_)
 
     @on_any_backend
     def predict(self, X: Any) -> Any:
-        """+1 for an inlier, -1 for an outlier."""
+        """Whether each row is an inlier.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows. With a precomputed kernel, their kernel values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            +1 for an inlier, and -1 for an outlier.
+        """
         return self._predict(X)
 
     def _check_rows(self, X: Any, y: Any) -> tuple[Any, Any]:
@@ -296,28 +1044,167 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
 
 @public()
 class TransductiveSVC(ClassifierMixin, KernelEstimator):
-    """A binary SVM that also keeps unlabelled rows out of its margin.
+    """A binary SVM that also learns from rows without labels (the transductive SVM).
 
-    `positive_fraction` of those get ``classes_[1]``: by default, as of the labelled rows.
-    docs/structured.md explains the arguments.
+    It chooses a class for each unlabelled row, and at the same time minimises
+
+        ½‖w‖² + C Σ hinge over the labelled rows + C_unlabeled Σ hinge over the others
+
+    so the boundary moves to where few rows lie. This helps when the classes form clusters, as they
+    often do in text. The problem is not convex, and the result is a local optimum: no swap of two
+    labels lowers the objective.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of a margin violation by a labelled row.
+    kernel : str, default="linear"
+        The name of a kernel of `SVC`, other than ``"precomputed"``.
+    degree : int, default=3
+        The power of the polynomial kernel. Other kernels ignore it.
+    gamma : {"scale", "auto"} or float, default="scale"
+        The kernel's γ. A larger γ makes each training row's influence more local. ``"auto"`` is 1 /
+        n_features, and ``"scale"`` divides that by the variance of X.
+    coef0 : float, default=0.0
+        The constant term of the polynomial and sigmoid kernels.
+    tol : float, default=0.001
+        The solver stops when the KKT conditions are violated by at most this much. If the relative
+        duality gap is still above `tol` then, it spends a bounded number of further steps to close
+        that too.
+    class_weight : dict or "balanced", default=None
+        A factor on C for each class, as ``{class: factor}``. ``"balanced"`` makes the factors
+        inversely proportional to the classes' numbers of rows.
+    C_unlabeled : float, default=None
+        The cost of a margin violation by an unlabelled row. None is `C`.
+    positive_fraction : float, default=None
+        The fraction of the unlabelled rows that get ``classes_[1]``. None is that class's fraction
+        of the labelled rows. A wrong value costs accuracy.
+    cache_size : float, default=200
+        Megabytes of memory for cached kernel values.
+    max_iter : int, default=-1
+        The most SMO steps for each subproblem; -1 is no limit. A fit that reaches it gives a
+        `ConvergenceWarning`.
+    max_time : float, default=None
+        Seconds after which to stop, keep the best model so far, and give a `ConvergenceWarning`.
+    verbose : bool, default=False
+        Show progress and the current duality gap on standard error.
+    n_jobs : int, default=None
+        The number of threads; -1 is all cores. None is as many as BLAS may use now, so joblib,
+        threadpoolctl and ``OMP_NUM_THREADS`` are obeyed.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, in increasing order.
+    transduction_ : ndarray of shape (n_unlabeled,)
+        The class chosen for each unlabelled row.
+    support_ : ndarray of shape (n_SV,)
+        The row numbers of the support vectors. Unlabelled rows are numbered after the labelled
+        ones.
+    support_vectors_ : ndarray or sparse matrix of shape (n_SV, n_features)
+        The support vectors.
+    n_support_ : ndarray of shape (n_classes,)
+        The number of support vectors in each class.
+    dual_coef_ : ndarray or sparse matrix of shape (1, n_SV)
+        The coefficient of each support vector in the decision function.
+    intercept_ : ndarray of shape (1,)
+        The constant b of the decision function.
+    coef_ : ndarray or sparse matrix of shape (1, n_features)
+        The weights w. Only with the linear kernel.
+    objective_ : float
+        The primal objective of the model.
+    duality_gap_ : float
+        (primal − dual) / |primal| of the SVM for the chosen labels. It does not prove that those
+        labels are the best.
+    converged_ : bool
+        Whether the solver met `tol`. If not, `fit` gave a `ConvergenceWarning`.
+    fit_status_ : int
+        0 if it converged, and otherwise 1.
+    n_iter_ : int
+        The solver's steps.
+    shape_fit_ : tuple of int
+        The shape of the training data.
+    n_features_in_ : int
+        The number of features in the training data.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X was a data frame with text column names.
+
+    See Also
+    --------
+    SVC : Learns from labelled rows alone.
+
+    References
+    ----------
+    T. Joachims (1999). Transductive inference for text classification using support vector
+    machines.
+
+    V. Sindhwani and S. Keerthi (2006). Large scale semi-supervised linear SVMs.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from maxmargin import TransductiveSVC
+    >>> X, y = make_blobs(100, centers=[(-4, 0), (4, 0)], random_state=0)
+    >>> model = TransductiveSVC(positive_fraction=0.5).fit(X[:6], y[:6], X_unlabeled=X[6:])
+    >>> bool((model.transduction_ == y[6:]).mean() > 0.95)
+    True
     """
 
     __init__ = constructor(TransductiveSettings, "C")
 
     def fit(self, X: Any, y: Any, X_unlabeled: Any = None, sample_weight: Any = None) -> Self:
-        """Without unlabelled rows it is the plain SVM. The weights are of the labelled rows."""
+        """Choose the classes of the unlabelled rows, and train on all rows.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The labelled rows.
+        y : array-like of shape (n_samples,)
+            Their classes, of which there must be two.
+        X_unlabeled : array-like or sparse matrix of shape (n_unlabeled, n_features), default=None
+            The rows without labels. With none, this is the plain SVM.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each labelled row's weight: 2 counts it twice, and 0 leaves it out.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         if self._kernel_class.is_given:
             raise SettingError("TransductiveSVC takes a kernel by name, other than 'precomputed'.")
         return self._train(X, y, sample_weight, lambda: {"unlabeled": self._others(X_unlabeled)})
 
     @on_any_backend
     def decision_function(self, X: Any) -> Floats:
-        """Positive for ``classes_[1]``."""
+        """The decision value of each row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            f(x), which is positive for ``classes_[1]``.
+        """
         return -self._values(X).ravel()
 
     @on_any_backend
     def predict(self, X: Any) -> Any:
-        """The class of each row."""
+        """The class of each row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Values of `classes_`.
+        """
         return self._predict(X)
 
     def __sklearn_tags__(self) -> Any:
