@@ -5,10 +5,32 @@ use_directory_urls: false
 theme:
   name: readthedocs
   highlightjs: false
+exclude_docs: |
+  constructors.py
+  __pycache__/
 extra_css: [manual.css]
 markdown_extensions:
   - codehilite: { guess_lang: false, noclasses: true }
   - toc: { permalink: "#" }
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            extensions: [docs/constructors.py]
+            docstring_style: numpy
+            docstring_section_style: list
+            docstring_options: { warn_unknown_params: false, warn_missing_types: false }
+            heading_level: 3
+            show_root_heading: true
+            show_source: false
+            show_bases: false
+            merge_init_into_class: true
+            separate_signature: true
+            inherited_members: true
+            filters: ["!^_", "!_$", "!_request$", "!^get_metadata_routing$"]
 
 validation:
   omitted_files: warn

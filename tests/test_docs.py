@@ -5,7 +5,6 @@ Every `python` and `sh` block runs, unless the line above it is ``<!-- not run: 
 """
 
 import contextlib
-import inspect
 import re
 import shlex
 import shutil
@@ -17,10 +16,10 @@ import matplotlib
 import pytest
 from matplotlib import pyplot
 
-import maxmargin
 from maxmargin.cli.arguments import parser
 from maxmargin.cli.main import main
 from maxmargin.cli.old.flags import COMMANDS
+from tests.test_help import PUBLIC
 
 ROOT = Path(__file__).parents[1]
 DOCS, README = ROOT / "docs", ROOT / "README.md"
@@ -105,32 +104,9 @@ def test_commands_that_are_not_run_still_parse():
         parser().parse_args(shlex.split(line, comments=True))
 
 
-def public_objects(module, names, prefix=""):
-    for name in names:
-        found = getattr(module, name)
-        if inspect.ismodule(found):
-            yield from public_objects(found, found.__all__, f"{name}.")
-        else:
-            yield prefix + name, found
-
-
-def arguments(function):
-    given = inspect.signature(function).parameters.values()
-    bare = [each.replace(annotation=each.empty) for each in given if each.name != "self"]
-    return str(inspect.Signature(bare)).replace("'", '"')
-
-
-def test_the_api_page_has_every_public_name_with_its_arguments():
-    page = " ".join(["", *(DOCS / "api.md").read_text("utf-8").split()])
-    expected = []
-    for name, found in public_objects(maxmargin, [*maxmargin.__all__, "plot"]):
-        if name in ("Structure", "analysis.Generalization"):  # A user calls neither.
-            expected.append(f"`{name}`")
-        elif hasattr(found, "fit"):
-            expected.append(f" {name}{arguments(found)} .fit{arguments(found.fit)}")
-        else:
-            expected.append(f" {name}{arguments(found)}")
-    assert [text for text in expected if text not in page] == []
+def test_the_api_page_has_every_public_name():
+    listed = re.findall(r"(?m)^::: maxmargin\.(.*)", (DOCS / "api.md").read_text("utf-8"))
+    assert sorted(listed) == sorted(PUBLIC)
 
 
 def test_the_manual_names_every_command_and_flag():
