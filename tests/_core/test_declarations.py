@@ -97,7 +97,7 @@ assert pickle.load(open(FROZEN + "/v1-svc.pickle", "rb")).effort == 2.0
     run_with(tmp_path, "maxmargin.svm.parameters", declaration, "    probability: bool =", code)
 
 
-@pytest.mark.parametrize("settings", kinds(), ids=lambda settings: settings.kind.name)
+@pytest.mark.parametrize("settings", list(kinds()), ids=lambda settings: settings.kind.name)
 def test_a_kinds_record_leads_to_its_estimator_trainer_and_fit(settings):
     kind = settings.kind
     arguments = inspect.signature(getattr(maxmargin, kind.estimator)).parameters

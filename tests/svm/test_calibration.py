@@ -12,8 +12,8 @@ from maxmargin.kernels.functions import RBF
 from maxmargin.kernels.gram import Gram
 from maxmargin.kernels.plan import KernelPlan
 from maxmargin.svm import calibration
-from maxmargin.svm.formulations import Subproblem
-from maxmargin.svm.parameters import KernelSettings
+from maxmargin.svm.formulations import Subproblem, c_svc
+from maxmargin.svm.parameters import SVCSettings
 from maxmargin.svm.probability import coupled
 from tests.oracles import blobs
 
@@ -23,8 +23,8 @@ def test_warm_folds_give_the_values_of_separate_fits(features):
     X, y = blobs(700, features)
     signs, gamma = 2.0 * y - 1, 2 / features
     matrix = Gram(KernelPlan(RBF(gamma), X), np.arange(700), ThreadPool(1), 1e8, shared=True)
-    task = Subproblem(KernelSettings(C=5), matrix, signs, np.ones(700), Limits(1e-3), None, None)
-    machine, folds = task.solve(), calibration.even_folds(signs, calibration.FOLDS, seed=0)
+    task = Subproblem(SVCSettings(C=5), matrix, signs, np.ones(700), Limits(1e-3), None, None)
+    machine, folds = c_svc(task), calibration.even_folds(signs, calibration.FOLDS, seed=0)
     values = calibration.held_out_values(task, machine, folds)
     expected = np.empty(700)
     for held_out in (folds == fold for fold in range(5)):

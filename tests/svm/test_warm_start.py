@@ -65,5 +65,6 @@ def test_no_float32_error_outlives_a_change_to_float64():
     shared.set_precision(exact=True)  # As the solve of another fold may.
     for near in rough:
         assert np.abs(near.Kc - K @ near.coefficients).max() > 1e-8
-        found = warm.attempt(2 * cost, near.scaled(2)) or warm.solve(2 * cost, near.scaled(2))
+        twice = near._replace(coefficients=2 * near.coefficients, Kc=2 * near.Kc)
+        found = warm.attempt(2 * cost, twice) or warm.solve(2 * cost, twice)
         np.testing.assert_allclose(found.Kc, K @ found.coefficients, rtol=0, atol=1e-10)
