@@ -7,6 +7,9 @@ from typing import Any, TypeVar
 
 Named = TypeVar("Named", bound=Callable[..., Any])
 
+_SOURCE_MODULES: dict[Any, str] = {}
+"""Not an attribute of each class, because a `Protocol` would then demand it of its instances."""
+
 
 def public(module: str = "maxmargin") -> Callable[[Named], Named]:
     """Make pickles name a class or function by this module, so that its file is free to move.
@@ -16,7 +19,7 @@ def public(module: str = "maxmargin") -> Callable[[Named], Named]:
 
     def decorate(named: Any) -> Any:
         line = vars(named).get("__firstlineno__")  # Python 3.13 drops it with the old module.
-        named._source_module, named.__module__ = named.__module__, module
+        _SOURCE_MODULES[named], named.__module__ = named.__module__, module
         if line is not None:
             named.__firstlineno__ = line
         return named
@@ -33,5 +36,5 @@ class PublicClass(ABCMeta):
 
     def __getattribute__(cls, name: str) -> Any:
         if name == "__module__" and sys._getframe(1).f_globals.get("__name__") == "inspect":
-            return vars(cls).get("_source_module") or super().__getattribute__(name)
+            return _SOURCE_MODULES.get(cls) or super().__getattribute__(name)
         return super().__getattribute__(name)
