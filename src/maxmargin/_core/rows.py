@@ -82,6 +82,12 @@ def compiled_form(X: Matrix) -> Floats | Csr:
     return Csr(frozen(X.data), frozen(X.indices, np.int32), frozen(X.indptr, np.int64))
 
 
+def largest(X: Matrix) -> float:
+    """The largest absolute value, without a copy of X."""
+    values = X.data if sp.issparse(X) else X
+    return float(max(values.max(initial=0), -values.min(initial=0)))
+
+
 def stored_bytes(X: Matrix) -> int:
     return int(X.nbytes if isinstance(X, np.ndarray) else X.data.nbytes + X.indices.nbytes)
 

@@ -8,12 +8,13 @@ import scipy.sparse as sp
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.jit import jit
-from maxmargin._core.rows import Floats, Indices, count, frozen, take
+from maxmargin._core.rows import Floats, Indices, count, frozen, largest, take
 from maxmargin.kernels.functions import IDENTITY
 from maxmargin.kernels.points import Points
 from maxmargin.kernels.tiles import StripTiles
 
 _PROBED = 200  # rows
+_SLACK = 1e-5  # of the largest value: the rounding errors of a matrix made in float32
 KernelFunction = Callable[[Any, Any], Any]
 
 
@@ -35,17 +36,27 @@ def call(function: KernelFunction, left: Any, right: Any) -> Floats:
 def probe(values: Callable[[Indices], Floats], size: int) -> tuple[bool, bool]:
     """Whether a given matrix looks symmetric, and positive semi-definite, on a sample of its rows.
 
-    `values` returns the matrix among some rows. The slack is that of a matrix made in float32.
+    `values` returns the matrix among some rows.
     """
-    K = np.asarray(values(np.arange(0, size, -(-size // _PROBED))), np.float64)
-    slack = 1e-5 * np.abs(K).max()
-    if np.abs(K - K.T).max() > slack:
-        return False, False
+    K = np.array(values(np.arange(0, size, -(-size // _PROBED))), np.float64)
+    return (True, is_semidefinite(K)) if is_symmetric(K) else (False, False)
+
+
+def is_symmetric(K: Floats) -> bool:
+    return not largest(K - K.T) > _SLACK * largest(K)
+
+
+def is_semidefinite(K: Floats) -> bool:
+    """K may be too large to copy, so its diagonal is changed, and then restored."""
+    diagonal = K.diagonal().copy()
+    np.fill_diagonal(K, diagonal + (_SLACK * largest(K) or 1.0))
     try:
-        np.linalg.cholesky(K + (slack or 1.0) * np.eye(len(K)))
+        np.linalg.cholesky(K)
     except np.linalg.LinAlgError:
-        return True, False
-    return True, True
+        return False
+    finally:
+        np.fill_diagonal(K, diagonal)
+    return True
 
 
 class LookupTiles(StripTiles):
