@@ -11,11 +11,13 @@ class PairCounts(NamedTuple):
     """What SVMlight reports of a ranking, whose dual has a variable for each pair."""
 
     supporting: int
+    """Pairs with α > 0."""
     bounded: int
+    """Pairs with α = cost."""
     loss: float
     """The sum of the hinges, without their costs."""
     coefficients: Floats
-    """For each row: the variables of the pairs that it should win, less those it should lose."""
+    """For each row: the α of the pairs that prefer it, less that of its other pairs."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,10 @@
 """Rows grouped by query, and sums over their pairs that never list a pair.
 
-A pair is two rows of one query with unequal grades. The higher grade is the *winner*, and its score
-less the other's is the pair's *lead*. With a query's rows in order of score, a row's partners lie
-in a run of positions for any range of leads, and a Fenwick tree over the grades sums them.
+A pair is two rows of one query with unequal grades. The one with the higher grade is *preferred*,
+and its score less the other's is the pair's *margin*. With a query's rows sorted by score, a row's
+partners for any range of margins lie in one run of positions, so one sweep finds all the sums
+(Joachims, 2006). A tree over the grades keeps that at O(n log n) however many grades there are
+(Lee and Lin, 2014); here it is a Fenwick tree.
 """
 
 import math
@@ -17,7 +19,7 @@ from maxmargin._core.jit import inline, jit
 from maxmargin._core.outputs import row
 from maxmargin._core.rows import Floats, Indices
 
-WINNERS, LOSERS = -1, 1
+PREFERRED, OTHER = -1, 1
 """The two sides of the pairs, as the direction in which each one's sweep passes the scores."""
 
 
@@ -58,7 +60,7 @@ class Queries:
         return np.arange(len(self.sizes)).repeat(self.sizes)
 
     @cached_property
-    def heights(self) -> Indices:
+    def levels(self) -> Indices:
         """The number of distinct grades in each query."""
         return self.grades[self.starts[1:] - 1] + 1
 
@@ -137,21 +139,21 @@ def _starts(sizes: Any) -> Indices:
     return np.concatenate([[0], np.cumsum(sizes)])
 
 
-class Short(NamedTuple):
-    """For each row on one side, its pairs whose lead falls short of some number."""
+class Violations(NamedTuple):
+    """For each row on one side, its pairs whose margin is below some number."""
 
     counts: Indices
-    amounts: Indices
-    """By how much, in all."""
+    sums: Indices
+    """How far below it they are, in all."""
     edges: Indices
-    """A winner's partners are from this position on; a loser's are before it."""
+    """A preferred row's partners are from this position on; the other's are before it."""
 
 
-class Standings:
+class SortedScores:
     """Each query's rows by rising score. Arrays over rows are in the order of `order`.
 
-    Scores become whole numbers of ticks, so that sums are exact: a narrow band is the small
-    difference of two large sums, and both rows of a pair must see the same lead.
+    Scores are put in fixed point, as whole numbers of *ticks*, so that sums are exact: a narrow
+    band is the small difference of two large sums, and both rows of a pair must see one margin.
     """
 
     def __init__(self, queries: Queries, scores: Floats) -> None:
@@ -160,108 +162,109 @@ class Standings:
         first, last = queries.starts[:-1], queries.starts[1:] - 1
         largest_sum = (queries.sizes * (scores[last] - scores[first] + 4.0)).max()
         self.unit = 2.0 ** (62 - math.frexp(largest_sum)[1])
-        """Ticks in a score of 1. Sums fit in 63 bits for any lead up to 4."""
+        """Ticks in a score of 1. Sums fit in 63 bits for any margin up to 4."""
         centred = scores - queries.spread(scores[(first + last) // 2])
         self._ticks = np.rint(centred * self.unit).astype(np.int64)
 
-    def short_of(self, lead: int, side: int = WINNERS) -> Short:
-        """The lead and the amounts are in ticks."""
+    def below(self, margin: int, side: int = PREFERRED) -> Violations:
+        """The margin and the sums are in ticks."""
         queries, out = self.queries, np.empty((3, len(self.order)), np.int64)
-        tree = np.empty((queries.heights.max(), 2), np.int64)
-        _sum_short(queries.starts, queries.heights, self.grades, self._ticks, lead, side, tree, out)
-        return Short(*out)
+        tree = np.empty((queries.levels.max(), 2), np.int64)
+        _sum_violations(
+            queries.starts, queries.levels, self.grades, self._ticks, margin, side, tree, out
+        )
+        return Violations(*out)
 
-    def hinges(self) -> Floats:
-        """Each query's sum of max(0, 1 − lead). One tick more makes up for the rounding."""
-        amounts = self.short_of(math.ceil(self.unit) + 1).amounts
-        return np.asarray(self.queries.total(amounts / self.unit))
-
-    def least_lead(self, above: float) -> float:
-        """Or `above`, if no lead is less. The mean of those below a lead is a lower one."""
-        lead = int(above * self.unit)
-        while count := int((short := self.short_of(lead)).counts.sum()):
-            lead -= math.ceil(short.amounts.sum(dtype=np.float64) / count)
-        return lead / self.unit
+    def least_margin(self, above: float) -> float:
+        """The least margin, or `above` if that is less."""
+        margin = int(above * self.unit)  # Each round moves it to the mean of those below it.
+        while count := int((violations := self.below(margin)).counts.sum()):
+            margin -= math.ceil(violations.sums.sum(dtype=np.float64) / count)
+        return margin / self.unit
 
 
 class Band:
-    """The graph of the pairs whose leads lie between two numbers, on the rows that have one."""
+    """The graph of the pairs whose margins lie between two numbers, on the rows that have one."""
 
-    def __init__(self, standings: Standings, lower: list[Short], upper: list[Short]) -> None:
-        """Each list has the winners, then the losers."""
-        queries = standings.queries
+    def __init__(
+        self, ordered: SortedScores, lower: list[Violations], upper: list[Violations]
+    ) -> None:
+        """Each list has the preferred side, then the other."""
+        queries = ordered.queries
         degrees = upper[0].counts - lower[0].counts + upper[1].counts - lower[1].counts
         kept, before = np.flatnonzero(degrees), _starts(degrees > 0)
-        self.rows, self.degrees = standings.order[kept], degrees[kept].astype(np.float64)
+        self.rows, self.degrees = ordered.order[kept], degrees[kept].astype(np.float64)
         self._starts = before[queries.starts]
         self._runs = [
             (side, before[first.edges[kept]], before[end.edges[kept]])
-            for side, first, end in ((WINNERS, upper[0], lower[0]), (LOSERS, lower[1], upper[1]))
+            for side, first, end in ((PREFERRED, upper[0], lower[0]), (OTHER, lower[1], upper[1]))
         ]
         # A narrow band has few of the grades, and so needs only a small tree.
         bases = queries.starts[queries.codes[kept]]
-        slots = bases + standings.grades[kept]
+        slots = bases + ordered.grades[kept]
         lesser = _starts(np.bincount(slots, minlength=len(degrees)) > 0)
-        self._grades, self._heights = lesser[slots] - lesser[bases], np.diff(lesser[queries.starts])
-        self.height = int(self._heights.max())
+        self._grades, self._levels = lesser[slots] - lesser[bases], np.diff(lesser[queries.starts])
+        self.most_levels = int(self._levels.max())
 
     def laplacian(self, values: Floats) -> Floats:
         """For each row, the sum over its partners of its values less theirs."""
         values = np.ascontiguousarray(values)
         out = values * (self.degrees if values.ndim == 1 else self.degrees[:, np.newaxis])
-        tree = np.empty((self.height, *values.shape[1:]))
+        tree = np.empty((self.most_levels, *values.shape[1:]))
         for side, first, end in self._runs:
-            _less_partners(
-                self._starts, self._heights, self._grades, first, end, side, values, tree, out
+            _subtract_partners(
+                self._starts, self._levels, self._grades, first, end, side, values, tree, out
             )
         return out
 
 
 @jit
 def _group(rows: Indices, codes: Indices, places: Indices, out: Indices) -> None:
+    """A stable counting sort by query."""
     for i in rows:
         out[places[codes[i]]] = i
         places[codes[i]] += 1
 
 
 @inline
-def _slot(grade: int, height: int, side: int) -> int:
+def _slot(grade: int, size: int, side: int) -> int:
     """A place in the tree, such that a row's partners have the places before its own."""
-    return grade if side == WINNERS else height - 1 - grade
+    return grade if side == PREFERRED else size - 1 - grade
 
 
 @jit
-def _sum_short(
+def _sum_violations(
     starts: Indices,
-    heights: Indices,
+    levels: Indices,
     grades: Indices,
     ticks: Indices,
-    lead: int,
+    margin: int,
     side: int,
     tree: Indices,
     out: Indices,
 ) -> None:
-    for query in range(len(heights)):
-        height, first, end = heights[query], starts[query], starts[query + 1]
-        for node in range(height):
+    """Fill the three arrays of `Violations`. The tree counts and sums the scores passed so far."""
+    for query in range(len(levels)):
+        size, first, end = levels[query], starts[query], starts[query + 1]
+        for node in range(size):
             tree[node, 0] = tree[node, 1] = 0
-        i, stop = (end - 1, first - 1) if side == WINNERS else (first, end)
+        i, stop = (end - 1, first - 1) if side == PREFERRED else (first, end)
         j = i
         while i != stop:
-            reach = side * ticks[i] + lead
+            reach = side * ticks[i] + margin
             while j != stop and side * ticks[j] < reach:
-                node, value = _slot(grades[j], height, side), side * ticks[j]
-                while node < height - 1:
+                node, value = _slot(grades[j], size, side), side * ticks[j]
+                while node < size - 1:
                     tree[np.uint64(node), 0] += 1
                     tree[np.uint64(node), 1] += value
                     node |= node + 1
                 j += side
-            node, count, total = _slot(grades[i], height, side), 0, 0
+            node, count, total = _slot(grades[i], size, side), 0, 0
             while node > 0:
                 count += tree[np.uint64(node - 1), 0]
                 total += tree[np.uint64(node - 1), 1]
                 node &= node - 1
-            out[0, i], out[1, i], out[2, i] = count, count * reach - total, j + (side == WINNERS)
+            out[0, i], out[1, i], out[2, i] = count, count * reach - total, j + (side == PREFERRED)
             i += side
 
 
@@ -272,9 +275,9 @@ def _add(factor: float, source: Floats, target: Floats) -> None:
 
 
 @jit
-def _less_partners(
+def _subtract_partners(
     starts: Indices,
-    heights: Indices,
+    levels: Indices,
     grades: Indices,
     first: Indices,
     end: Indices,
@@ -284,9 +287,9 @@ def _less_partners(
     out: Floats,
 ) -> None:
     """Subtract from ``out[i]`` the values of its partners among ``first[i]:end[i]``."""
-    for query in range(len(heights)):
-        height = heights[query]
-        for node in range(height):
+    for query in range(len(levels)):
+        size = levels[query]
+        for node in range(size):
             sums = row(tree, node)
             for k in range(len(sums)):
                 sums[k] = 0
@@ -300,11 +303,11 @@ def _less_partners(
                     j, sign, low = low, -1.0, low + 1
                 else:
                     j, sign, high = high, 1.0, high + 1
-                node = _slot(grades[j], height, side)
-                while node < height - 1:
+                node = _slot(grades[j], size, side)
+                while node < size - 1:
                     _add(sign, row(values, j), row(tree, node))
                     node |= node + 1
-            node = _slot(grades[i], height, side) if low < high else 0
+            node = _slot(grades[i], size, side) if low < high else 0
             while node > 0:
                 _add(-1.0, row(tree, node - 1), row(out, i))
                 node &= node - 1

@@ -18,24 +18,28 @@ from maxmargin._core.rows import (
     shape_of,
     take,
 )
-from maxmargin._core.stopping import Limits
+from maxmargin._core.stopping import GapTracker, Limits
 from maxmargin._core.threads import ThreadPool, single_threaded_blas, thread_count
 from maxmargin.kernels.functions import Kernel
 from maxmargin.kernels.gamma import kernel_of, kernel_scale_advice
-from maxmargin.kernels.given import call
+from maxmargin.kernels.given import call, is_semidefinite, is_symmetric
 from maxmargin.kernels.gram import Gram
 from maxmargin.kernels.plan import checked_plan, require_square
 from maxmargin.ranking.metrics import NO_PAIRS, NO_WEIGHT
 from maxmargin.ranking.model import PairCounts, RankFit
 from maxmargin.ranking.parameters import RankSettings
 from maxmargin.ranking.queries import Queries
-from maxmargin.ranking.solver.newton import solve
-from maxmargin.ranking.solver.spaces import Expansions, Features, RankSpace, largest
+from maxmargin.ranking.solver.feature_space import (
+    ExplicitFeatures,
+    FeatureSpace,
+    KernelFeatures,
+)
+from maxmargin.ranking.solver.newton import Newton
 from maxmargin.svm.expansion import Expansion, support_vectors
 from maxmargin.svm.model import Regressor
 
 MAX_KERNEL_ROWS = 10_000
-_OFFSET = 100  # times a feature's spread within queries
+_OFFSET = 100  # A feature is centred if it is this many times its spread within queries.
 _LARGEST = 1e100  # of a score at the first step, so that squares are finite
 
 
@@ -62,32 +66,35 @@ def train(
         listener, [count(X)], lambda: kernel_scale_advice(kernel, X, listener.feature_name)
     )
 
-    space: RankSpace
+    space: FeatureSpace
     with single_threaded_blas(), ThreadPool(thread_count(settings.n_jobs)) as pool:
         if kernel.is_linear:
             require_room(1, X.shape[1], "A linear ranking")
             narrow, features = _in_use(X)
-            space = Features(_centred(narrow, queries), queries.rows, pool)
+            space = ExplicitFeatures(_centred(narrow, queries), queries.rows, pool)
         else:
-            space = Expansions(_kernel_matrix(kernel, X, queries.rows, pool), pool)
+            space = KernelFeatures(_kernel_matrix(kernel, X, queries.rows, pool), pool)
         if not space.magnitude * max(float(costs @ queries.pairs), 1.0) < _LARGEST:
             raise InputError("C and the features are too large for float64. Scale X, or lower C.")
-        ranked = solve(space, queries, costs, limits, monitor.observer(0))
+        tracker = GapTracker(np.zeros(space.size), limits, monitor.observer(0))
+        newton = Newton(space, queries, costs, tracker)
+        newton.run()
 
     if kernel.is_linear:
         w = np.zeros((1, X.shape[1]))
-        w[0, features] = ranked.point[:-1]
+        w[0, features] = tracker.point[:-1]
         expansion = _expansion(kernel, w, np.ones(1))
     else:
-        coefficients = np.bincount(queries.rows, ranked.point[: len(queries.rows)])
+        coefficients = np.bincount(queries.rows, tracker.point[: len(queries.rows)])
         expansion = _expansion(kernel, X, coefficients)
-    net = np.bincount(queries.rows, ranked.alpha.net, count(X))
-    pairs = PairCounts(*ranked.alpha.counts, ranked.loss, net)
-    fit = RankFit.of(Regressor(expansion), settings, shape_of(X), [ranked], pairs=pairs)
+    by_row = np.bincount(queries.rows, newton.best_dual.coefficients, count(X))
+    pairs = PairCounts(*newton.best_dual.counts, newton.hinge_sum, by_row)
+    fit = RankFit.of(Regressor(expansion), settings, shape_of(X), [tracker], pairs=pairs)
     return monitor.conclude(fit)
 
 
 def _expansion(kernel: Kernel, X: Any, coefficients: Floats) -> Expansion:
+    """`Expansion.of` would give 64-bit indices, and a ranking's model file has 32-bit ones."""
     support = np.flatnonzero(coefficients)
     vectors = support_vectors(kernel, X, support)
     column = sp.csr_array(coefficients[support, np.newaxis])
@@ -122,7 +129,7 @@ def _in_use(X: Matrix) -> tuple[Matrix, Any]:
 def _centred(X: Matrix, queries: Queries) -> Matrix:
     """X, with each feature that is far from 0 taken about its value in one row of the query.
 
-    No lead changes, and the offset no longer magnifies rounding errors.
+    No margin changes, and the offset no longer magnifies rounding errors.
     """
     origins = np.arange(X.shape[0])
     origins[queries.rows] = queries.spread(queries.rows[queries.starts[:-1]])
@@ -161,19 +168,13 @@ def _kernel_matrix(kernel: Kernel, X: Any, rows: Indices, pool: ThreadPool) -> F
 
 
 def _definite(K: Floats) -> Floats:
-    """K, if it is a kernel matrix. The slack is that of one made in float32."""
-    slack = 1e-5 * largest(K) or 1.0
-    if largest(K - K.T) > slack:
+    """K, if it is a kernel matrix. Unlike an SVC, a ranking cannot do with less."""
+    if not is_symmetric(K):
         raise InputError("A ranking needs a symmetric kernel matrix, and this one is not.")
     K = np.asarray((K + K.T) / 2)
-    diagonal = K.diagonal().copy()
-    np.fill_diagonal(K, diagonal + slack)
-    try:
-        np.linalg.cholesky(K)
-    except np.linalg.LinAlgError:
+    if not is_semidefinite(K):
         raise InputError(
             "A ranking needs a positive semi-definite kernel matrix, and this one has a negative "
             "eigenvalue. Add a constant to its diagonal."
-        ) from None
-    np.fill_diagonal(K, diagonal)
+        )
     return K

@@ -1,7 +1,9 @@
-"""Where a ranking's weights live, in features or in a kernel's rows, and its Newton systems there.
+"""The space of a ranking's weights, explicit or through a kernel, and its Newton systems.
 
-A system is (I + XᵀSLX)p = r, with L the Laplacian of a band of pairs and S a stiffness for each of
-the band's rows. S is constant within a query, so SL is symmetric.
+The Hessian is I + XᵀSLX. L is the Laplacian of the graph of the pairs in the band. S is diagonal,
+and has the curvature of the smoothed hinge, cost / width, for each of the band's rows. That is
+constant within a query, so SL is symmetric. A system with this matrix is solved by conjugate
+gradients, or by a factorisation whose size is the number of the band's rows or of the features.
 """
 
 import math
@@ -12,7 +14,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from maxmargin._core.rows import Floats, Indices, Matrix, copy_rows, stored_bytes
+from maxmargin._core.rows import Floats, Indices, Matrix, copy_rows, largest, stored_bytes
 from maxmargin._core.threads import WORTH_A_THREAD, ThreadPool
 from maxmargin.linear.design import Design
 from maxmargin.linear.solver.gram import factor_cost, factorise, substitute
@@ -22,15 +24,17 @@ _LARGEST_SYSTEM = 4096  # A factorisation cannot see Ctrl-C.
 _COPY_BYTES = 2**28  # of the band's rows as a dense matrix, unless X itself is as large
 _BLOCK = 32  # columns in one sweep
 _MOST_ROUNDS, _FEWEST_ROUNDS = 1000, 8  # of conjugate gradients
-_STEEP = 1e7  # a stiffness times the product of two rows
-_PRICE_OF_ACCURACY = 50e6  # nanoseconds of a step
+_ILL_CONDITIONED = 1e7  # a curvature times the product of two rows
+_PRICE_OF_ACCURACY = (
+    50e6  # the nanoseconds that a step may take for the more accurate factorisation
+)
 
 Map = Callable[[Floats], Floats]
 Factorisation = Callable[[Band, Floats, Floats], Floats]
 
 
-class RankSpace(ABC):
-    """A point stands for weights w. X has the rows of the queries, in their order."""
+class FeatureSpace(ABC):
+    """A *point* is a vector that stands for w. X has the rows of the queries, in their order."""
 
     def __init__(self, size: int, magnitude: float, pool: ThreadPool) -> None:
         """`size` is that of a point, and `magnitude` about that of the product of two rows."""
@@ -42,7 +46,7 @@ class RankSpace(ABC):
         """Xw."""
 
     @abstractmethod
-    def image(self, factors: Floats) -> Floats:
+    def combination(self, factors: Floats) -> Floats:
         """The point Xᵀ·factors."""
 
     @abstractmethod
@@ -58,7 +62,7 @@ class RankSpace(ABC):
 
     @abstractmethod
     def _restricted(self, rows: Indices) -> tuple[Map, Map]:
-        """`scores` and `image`, on these rows alone."""
+        """`scores` and `combination`, on these rows alone."""
 
     @abstractmethod
     def _gram(self, rows: Indices) -> Floats: ...
@@ -68,60 +72,65 @@ class RankSpace(ABC):
         """Estimated nanoseconds of both restricted maps, and of `_gram`."""
 
     def solve(
-        self, band: Band, stiffness: Floats, r: Floats, goal: float, is_late: Callable[[], bool]
+        self, band: Band, curvatures: Floats, r: Floats, goal: float, is_late: Callable[[], bool]
     ) -> Floats:
-        """By conjugate gradients, until they prove slower than a factorisation. `goal` is the
-        squared length of the residual at which they stop."""
+        """Solve (I + XᵀSLX)p = r by conjugate gradients, unless a factorisation proves faster.
+
+        `goal` is the squared length of the residual at which they stop.
+        """
         if not len(band.rows):
             return r
-        cost, direct = self._direct(band, stiffness)
+        cost, direct = self._direct(band, curvatures)
         round_cost = 40e3 + self._costs(len(band.rows))[0] + _sweep_cost(band, 8)
         affordable = cost / round_cost
         if affordable > self._rounds:
             rounds = int(min(affordable, _MOST_ROUNDS))
-            p, used = self._iterate(band, stiffness, r, goal, rounds, is_late)
+            p, used = self._conjugate_gradients(band, curvatures, r, goal, rounds, is_late)
             self._rounds = max(used if used < rounds else 4 * used, _FEWEST_ROUNDS)
             if used < rounds or math.isinf(cost):
                 return p
-        return direct(band, stiffness, r)
+        return direct(band, curvatures, r)
 
-    def _direct(self, band: Band, stiffness: Floats) -> tuple[float, Factorisation]:
+    def _direct(self, band: Band, curvatures: Floats) -> tuple[float, Factorisation]:
         """The cheapest factorisation, after its estimated nanoseconds."""
         rows = len(band.rows)
         cost = self._costs(rows)[1] + _sweep_cost(band, rows) + 2 * factor_cost(rows)
-        return cost if rows <= _LARGEST_SYSTEM else math.inf, self._among_rows
+        return cost if rows <= _LARGEST_SYSTEM else math.inf, self._solve_by_rows
 
-    def _among_rows(self, band: Band, stiffness: Floats, r: Floats) -> Floats:
-        """p = r − Xᵀz, where (I + SLXXᵀ)z = SLXr."""
-        scores, image = self._restricted(band.rows)
+    def _solve_by_rows(self, band: Band, curvatures: Floats, r: Floats) -> Floats:
+        """By the Woodbury identity: p = r − Xᵀz, where (I + SLXXᵀ)z = SLXr."""
+        scores, combination = self._restricted(band.rows)
         matrix = self._gram(band.rows)
 
-        def bend(part: slice) -> None:
-            matrix[:, part] = stiffness[:, np.newaxis] * band.laplacian(matrix[:, part])
+        def multiply(part: slice) -> None:
+            matrix[:, part] = curvatures[:, np.newaxis] * band.laplacian(matrix[:, part])
 
-        self._by_blocks(bend, len(matrix), _sweep_cost(band, len(matrix)))
+        self._by_blocks(multiply, len(matrix), _sweep_cost(band, len(matrix)))
         # Where the identity is lost in the rounding, the matrix would be singular.
         np.fill_diagonal(matrix, matrix.diagonal() * (1 + 1e-14) + 1)
-        return r - image(np.linalg.solve(matrix, stiffness * band.laplacian(scores(r))))
+        return r - combination(np.linalg.solve(matrix, curvatures * band.laplacian(scores(r))))
 
     def _by_blocks(self, work: Callable[[slice], None], columns: int, cost: float) -> None:
         parts = [slice(at, at + _BLOCK) for at in range(0, columns, _BLOCK)]
         self.pool.map(work, parts, 1 + int(cost / (5 * WORTH_A_THREAD)))
 
-    def _scales(self, band: Band, stiffness: Floats) -> Floats | None:
+    def _preconditioner(self, band: Band, curvatures: Floats) -> Floats | None:
         """A diagonal preconditioner."""
         return None
 
-    def _iterate(
+    def _conjugate_gradients(
         self,
         band: Band,
-        stiffness: Floats,
+        curvatures: Floats,
         r: Floats,
         goal: float,
         rounds: int,
         is_late: Callable[[], bool],
     ) -> tuple[Floats, int]:
-        (scores, image), scales = self._restricted(band.rows), self._scales(band, stiffness)
+        (scores, combination), scales = (
+            self._restricted(band.rows),
+            self._preconditioner(band, curvatures),
+        )
         p, r = np.zeros(self.size), r.copy()
         direction, size = np.zeros(self.size), math.inf
         for used in range(rounds):
@@ -135,28 +144,22 @@ class RankSpace(ABC):
                 return p, used
             direction *= size / last
             direction += scaled
-            bent = image(stiffness * band.laplacian(scores(direction)))
-            bent += direction
-            curvature = self.inner(direction, bent)
+            product = combination(curvatures * band.laplacian(scores(direction)))
+            product += direction
+            curvature = self.inner(direction, product)
             if not curvature > 0:
                 return p, used
             p += size / curvature * direction
-            r -= size / curvature * bent
+            r -= size / curvature * product
         return p, rounds
 
 
-def largest(X: Matrix) -> float:
-    """The largest absolute value, without a copy of X."""
-    values = X.data if sp.issparse(X) else X
-    return float(max(values.max(initial=0), -values.min(initial=0)))
-
-
 def _sweep_cost(band: Band, columns: int) -> float:
-    return len(band.rows) * columns * (2 + 0.8 * math.log2(band.height))
+    return len(band.rows) * columns * (2 + 0.8 * math.log2(band.most_levels))
 
 
-class Features(RankSpace):
-    """A point is w, and then a 0 for the constant feature that a `Design` has."""
+class ExplicitFeatures(FeatureSpace):
+    """For the linear kernel. A point is w, and then a 0 for the constant feature of a `Design`."""
 
     def __init__(self, X: Matrix, rows: Indices, pool: ThreadPool) -> None:
         super().__init__(X.shape[1] + 1, min(largest(X), 1e150) ** 2, pool)
@@ -166,15 +169,15 @@ class Features(RankSpace):
     def scores(self, point: Floats) -> Floats:
         return self._all.scores(point)
 
-    def image(self, factors: Floats) -> Floats:
-        return self._all.image(factors)
+    def combination(self, factors: Floats) -> Floats:
+        return self._all.combination(factors)
 
     def inner(self, a: Floats, b: Floats) -> float:
         return float(a @ b)
 
     def _restricted(self, rows: Indices) -> tuple[Map, Map]:
         part = _Rows(self._design.take(rows))
-        return part.scores, part.image
+        return part.scores, part.combination
 
     def _fits_dense(self, rows: int) -> bool:
         return 8 * rows * self.size <= max(_COPY_BYTES, 2 * stored_bytes(self._X))
@@ -189,8 +192,8 @@ class Features(RankSpace):
         """Estimated nanoseconds of the product of two rows: as dense ones, and as sparse ones."""
         if self._design.is_dense:
             return self.size / 30, math.inf
-        shares = np.bincount(self._X.indices) / self._X.shape[0]
-        return self.size / 30, 10 + 3 * float(shares @ shares)
+        densities = np.bincount(self._X.indices) / self._X.shape[0]
+        return self.size / 30, 10 + 3 * float(densities @ densities)
 
     def _gram(self, rows: Indices) -> Floats:
         dense, sparse = self._product_costs
@@ -204,36 +207,36 @@ class Features(RankSpace):
         maps = rows * self._design.row_cost(1) + 5 * self.size
         return maps, rows**2 * min(self._product_costs)
 
-    def _direct(self, band: Band, stiffness: Floats) -> tuple[float, Factorisation]:
-        rows, other = len(band.rows), super()._direct(band, stiffness)
+    def _direct(self, band: Band, curvatures: Floats) -> tuple[float, Factorisation]:
+        rows, other = len(band.rows), super()._direct(band, curvatures)
         if self.size > _LARGEST_SYSTEM or not self._fits_dense(rows):
             return other
         cost = self._forming_cost(band) + factor_cost(self.size)
-        # Among the rows, p is lost to cancellation if they outnumber the features or are steep.
-        if cost < _PRICE_OF_ACCURACY and stiffness.max() * self.magnitude > _STEEP:
-            return min(cost, other[0]), self._among_features
-        return (cost, self._among_features) if cost < other[0] or rows > self.size else other
+        # By rows, p is lost to cancellation if they outnumber the features, or S is large.
+        if cost < _PRICE_OF_ACCURACY and curvatures.max() * self.magnitude > _ILL_CONDITIONED:
+            return min(cost, other[0]), self._solve_by_features
+        return (cost, self._solve_by_features) if cost < other[0] or rows > self.size else other
 
     def _forming_cost(self, band: Band) -> float:
         return _sweep_cost(band, self.size) + len(band.rows) * self.size * (3 + self.size / 30)
 
-    def _among_features(self, band: Band, stiffness: Floats, r: Floats) -> Floats:
+    def _solve_by_features(self, band: Band, curvatures: Floats, r: Floats) -> Floats:
         X, matrix = self._dense(band.rows), np.zeros((self.size - 1, self.size - 1))
 
         def fill(part: slice) -> None:
-            bent = band.laplacian(X[:, part])
-            bent *= stiffness[:, np.newaxis]
-            matrix[part.start :, part] = X[:, part.start :].T @ bent
+            product = band.laplacian(X[:, part])
+            product *= curvatures[:, np.newaxis]
+            matrix[part.start :, part] = X[:, part.start :].T @ product
 
         self._by_blocks(fill, len(matrix), self._forming_cost(band))
         p = r.copy()
         substitute(factorise(matrix, np.ones(len(matrix))), p[:-1])
         return p
 
-    def _scales(self, band: Band, stiffness: Floats) -> Floats | None:
+    def _preconditioner(self, band: Band, curvatures: Floats) -> Floats | None:
         if 2 * len(band.rows) < self.size:  # Most eigenvalues are 1, and scales would scatter them.
             return None
-        return 1 + _Rows(self._design.take(band.rows)).squares(stiffness * band.degrees)
+        return 1 + _Rows(self._design.take(band.rows)).squares(curvatures * band.degrees)
 
 
 class _Rows:
@@ -248,7 +251,7 @@ class _Rows:
         out[self._order] = self._design.scores(weights)
         return out
 
-    def image(self, factors: Floats) -> Floats:
+    def combination(self, factors: Floats) -> Floats:
         out = np.zeros(self._design.width)
         self._design.add_image(factors[self._order], out)
         return out
@@ -259,8 +262,8 @@ class _Rows:
         return out
 
 
-class Expansions(RankSpace):
-    """A point is the coefficients β of the rows and then Kβ, so that an inner product is cheap."""
+class KernelFeatures(FeatureSpace):
+    """A point is the rows' coefficients β and then Kβ, so that an inner product is cheap."""
 
     def __init__(self, K: Floats, pool: ThreadPool) -> None:
         super().__init__(2 * len(K), largest(K.diagonal()), pool)
@@ -269,8 +272,8 @@ class Expansions(RankSpace):
     def scores(self, point: Floats) -> Floats:
         return point[len(self._K) :]
 
-    def image(self, factors: Floats) -> Floats:
-        return np.concatenate([factors, self._rows.image(factors)[:-1]])
+    def combination(self, factors: Floats) -> Floats:
+        return np.concatenate([factors, self._rows.combination(factors)[:-1]])
 
     def inner(self, a: Floats, b: Floats) -> float:
         return float(a[: len(self._K)] @ self.scores(b))
@@ -282,13 +285,13 @@ class Expansions(RankSpace):
         return abs(self.inner(point, point)) + doubt
 
     def exact(self, point: Floats) -> Floats:
-        return self.image(point[: len(self._K)])
+        return self.combination(point[: len(self._K)])
 
     def _restricted(self, rows: Indices) -> tuple[Map, Map]:
-        def image(factors: Floats) -> Floats:
-            return self.image(np.bincount(rows, factors, len(self._K)))
+        def combination(factors: Floats) -> Floats:
+            return self.combination(np.bincount(rows, factors, len(self._K)))
 
-        return lambda point: self.scores(point)[rows], image
+        return lambda point: self.scores(point)[rows], combination
 
     def _gram(self, rows: Indices) -> Floats:
         return self._K[np.ix_(rows, rows)]
