@@ -20,8 +20,7 @@ if TYPE_CHECKING:
     from maxmargin.search.estimators import SVCCV, SVRCV
     from maxmargin.structured.estimators import MultilabelSVM, SequenceSVM, StructuredSVM
     from maxmargin.structured.structures.checking import check_structure
-    from maxmargin.structured.structures.custom import Structure
-    from maxmargin.structured.structures.multiclass import Multiclass
+    from maxmargin.structured.structures.interface import Multiclass, Structure
     from maxmargin.svm.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM, TransductiveSVC
 
 __version__ = "0.1.0"
@@ -64,8 +63,7 @@ _HOMES = {
         "linear.estimators": "LinearSVC LinearSVR LogisticRegression LinearClassifier",
         "structured.estimators": "StructuredSVM SequenceSVM MultilabelSVM",
         "structured.structures.checking": "check_structure",
-        "structured.structures.custom": "Structure",
-        "structured.structures.multiclass": "Multiclass",
+        "structured.structures.interface": "Structure Multiclass",
         "ranking.estimators": "RankSVM",
         "ranking.metrics": "ndcg pairwise_accuracy",
         "search.estimators": "SVCCV SVRCV",

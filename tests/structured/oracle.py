@@ -65,7 +65,7 @@ class Sets(Enumerated):
         return np.concatenate([np.outer(y, x).ravel(), y, (np.outer(y, y) * self.linked).ravel()])
 
 
-def planes(structure, x, y, rescaling):
+def constraints(structure, x, y, rescaling):
     outputs = list(structure.outputs(x))
     losses = np.array([structure.loss(y, other) for other in outputs], float)
     own = dense(structure.joint_feature(x, y)).ravel()
@@ -74,13 +74,13 @@ def planes(structure, x, y, rescaling):
 
 
 def objective(structure, X, y, cost, w, rescaling="margin"):
-    every = (planes(structure, x, own, rescaling) for x, own in zip(X, y, strict=True))
+    every = (constraints(structure, x, own, rescaling) for x, own in zip(X, y, strict=True))
     return w @ w / 2 + np.sum(cost * np.array([(losses - psi @ w).max() for losses, psi in every]))
 
 
 def minimum(structure, X, y, cost, rescaling="margin"):
     losses, psi = zip(
-        *(planes(structure, *pair, rescaling) for pair in zip(X, y, strict=True)), strict=True
+        *(constraints(structure, *pair, rescaling) for pair in zip(X, y, strict=True)), strict=True
     )
     size, slacks = psi[0].shape[1], np.eye(len(y)).repeat([len(part) for part in losses], axis=0)
     P, q = np.diag([1.0] * size + [0.0] * len(y)), np.append(np.zeros(size), cost * np.ones(len(y)))

@@ -1,4 +1,4 @@
-"""Fitted structured models."""
+"""Fitted structured models, and how each kind is stored."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,16 +10,14 @@ from numpy.typing import NDArray
 from maxmargin._core.archive import Arrays, Checked, Header, encode_classes, require
 from maxmargin._core.errors import InputError
 from maxmargin._core.fit import Fit
-from maxmargin._core.registry import Task
-from maxmargin._core.rows import Floats, Indices, Matrix, compiled_form, frozen
+from maxmargin._core.rows import Floats, Indices, Matrix
 from maxmargin._core.threads import ThreadPool, thread_count
 from maxmargin.linear.model import LinearModel
-from maxmargin.structured.problem import Examples, Layout
 from maxmargin.structured.structures.chain import chain_of
-from maxmargin.structured.structures.decoding import Decoder, Inference
+from maxmargin.structured.structures.inference import Decoder, Inference
 from maxmargin.structured.structures.multilabel import MOST_ENUMERATED, LabelGraph, all_pairs
 
-_LARGEST = 1e150
+_Restored = tuple[Any, int, dict[str, Any]]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -41,31 +39,21 @@ class ChainModel(LinearModel):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MultilabelModel(LinearModel):
     pairs: Indices
+    """The labels that interact."""
     links: Floats
     """A weight for each of the pairs."""
 
-    @property
-    def graph(self) -> LabelGraph:
-        return LabelGraph(len(self.coef), self.pairs, len(self.pairs) >= len(self.coef), False)
-
     def predict(self, X: Matrix, n_jobs: int | None = None) -> NDArray[Any]:
-        return _decode(self, self.graph, self.links, X, np.arange(X.shape[0] + 1), n_jobs)
+        labels = len(self.coef)  # A tree has fewer pairs than labels.
+        graph = LabelGraph(labels, self.pairs, len(self.pairs) >= labels, False)
+        return _decode(self, graph, self.links, X, np.arange(X.shape[0] + 1), n_jobs)
 
 
 @dataclass(frozen=True, eq=False)
 class CustomModel:
+    """The w of a user's structure, whose own `inference` predicts."""
+
     coef: Floats
-
-
-def examples_of(X: Matrix, starts: Indices, bias: float) -> Examples:
-    """In the form that is scored fastest."""
-    sample = X[:: 1 + X.shape[0] // 100]
-    if not sp.issparse(X) and 2 * np.count_nonzero(sample) < sample.size:
-        X = sp.csr_array(X)
-    values = X.data if sp.issparse(X) else X
-    if max(float(values.max(initial=0)), -float(values.min(initial=0))) > _LARGEST:
-        raise InputError(f"X is too large: the limit is {_LARGEST:g}. Scale the features.")
-    return Examples(compiled_form(X), np.array(starts, np.int64), float(bias))
 
 
 def _decode(
@@ -81,18 +69,17 @@ def _decode(
         used, columns = np.unique(X.indices, return_inverse=True)
         X = sp.csr_array((X.data, columns, X.indptr), (X.shape[0], len(used)))
         coef = coef[:, used]
-    layout = Layout(X.shape[1] + 1, labels, len(links))
-    w = layout.zeros()
-    table, direct = layout.split(w)
-    table[:-1, :labels], table[-1, :labels], direct[:] = coef.T, model.intercept, links
     with ThreadPool(thread_count(n_jobs)) as pool:
-        unknown = frozen(np.empty((0, 0), np.int64))
-        return Inference(decoder, examples_of(X, starts, 1.0), layout, unknown, pool).predict(w)
+        inference = Inference(decoder, X, starts, 1.0, pool)
+        w = inference.layout.zeros()
+        table, direct = inference.layout.split(w)
+        table[:-1, :labels], table[-1, :labels], direct[:] = coef.T, model.intercept, links
+        return inference.predict(w)
 
 
 @dataclass(frozen=True, eq=False)
 class StructuredFit(Fit):
-    """Its model is one of those above, or for `Multiclass` a plain linear one."""
+    """Of `StructuredSVM`: a `CustomModel`, or for `Multiclass` a plain `LinearModel`."""
 
     section, code_parameter = "structured", "structure"
 
@@ -108,58 +95,73 @@ class StructuredFit(Fit):
             )
 
     def store(self, header: Header, arrays: Arrays) -> None:
-        model = self.model
-        arrays["coef"] = model.coef
-        if isinstance(model, CustomModel):
-            return
-        arrays["intercept"] = model.intercept
-        if isinstance(model, MultilabelModel):
-            arrays |= {"pairs": model.pairs.ravel(), "links": model.links}
-            return
-        encode_classes(model.classes, header, arrays)
-        if isinstance(model, ChainModel):
-            header["vocabulary"] = model.vocabulary
-            arrays |= {} if model.transitions is None else {"transitions": model.transitions}
+        arrays["coef"] = self.model.coef
+        if not self.settings.is_custom:
+            arrays["intercept"] = self.model.intercept
+            if self.model.classes is not None:
+                encode_classes(self.model.classes, header, arrays)
 
     @classmethod
-    def restore(
-        cls, header: Header, arrays: Checked, settings: Any, *user_objects: Any
-    ) -> tuple[Any, int, dict[str, Any]]:
-        return _restored(header, arrays, settings), 1, {}
+    def restore(cls, header: Header, arrays: Checked, settings: Any, *_: Any) -> _Restored:
+        if settings.is_custom:
+            return CustomModel(_floats(arrays, "coef", header["shape"][1])), 1, {}
+        coef, intercept, classes = _classifier(header, arrays)
+        costs = np.shape(settings.structure.costs)
+        require(costs[:1] in ((), (len(classes),)), "its costs do not fit its classes")
+        return LinearModel(coef, intercept, classes), 1, {}
 
 
-def _restored(header: Header, arrays: Checked, settings: Any) -> Any:
-    def floats(name: str, *shape: int | None) -> Any:
-        return np.array(arrays.floats(name, *shape), np.float64)
+class SequenceFit(StructuredFit):
+    """Its model is a `ChainModel`."""
 
-    features = header["shape"][1]
-    if settings.is_custom:
-        return CustomModel(floats("coef", features))
-    intercept = floats("intercept", None)
-    count = len(intercept)
-    coef = floats("coef", count, features)
-    if settings.kind.task is Task.MULTILABEL:
-        links = floats("links", None)
+    def store(self, header: Header, arrays: Arrays) -> None:
+        super().store(header, arrays)
+        header["vocabulary"] = self.model.vocabulary
+        if self.model.transitions is not None:
+            arrays["transitions"] = self.model.transitions
+
+    @classmethod
+    def restore(cls, header: Header, arrays: Checked, settings: Any, *_: Any) -> _Restored:
+        coef, intercept, classes = _classifier(header, arrays)
+        (count, features), names = coef.shape, header["vocabulary"]
+        if names is not None:
+            fits = len(names) == len(set(names)) == features and {*map(type, names)} == {str}
+            require(fits, "its vocabulary does not fit its features")
+            names = tuple(names)
+        table = _floats(arrays, "transitions", count, count) if settings.transitions else None
+        return ChainModel(coef, intercept, classes, transitions=table, vocabulary=names), 1, {}
+
+
+class MultilabelFit(StructuredFit):
+    """Its model is a `MultilabelModel`."""
+
+    def store(self, header: Header, arrays: Arrays) -> None:
+        super().store(header, arrays)
+        arrays |= {"pairs": self.model.pairs.ravel(), "links": self.model.links}
+
+    @classmethod
+    def restore(cls, header: Header, arrays: Checked, settings: Any, *_: Any) -> _Restored:
+        coef, intercept = _weights(header, arrays)
+        count, links = len(coef), _floats(arrays, "links", None)
         pairs = arrays.integers("pairs", 2 * len(links), count).reshape(-1, 2)
         is_full = count <= MOST_ENUMERATED and np.array_equal(pairs, all_pairs(count))
         require(count and (is_full or _is_tree(pairs)), "its labels are linked wrongly")
-        return MultilabelModel(coef, intercept, pairs=pairs, links=links)
+        return MultilabelModel(coef, intercept, pairs=pairs, links=links), 1, {}
 
-    classes = arrays.classes(header)
-    require(len(classes) == count, "its classes do not fit its outputs")
-    if settings.kind.task is Task.CLASSIFICATION:
-        costs = settings.structure.costs
-        require(np.shape(costs)[:1] in ((), (count,)), "its costs do not fit its classes")
-        return LinearModel(coef, intercept, classes)
-    names = header["vocabulary"]
-    is_named = names is None or (
-        len(names) == len(set(names)) == features and all(type(name) is str for name in names)
-    )
-    require(is_named, "its vocabulary does not fit its features")
-    transitions = floats("transitions", count, count) if settings.transitions else None
-    return ChainModel(
-        coef, intercept, classes, transitions=transitions, vocabulary=names and tuple(names)
-    )
+
+def _floats(arrays: Checked, name: str, *shape: int | None) -> Floats:
+    return np.array(arrays.floats(name, *shape), np.float64)
+
+
+def _weights(header: Header, arrays: Checked) -> tuple[Floats, Floats]:
+    intercept = _floats(arrays, "intercept", None)
+    return _floats(arrays, "coef", len(intercept), header["shape"][1]), intercept
+
+
+def _classifier(header: Header, arrays: Checked) -> tuple[Floats, Floats, NDArray[Any]]:
+    (coef, intercept), classes = _weights(header, arrays), arrays.classes(header)
+    require(len(classes) == len(coef), "its classes do not fit its outputs")
+    return coef, intercept, classes
 
 
 def _is_tree(pairs: Any) -> bool:

@@ -5,19 +5,20 @@ from typing import Any
 from maxmargin._core import parameters as shared
 from maxmargin._core.errors import SettingError
 from maxmargin._core.parameters import FLAG, Rule, Settings, like, one_of, parameter
-from maxmargin._core.registry import Kind, Task, load
+from maxmargin._core.registry import Kind, Task
+from maxmargin.structured.structures.interface import SLACK_METHOD, Multiclass, require_methods
 
 _RESCALING = parameter("margin", one_of("margin", "slack"), "how the loss enters the hinge")
-_MULTICLASS = "structured.structures.multiclass.Multiclass"  # Its module imports NumPy.
 
 
-def _kind(name: str, estimator: str, task: Task, *aliases: str) -> Kind:
-    return Kind(
-        name, estimator, task, "structured.train.train", "structured.model.StructuredFit", aliases
-    )
+def _kind(name: str, estimator: str, task: Task, fit: str, *aliases: str) -> Kind:
+    trainer = f"structured.train.train_{name}"
+    return Kind(name, estimator, task, trainer, f"structured.model.{fit}", aliases)
 
 
-class StructuredSettings(Settings):
+class CommonSettings(Settings):
+    """What every structural SVM has."""
+
     C: float = shared.COST
     solver: str = parameter("auto", one_of("auto", "frank_wolfe", "cutting_plane"), "the method")
     fit_intercept: bool = shared.FIT_INTERCEPT
@@ -34,44 +35,40 @@ class StructuredSettings(Settings):
         return False
 
 
-class StructureSettings(StructuredSettings):
-    kind = _kind("structured", "StructuredSVM", Task.CLASSIFICATION, "multiclass")
+class StructuredSettings(CommonSettings):
+    kind = _kind("structured", "StructuredSVM", Task.CLASSIFICATION, "StructuredFit", "multiclass")
 
     fit_intercept: bool = like(shared.FIT_INTERCEPT, default=False)
+    # The default is the command line's. The estimator has none.
     structure: Any = parameter(
-        None,
-        Rule(lambda v: True, "a structure"),
+        Multiclass(),
+        Rule(lambda v: True, "a structure"),  # `check` says more exactly what is wrong.
         "the outputs, their loss and their inference",
         is_flag=False,
-        encode=lambda v: {"costs": v.costs} if isinstance(v, load(_MULTICLASS)) else None,
-        decode=lambda v: load(_MULTICLASS)(**v) if isinstance(v, dict) else v,
+        encode=lambda v: {"costs": v.costs} if isinstance(v, Multiclass) else None,
+        decode=lambda v: Multiclass(**v) if isinstance(v, dict) else v,
     )
     rescaling: str = _RESCALING
 
-    def __init__(self, **values: Any) -> None:
-        super().__init__(**{"structure": load(_MULTICLASS)()} | values)
-
     def check(self) -> None:
         if self.is_custom:
-            from maxmargin.structured.structures.custom import SLACK_METHOD, require_methods
-
             require_methods(self.structure, *[SLACK_METHOD] * (self.rescaling == "slack"))
             if self.fit_intercept:
                 raise SettingError("fit_intercept is for Multiclass. Add it to joint_feature.")
 
     @property
     def is_custom(self) -> bool:
-        return not isinstance(self.structure, load(_MULTICLASS))
+        return not isinstance(self.structure, Multiclass)
 
 
-class SequenceSettings(StructuredSettings):
-    kind = _kind("sequence", "SequenceSVM", Task.SEQUENCE)
+class SequenceSettings(CommonSettings):
+    kind = _kind("sequence", "SequenceSVM", Task.SEQUENCE, "SequenceFit")
 
     transitions: bool = parameter(True, FLAG, "learn a weight for each pair of neighbouring labels")
 
 
-class MultilabelSettings(StructuredSettings):
-    kind = _kind("multilabel", "MultilabelSVM", Task.MULTILABEL)
+class MultilabelSettings(CommonSettings):
+    kind = _kind("multilabel", "MultilabelSVM", Task.MULTILABEL, "MultilabelFit")
 
     interactions: str = parameter(
         "auto", one_of("auto", "full", "tree", "none"), "which pairs of labels get a weight"

@@ -1,1 +1,1 @@
-"""The kinds of output, and the inference that finds the best of each."""
+"""The kinds of output, and the inference that finds the best output of each kind."""

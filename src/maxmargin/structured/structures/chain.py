@@ -1,16 +1,16 @@
 """A label for each row of a sequence, with a weight for each pair of neighbouring labels.
 
-Multiclass classification is a chain of one row. `decoding` states what each method does.
+Multiclass classification is a chain of one row. A `Chain` is an `inference.Decoder`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxmargin._core.jit import inline
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.simd import SHORT, load_short, maximum, store
-from maxmargin.structured.problem import put
+from maxmargin.structured.problem import Sizes, padded, put
 
 
 class Chain(NamedTuple):
@@ -26,29 +26,15 @@ class Chain(NamedTuple):
     """Only for chains of one row."""
 
     @property
-    def columns(self) -> int:
-        return 1
-
-    @property
-    def links(self) -> int:
-        return self.labels * self.width * self.has_transitions
-
-    @property
-    def terms(self) -> int:
-        return 2 + 2 * self.has_transitions
-
-    @property
-    def effort(self) -> int:
-        return self.links + 8 * self.labels
-
-    @property
-    def memory(self) -> int:
-        return 0
+    def sizes(self) -> Sizes:
+        links, terms = (self.labels * self.width, 4) if self.has_transitions else (0, 2)
+        return Sizes(self.labels, links, columns=1, terms=terms, effort=links + 8 * self.labels)
 
     def decode(
         self, scores: Floats, links: Floats, truth: Indices, out: Indices, work: Floats
     ) -> None:
-        # Viterbi's recursion. The way back is recomputed, which leaves only maxima to vectorise.
+        # Viterbi's algorithm. It keeps no back-pointers, so the forward pass has only maxima, which
+        # vectorise well. The backward pass finds each best predecessor again.
         width = self.width
         for t in range(len(out)):
             own, best = scores[t * width : (t + 1) * width], work[t * width : (t + 1) * width]
@@ -68,7 +54,7 @@ class Chain(NamedTuple):
                     label, top = k, value
             out[t, 0] = label
 
-    def plane(self, truth: Indices, other: Indices, terms: Floats) -> tuple[int, float]:
+    def constraint(self, truth: Indices, other: Indices, terms: Floats) -> tuple[int, float]:
         at, loss, width = 0, 0.0, self.width
         for t in range(len(truth)):
             if truth[t, 0] != other[t, 0]:
@@ -85,16 +71,12 @@ class Chain(NamedTuple):
 
 
 def chain_of(
-    labels: int,
-    *,
-    has_transitions: bool,
-    costs: Floats | None = None,
-    error: float = 1.0,
-    rescales_slack: bool = False,
+    labels: int, costs: Any = 1.0, *, has_transitions: bool, rescales_slack: bool = False
 ) -> Chain:
-    table = np.zeros((0, 0)) if costs is None else np.array(costs, np.float64, order="C")
-    width = labels + -labels % SHORT
-    return Chain(labels, width, table, float(error), bool(has_transitions), rescales_slack)
+    """`costs` is a matrix, or one number for every error."""
+    table = np.array(costs, np.float64, order="C") if np.ndim(costs) else np.zeros((0, 0))
+    error = float(np.max(costs))
+    return Chain(labels, padded(labels), table, error, bool(has_transitions), rescales_slack)
 
 
 @inline
@@ -104,6 +86,7 @@ def _cost(chain: Chain, right: int, label: int) -> float:
 
 @inline
 def _augment(chain: Chain, right: int, scores: Floats) -> None:
+    """Add the loss to one row's scores, for loss-augmented inference."""
     own = scores[right]
     for k in range(chain.labels):
         cost = _cost(chain, right, k)
@@ -112,7 +95,7 @@ def _augment(chain: Chain, right: int, scores: Floats) -> None:
 
 @inline
 def _extend(before: Floats, labels: int, links: Floats, best: Floats) -> None:
-    """Add the best way to reach each label."""
+    """Add to each label the score of the best path that leads to it."""
     width = len(best)
     for at in range(0, width, SHORT):
         even = odd = load_short(links, (labels - 1) * width + at) + before[labels - 1]

@@ -1,5 +1,8 @@
-"""A set of labels for one row. It scores Σ sₗ over its labels, plus a weight for each linked pair
-that it holds. The loss counts wrong labels. `decoding` states what each method does."""
+"""A set of labels for one row, as a Markov random field with a binary variable for each label.
+
+A set scores Σ sₗ over its labels, plus a weight for each linked pair that it holds. The loss is the
+Hamming loss. A `LabelGraph` is an `inference.Decoder`.
+"""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +10,7 @@ import numpy as np
 
 from maxmargin._core.jit import inline
 from maxmargin._core.rows import Floats, Indices
-from maxmargin.structured.problem import put
+from maxmargin.structured.problem import Sizes, put
 
 MOST_ENUMERATED = 20
 
@@ -22,24 +25,11 @@ class LabelGraph(NamedTuple):
     """Only if it enumerates."""
 
     @property
-    def columns(self) -> int:
-        return self.labels
-
-    @property
-    def links(self) -> int:
-        return len(self.pairs)
-
-    @property
-    def terms(self) -> int:
-        return self.labels + len(self.pairs)
-
-    @property
-    def effort(self) -> int:
-        return 4 * self.memory + 16 * self.terms
-
-    @property
-    def memory(self) -> int:
-        return int(2**self.labels) if self.enumerates else 0
+    def sizes(self) -> Sizes:
+        labels, links = self.labels, len(self.pairs)
+        terms, sets = labels + links, 2**labels if self.enumerates else 0
+        effort = 4 * sets + 16 * terms
+        return Sizes(labels, links, columns=labels, terms=terms, effort=effort, memory=sets)
 
     def decode(
         self, scores: Floats, links: Floats, truth: Indices, out: Indices, work: Floats
@@ -52,7 +42,7 @@ class LabelGraph(NamedTuple):
         else:
             _pass_messages(self.pairs, work[: self.labels], links, out[0])
 
-    def plane(self, truth: Indices, other: Indices, terms: Floats) -> tuple[int, float]:
+    def constraint(self, truth: Indices, other: Indices, terms: Floats) -> tuple[int, float]:
         right, wrong, at, loss = truth[0], other[0], 0, 0.0
         for k in range(self.labels):
             loss += right[k] != wrong[k]
@@ -74,7 +64,10 @@ def all_pairs(labels: int) -> Indices:
 
 
 def spanning_tree(Y: Floats, weights: Floats) -> Indices:
-    """Chow and Liu's tree, of greatest mutual information, as (parent, child) from the root on."""
+    """The tree of greatest mutual information (Chow and Liu, 1968), by Prim's algorithm.
+
+    Its edges are (parent, child), from the root on.
+    """
     both = (Y.T * weights) @ Y / weights.sum()
     on = both.diagonal()[:, np.newaxis]
     cells = both, on - both, on.T - both, 1 - on - on.T + both
@@ -127,7 +120,7 @@ def _enumerate(
 
 @inline
 def _pass_messages(pairs: Indices, gains: Floats, links: Floats, out: Indices) -> None:
-    """From the leaves up, `gains` becomes what a label adds to the best set of its subtree."""
+    """Max-product on a tree. `gains` becomes what a label adds to the best set of its subtree."""
     for link in range(len(pairs) - 1, -1, -1):
         gain = gains[pairs[link, 1]]
         gains[pairs[link, 0]] += max(gain + links[link], 0.0) - max(gain, 0.0)

@@ -1,9 +1,12 @@
-"""Sequences as users hold them become one matrix, and the row at which each begins."""
+"""The structured estimators' inputs, from the forms in which users hold them to checked arrays.
+
+Sequences become one matrix, and the row at which each begins. Sets of labels become 0s and 1s.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,13 +18,6 @@ from maxmargin._core.rows import Indices, Matrix, normal_matrix, stacked
 _FORMS = "A sequence is a matrix of positions × features, or a list of feature dictionaries."
 
 
-class Stacked(NamedTuple):
-    X: Matrix
-    starts: Indices
-    """And last, the number of rows."""
-    vocabulary: tuple[str, ...] | None
-
-
 def as_list(items: Any, title: str) -> list[Any]:
     if sp.issparse(items) or isinstance(items, str | Mapping) or not hasattr(items, "__iter__"):
         raise InputError(f"{title} must be a list; got {type(items).__name__}.")
@@ -30,8 +26,11 @@ def as_list(items: Any, title: str) -> list[Any]:
 
 def stack(
     sequences: Any, width: int | None = None, known: Mapping[str, int] | None = None
-) -> Stacked:
-    """For a fitted model, give its `width` and any `known` names; other names are dropped."""
+) -> tuple[Matrix, Indices, tuple[str, ...] | None]:
+    """All rows; the start of each sequence, and the end of the last; and any new vocabulary.
+
+    For a fitted model, give its `width` and any `known` names. Other names are dropped.
+    """
     parts = as_list(sequences, "X")
     for at, part in enumerate(parts):
         if isinstance(part, str | Mapping) or not (hasattr(part, "__len__") and _shape(part)):
@@ -41,10 +40,10 @@ def stack(
     if not filled:
         if width is None:
             raise InputError("X has no positions: every sequence is empty, or there is none.")
-        return Stacked(np.empty((0, width)), starts, None)
+        return np.empty((0, width)), starts, None
     if known is not None or (width is None and _is_named(next(iter(filled.values())))):
         X, vocabulary = _from_names(filled, known)
-        return Stacked(X, starts, vocabulary)
+        return X, starts, vocabulary
 
     matrices = []
     for at, part in filled.items():
@@ -58,7 +57,7 @@ def stack(
         row = X.indptr.searchsorted(finite.argmin(), "right") - 1 if is_sparse else None
         at = starts.searchsorted(finite.all(axis=1).argmin() if row is None else row, "right") - 1
         raise InputError(f"X[{at}] contains NaN or infinity.")
-    return Stacked(X, starts, None)
+    return X, starts, None
 
 
 def stack_labels(y: Any, starts: Indices) -> NDArray[Any]:
