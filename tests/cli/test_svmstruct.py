@@ -10,8 +10,8 @@ import maxmargin
 from maxmargin import Multiclass, MultilabelSVM, RankSVM, SequenceSVM, StructuredSVM, load
 from tests.cli.test_svmlight import assert_reported
 from tests.oracles import DATA, blobs
+from tests.structured.cases import COSTS, label_sets, sequences
 from tests.structured.oracle import Classes, Tags, minimum, objective
-from tests.structured.test_structured import COSTS, label_sets, sequences
 
 GOLDEN = DATA.parent / "golden"
 needs_golden = pytest.mark.skipif(not GOLDEN.is_dir(), reason="../shared/golden is absent")

@@ -17,7 +17,7 @@ from maxmargin import (
 )
 from tests.io.test_native import FROZEN, rewrite
 from tests.oracles import blobs
-from tests.structured.test_structured import COSTS, label_sets, sequences
+from tests.structured.cases import COSTS, label_sets, sequences
 
 X, Y = blobs(40, 3, classes=3)
 CHAINS, TAGS = sequences()

@@ -21,7 +21,7 @@ from maxmargin.io.data import (
 )
 from maxmargin.io.preparation import Preparation, Say
 from maxmargin.io.sparse_text import Rows, joined, unfit_for_classes
-from maxmargin.structured.sequences import indicator_matrix
+from maxmargin.structured.inputs import indicator_matrix
 
 _NUMERIC = ("svr", "nusvr", "linearsvr", "rank")
 

@@ -13,7 +13,7 @@ from maxmargin.io.delimited import Layout, read_table
 from maxmargin.io.preparation import Say
 from maxmargin.io.streams import open_source
 from maxmargin.linear.schedules import BoldDriver, InverseTime, OnPlateau
-from maxmargin.structured.structures.multiclass import Multiclass
+from maxmargin.structured.structures.interface import Multiclass
 
 _DESCENT = (
     "learning_rate",

@@ -20,8 +20,8 @@ from maxmargin.io.sparse_text import pair_texts
 from maxmargin.io.svmlight_model import KERNEL_KEYS, LAST_LINES, kernel_lines
 from maxmargin.kernels.functions import Linear
 from maxmargin.linear.model import LinearModel
-from maxmargin.structured.model import ChainModel, StructuredFit
-from maxmargin.structured.parameters import SequenceSettings, StructureSettings
+from maxmargin.structured.model import ChainModel, SequenceFit, StructuredFit
+from maxmargin.structured.parameters import SequenceSettings, StructuredSettings
 
 _HMM_KEYS = (*KERNEL_KEYS, "size", "features", "classes", "--t", "--e", "loss", "vectors", "b")
 _MULTICLASS_KEYS = ("classes", "features", "loss", *KERNEL_KEYS, "size", "rows", "vectors", "b")
@@ -46,11 +46,11 @@ def read(text: ModelText) -> StructuredFit:
     parts = w[emissions].reshape(count, features), np.zeros(count), np.arange(1, count + 1)
     if not is_chain:
         return foreign.imported(
-            StructuredFit, LinearModel(*parts), StructureSettings(), (1, features), 1
+            StructuredFit, LinearModel(*parts), StructuredSettings(), (1, features), 1
         )
     model = ChainModel(*parts, transitions=w[links].reshape(count, count) if is_linked else None)
     settings = SequenceSettings(fit_intercept=False, transitions=is_linked)
-    return foreign.imported(StructuredFit, model, settings, (1, features), 1)
+    return foreign.imported(SequenceFit, model, settings, (1, features), 1)
 
 
 def _places(count: int, features: int, is_chain: bool, is_linked: bool) -> tuple[slice, slice]:

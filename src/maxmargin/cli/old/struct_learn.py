@@ -17,8 +17,8 @@ from maxmargin.io.data import by_qid, qids_of, weights_of
 from maxmargin.io.models import usual_format, write_model
 from maxmargin.io.sparse_text import Rows, read_rows
 from maxmargin.ranking.parameters import RankSettings
-from maxmargin.structured.parameters import SequenceSettings, StructureSettings
-from maxmargin.structured.structures.multiclass import Multiclass
+from maxmargin.structured.parameters import SequenceSettings, StructuredSettings
+from maxmargin.structured.structures.interface import Multiclass
 
 _ERROR = 100.0  # the loss of a wrong class
 
@@ -72,7 +72,7 @@ def _fit(settings: Any, flags: dict[str, Any], X: Any, y: Any, weights: Any, **o
 
 def _multiclass(rows: Rows, flags: dict[str, Any]) -> Fit:
     y, classes = _labels(rows)
-    settings = StructureSettings(
+    settings = StructuredSettings(
         C=flags["c"] / len(y), tol=_tol(flags, _ERROR), structure=Multiclass(_ERROR),
         rescaling="slack" if flags["o"] == 1 else "margin",
     )  # fmt: skip
