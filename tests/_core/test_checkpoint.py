@@ -84,10 +84,10 @@ def test_ctrl_c_keeps_the_finished_pairs(tmp_path, monkeypatch):
     np.testing.assert_array_equal(model.fit(X, y).dual_coef_, SVC().fit(X, y).dual_coef_)
 
 
-def test_a_search_does_not_walk_again(tmp_path, monkeypatch):
+def test_a_search_does_not_solve_again(tmp_path, monkeypatch):
     search = SVCCV([1, 9], [0.1, 1], cv=3, scoring="f1", checkpoint=tmp_path / "state")
     scores = search.fit(X, Y).cv_results_["mean_test_score"]
-    monkeypatch.setattr(table, "walk", None)
+    monkeypatch.setattr(table, "score_paths", None)
     np.testing.assert_array_equal(search.fit(X, Y).cv_results_["mean_test_score"], scores)
     changes = {"cv": 4, "scoring": "recall", "Cs": [1, 8]}
     for name, value in (changes | {"break_ties": True, "decision_function_shape": "ovo"}).items():

@@ -86,7 +86,16 @@ class Warner(Listener):
             warnings.warn(self.shortfall, ConvergenceWarning, stacklevel=stacklevel)
 
 
-class Estimator(BaseEstimator, metaclass=PublicClass):
+class PublicEstimator(BaseEstimator, metaclass=PublicClass):
+    """The base of models and of searches. Pickles of earlier releases load as it."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        parameters = inspect.signature(type(self).__init__).parameters
+        defaults = {name: p.default for name, p in parameters.items() if p.default is not p.empty}
+        self.__dict__.update(defaults | state)  # An older pickle lacks the newer settings.
+
+
+class Estimator(PublicEstimator):
     """A subclass says ``__init__ = constructor(ItsSettings)``, and documents those parameters."""
 
     _settings_class: ClassVar[type[Settings]]
@@ -239,9 +248,7 @@ class Estimator(BaseEstimator, metaclass=PublicClass):
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
         encoded = state.pop("_encoded", None)
-        parameters = inspect.signature(type(self).__init__).parameters
-        defaults = {name: p.default for name, p in parameters.items() if p.default is not p.empty}
-        self.__dict__.update(defaults | state)  # An older pickle lacks the newer settings.
+        super().__setstate__(state)
         if encoded:
             self._fit = load("_core.model_file.decode")(*encoded)
 

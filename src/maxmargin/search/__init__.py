@@ -1,1 +1,1 @@
-"""Layer 5: the same training many times."""
+"""Grid search over C and γ, by cross-validation."""

@@ -1,24 +1,78 @@
-"""scikit-learn's scorers, as a search calls them."""
+"""Scoring a fit on the held-out rows of a fold.
+
+The default scores are computed here, so that `maxmargin tune` imports scikit-learn only when it is
+asked for one of its scorers.
+"""
 
 import inspect
 import re
 import threading
+import uuid
 import zlib
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer, get_scorer_names
 
+import maxmargin
 from maxmargin._core.errors import InputError, SettingError
-from maxmargin._core.rows import Floats, Indices, take
-from maxmargin.search.scores import usual_score
-from maxmargin.svm.estimators import SVC, SVR
+from maxmargin._core.registry import Task
+from maxmargin._core.rows import Floats
 from maxmargin.svm.model import KernelFit
 
-_TURN = threading.RLock()  # The user's scorer need not be thread-safe.
+DEFAULT_SCORING = {Task.CLASSIFICATION: "accuracy", Task.REGRESSION: "r2"}
+_LOCK = threading.RLock()  # The user's scorer need not be thread-safe.
 
 
-def scorer_of(scoring: Any) -> Any:
+class Scorer:
+    """Accuracy, or R², as scikit-learn defines them."""
+
+    name, fingerprint = "usual_score", ""
+    """What a checkpoint records of it."""
+    needs_probabilities = False
+
+    def __call__(self, fit: KernelFit, X: Any, y: Any, weights: Floats) -> float:
+        predictions = fit.model.predict(X, 1)
+        is_regression = fit.settings.kind.task is Task.REGRESSION
+        if not weights.any() or (is_regression and len(y) < 2):
+            return np.nan
+        if not is_regression:
+            return float(np.average(predictions == y, weights=weights))
+        error = weights @ np.square(y - predictions)
+        spread = weights @ np.square(y - np.average(y, weights=weights))
+        return float(1 - error / spread if spread else not error)
+
+
+class SklearnScorer(Scorer):
+    """One of scikit-learn's, or the user's function. It gets each fold's model as an estimator."""
+
+    def __init__(self, scoring: Any, estimator: str, is_weighted: bool) -> None:
+        self._estimator_class = getattr(maxmargin, estimator)
+        self._scorer = scorer = sklearn_scorer(scoring)
+        self.name = getattr(scorer, "__name__", None) or _without_addresses(scorer)
+        # These attributes are private to scikit-learn. Each is read once, here or in
+        # `_takes_weights`, and may be missing: then probabilities are fitted just in case.
+        metric = getattr(scorer, "_score_func", scorer)
+        methods = getattr(scorer, "_response_method", "predict_proba")
+        self.fingerprint = _fingerprint(metric)
+        self.needs_probabilities = "proba" in np.ravel(methods)[0]
+        self._is_weighted = is_weighted and _takes_weights(scorer, metric)
+
+    def __call__(self, fit: KernelFit, X: Any, y: Any, weights: Floats) -> float:
+        model = self._estimator_class._of(fit)
+        extra = {"sample_weight": weights} if self._is_weighted else {}
+        try:
+            with _LOCK:
+                value = self._scorer(model, X, y, **extra)
+        except (ValueError, AttributeError) as error:
+            raise InputError(f"The scorer failed on a fold: {error}") from error
+        if np.ndim(value) or isinstance(value, dict):
+            raise InputError(f"scoring must give one number; got {value!r}.")
+        return float(value)
+
+
+def sklearn_scorer(scoring: Any) -> Any:
+    from sklearn.metrics import get_scorer, get_scorer_names
+
     if not (callable(scoring) or (isinstance(scoring, str) and scoring in get_scorer_names())):
         raise SettingError(
             "scoring must be one scorer, or the name of one of scikit-learn's, such as 'f1_macro' "
@@ -27,49 +81,28 @@ def scorer_of(scoring: Any) -> Any:
     return get_scorer(scoring)
 
 
-def score_of(scoring: Any, machine: str, is_weighted: bool) -> tuple[Any, bool]:
-    """A function for `Study`, and whether it may ask for probabilities."""
-    if scoring in (None, "accuracy" if machine == "svc" else "r2"):
-        return usual_score, False
-    scorer = scorer_of(scoring)
-    methods = getattr(scorer, "_response_method", "predict_proba")
-    return _Score(scorer, is_weighted and _takes_weights(scorer)), "proba" in np.ravel(methods)[0]
-
-
-def _takes_weights(scorer: Any) -> bool:
-    if hasattr(scorer, "_accept_sample_weight"):  # What GridSearchCV asks.
-        return bool(scorer._accept_sample_weight())
+def _takes_weights(scorer: Any, metric: Any) -> bool:
+    if accepts := getattr(scorer, "_accept_sample_weight", None):  # What GridSearchCV asks.
+        return bool(accepts())
     # An older scikit-learn's scorer cannot say. It wraps a metric, or an estimator's score.
-    function = getattr(scorer, "_score_func", scorer)
-    function = getattr(getattr(scorer, "_estimator", None), "score", function)
+    function = getattr(getattr(scorer, "_estimator", None), "score", metric)
+    if hasattr(function, "get_metadata_routing"):  # It is still the scorer: ask the public way.
+        method = getattr(function.get_metadata_routing(), "score", None)
+        return method is None or "sample_weight" in method.requests
     return "sample_weight" in inspect.signature(function).parameters
 
 
-def _fingerprint(function: Any) -> str:
+def _fingerprint(metric: Any) -> str:
     """What tells one lambda from another in a checkpoint, as they all have one name."""
-    if getattr(function, "__name__", "") != "<lambda>":
+    if repr(metric).startswith("make_scorer(<lambda>"):
+        return uuid.uuid4().hex  # Its code is out of reach, so no checkpoint may match it.
+    if getattr(metric, "__name__", "") != "<lambda>":
         return ""
-    code = function.__code__
-    text = re.sub(r" at 0x\w+", "", repr((code.co_code, code.co_consts, code.co_names)))
+    code = metric.__code__
+    text = _without_addresses((code.co_code, code.co_consts, code.co_names))
     return f"{zlib.crc32(text.encode()):08x}"
 
 
-class _Score:
-    """Gives a scorer each fold's model as an estimator."""
-
-    def __init__(self, scorer: Any, is_weighted: bool) -> None:
-        self._scorer, self._is_weighted = scorer, is_weighted
-        self.__name__ = getattr(scorer, "__name__", None) or re.sub(r" at 0x\w+", "", repr(scorer))
-        self.fingerprint = _fingerprint(getattr(scorer, "_score_func", scorer))
-
-    def __call__(self, fit: KernelFit, X: Any, y: Any, weights: Floats, rows: Indices) -> float:
-        model = (SVC if fit.settings.kind.name == "svc" else SVR)._of(fit)
-        extra = {"sample_weight": weights[rows]} if self._is_weighted else {}
-        try:
-            with _TURN:
-                value = self._scorer(model, take(X, rows), y[rows], **extra)
-        except (ValueError, AttributeError) as error:
-            raise InputError(f"The scorer failed on a fold: {error}") from error
-        if np.ndim(value) or isinstance(value, dict):
-            raise InputError(f"scoring must give one number; got {value!r}.")
-        return float(value)
+def _without_addresses(value: Any) -> str:
+    """Its `repr`, the same in every process."""
+    return re.sub(r" at 0x\w+", "", repr(value))

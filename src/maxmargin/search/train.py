@@ -1,13 +1,16 @@
-"""Cross-validating a whole grid: dividing it into walks, and running those."""
+"""Grid search: cross-validating every point, for the estimators and for `maxmargin tune`.
 
-import itertools
+A task is the regularization paths of one γ in a group of folds. It runs on a thread or on a
+cluster's worker, unless a checkpoint has its scores.
+"""
+
 import math
 import threading
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,89 +19,125 @@ from maxmargin._core.checkpoint import checkpoint_of
 from maxmargin._core.errors import InputError
 from maxmargin._core.parameters import one_of, require
 from maxmargin._core.progress import Listener
+from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats
 from maxmargin._core.stopping import Limits
 from maxmargin._core.threads import ThreadPool, thread_count
-from maxmargin.search.path import SCORE, SHORT, Fold, Study, walk
+from maxmargin.search.grid import Grid
+from maxmargin.search.path import SCORE, UNCONVERGED, Fold, Search, score_paths
 
 
-def cross_validate(
-    study: Study, gammas: Sequence[Any], folds: Sequence[Fold], listener: Listener
+class SearchResult(NamedTuple):
+    table: Floats
+    """Point of the grid × fold, with the last axis of `search.path`."""
+    mean_scores: Floats
+    best_index: int
+    best_point: dict[str, Any]
+
+    @property
+    def best_score(self) -> float:
+        return float(self.mean_scores[self.best_index])
+
+    @property
+    def refit_changes(self) -> dict[str, Any]:
+        """To the settings, for the fit on all rows. The time and the checkpoint are used up."""
+        return self.best_point | {"max_time": None, "checkpoint": None}
+
+
+def grid_search(
+    search: Search, grid: Grid, folds: Sequence[Fold], listener: Listener
+) -> SearchResult:
+    require("multi_class", search.settings.multi_class, one_of("ovo", "ovr"))
+    Cs, places = np.unique(np.array(grid.Cs, float), return_inverse=True)
+    table = _cross_validate(search, Cs, grid.gammas, folds, listener)
+    listener.progress(1.0, math.nan)
+    _report_missing_scores(table, listener, search.settings.max_time)
+    table = table[places].reshape(-1, *table.shape[2:])
+    means = table[..., SCORE].mean(axis=1)
+    best = int(np.nanargmax(means))
+    return SearchResult(table, means, best, grid.points[best])
+
+
+def _cross_validate(
+    search: Search, Cs: Floats, gammas: list[Any], folds: Sequence[Fold], listener: Listener
 ) -> Floats:
-    """Results as C × γ × fold, with the last axis of `walk`. The Cs may be in any order."""
-    settings, (Cs, places) = study.settings, np.unique(study.Cs, return_inverse=True)
-    require("multi_class", settings.multi_class, one_of("ovo", "ovr"))
+    """Results as C × γ × fold."""
+    settings, X = search.settings, search.X
     limits = replace(Limits.of(settings), certified=False)
-    X, threads = study.X, 1 if callable(settings.kernel) else thread_count(settings.n_jobs)
-    is_remote = isinstance(X, RemoteRows)
-    threads, cache_size = (
-        (X.threads, settings.cache_size) if is_remote else (threads, settings.cache_size / threads)
-    )
-    groups = _groups(study, len(folds), math.ceil(threads / len(gammas)), cache_size)
+    if isinstance(X, RemoteRows):
+        threads = X.threads
+    else:
+        threads = 1 if callable(settings.kernel) else thread_count(settings.n_jobs)
+        search = search._replace(
+            settings=settings.replace(cache_size=settings.cache_size / threads)
+        )
+    groups = _fold_groups(search, len(Cs), len(folds), math.ceil(threads / len(gammas)))
     # From the middle outward: if time runs out, the likeliest values have been tried.
     order = sorted(range(len(gammas)), key=lambda at: abs(at - (len(gammas) - 1) / 2))
     tasks = [(at, group) for at in order for group in groups]
-    study = study._replace(Cs=Cs, settings=settings.replace(cache_size=cache_size))
-    table, lock, done = np.empty((len(Cs), len(gammas), len(folds), 4)), threading.Lock(), [0.0]
+    table, lock, done = np.empty((len(Cs), len(gammas), len(folds), 4)), threading.Lock(), 0.0
 
     def tick(share: float) -> None:
+        nonlocal done
         with lock:
-            done[0] += share / len(tasks)
-            listener.progress(min(done[0], 0.999), math.nan)
+            done += share / len(tasks)
+            listener.progress(min(done, 0.999), math.nan)
 
     def run(task: tuple[int, slice]) -> None:
         at, group = task
         slots = [checkpoint.slot(at * len(folds) + k) for k in range(len(folds))[group]]
-        own = table[:, at, group]
+        own, arguments = table[:, at, group], (Cs, gammas[at], folds[group])
         if all(slot and slot.saved for slot in slots):
             own[:] = np.stack([slot.array("scores", own[:, 0]) for slot in filter(None, slots)], 1)
             tick(1.0)
-        elif is_remote:
+        elif isinstance(X, RemoteRows):
             seconds = limits.deadline - time.monotonic()
-            own[:] = X.run(
-                pool, None, _walk_apart, study._replace(X=None), gammas[at], folds[group], seconds
-            )
+            own[:] = X.run(pool, None, _on_worker, search._replace(X=None), *arguments, seconds)
             tick(1.0)
         else:
-            own[:] = walk(study, gammas[at], folds[group], limits, pool, tick)
+            own[:] = score_paths(search, *arguments, limits, pool, tick)
         for slot, scores in zip(slots, own.swapaxes(0, 1), strict=True):
-            if slot and np.isfinite(scores).all() and not scores[:, SHORT].any():
+            if slot and np.isfinite(scores).all() and not scores[:, UNCONVERGED].any():
                 slot.offer(partial(dict, scores=scores), True)
 
-    rest = (
-        study.y,
-        study.weights,
-        [len(part) for fold in folds for part in fold],
-        *itertools.chain(*folds),
-    )
-    grid = {"Cs": Cs.tolist(), "gammas": list(gammas), "scoring": study.score.__name__}
-    grid["scorer"] = getattr(study.score, "fingerprint", "")
-    # These change no solution, but they change its predictions, and a search keeps only scores.
-    grid |= {name: getattr(settings, name) for name in ("break_ties", "decision_function_shape")}
-    with checkpoint_of(settings, X, *rest, **grid) as checkpoint, ThreadPool(threads) as pool:
+    with _checkpoint(search, Cs, gammas, folds) as checkpoint, ThreadPool(threads) as pool:
         pool.map(run, tasks)
-    listener.progress(1.0, math.nan)
-    _review(table, listener, settings.max_time)
-    return table[places]
+    return table
 
 
-def _walk_apart(X: Any, study: Study, gamma: Any, folds: Sequence[Fold], seconds: float) -> Floats:
-    """On one thread of a worker."""
-    limits = replace(Limits.of(study.settings, seconds), certified=False)
-    return walk(study._replace(X=X), gamma, folds, limits, ThreadPool(1), lambda share: None)
+def _on_worker(
+    X: Any, search: Search, Cs: Floats, gamma: Any, folds: Sequence[Fold], seconds: float
+) -> Floats:
+    limits = replace(Limits.of(search.settings, seconds), certified=False)
+    return score_paths(
+        search._replace(X=X), Cs, gamma, folds, limits, ThreadPool(1), lambda share: None
+    )
 
 
-def _groups(study: Study, folds: int, least: int, megabytes: float) -> list[slice]:
-    """Folds to walk together. Their solutions are all kept until the last output is solved."""
-    classes = len(np.unique(study.y)) if study.settings.kind.name == "svc" else 1
-    each = len(study.y) * (64 + 8 * len(study.Cs) * classes)
-    step = int(np.clip(megabytes * 2**20 // each, 1, math.ceil(folds / least)))
-    return [slice(at, at + step) for at in range(0, folds, step)]
+def _checkpoint(search: Search, Cs: Floats, gammas: list[Any], folds: Sequence[Fold]) -> Any:
+    """It is of this data, these folds and whatever else the scores depend on."""
+    settings, X, y, weights, scorer = search
+    indices = [rows for fold in folds for rows in fold]
+    more = {"Cs": Cs.tolist(), "gammas": gammas}
+    more |= {"scoring": scorer.name, "scorer": scorer.fingerprint}
+    # These change no solution, but they change its predictions, and a search keeps only scores.
+    more |= {name: getattr(settings, name) for name in ("break_ties", "decision_function_shape")}
+    return checkpoint_of(settings, X, y, weights, [*map(len, indices)], *indices, **more)
 
 
-def _review(table: Floats, listener: Listener, max_time: float | None) -> None:
+def _fold_groups(search: Search, steps: int, folds: int, least: int) -> list[slice]:
+    """At least `least` groups of folds, for paths of so many steps. A group's solutions are all
+    kept until its last subproblem is solved, so it is no larger than the cache."""
+    settings, y = search.settings, search.y
+    classes = len(np.unique(y)) if settings.kind.task is Task.CLASSIFICATION else 1
+    fold_bytes = len(y) * (64 + 8 * steps * classes)
+    size = int(np.clip(settings.cache_size * 2**20 // fold_bytes, 1, math.ceil(folds / least)))
+    return [slice(at, at + size) for at in range(0, folds, size)]
+
+
+def _report_missing_scores(table: Floats, listener: Listener, max_time: float | None) -> None:
     points = table.shape[0] * table.shape[1]
-    unreached = int(np.isnan(table[..., SHORT]).any(axis=2).sum())
+    unreached = int(np.isnan(table[..., UNCONVERGED]).any(axis=2).sum())
     if unreached == points:
         raise InputError(f"max_time={max_time:g} ran out before any point was scored. Raise it.")
     unscored = int(np.isnan(table[..., SCORE]).any(axis=2).sum()) - unreached
@@ -108,8 +147,8 @@ def _review(table: Floats, listener: Listener, max_time: float | None) -> None:
         listener.warn(f"{unscored} of {points} points have a fold whose score is NaN.")
     if unreached:
         listener.stopped(f"max_time={max_time:g} ran out with {unreached} of {points} points left.")
-    elif short := int((table[..., SHORT] > 0).any(axis=2).sum()):
+    elif rough := int((table[..., UNCONVERGED] > 0).any(axis=2).sum()):
         listener.stopped(
-            f"At {short} of {points} points a fit did not converge, so their scores are rough. "
+            f"At {rough} of {points} points a fit did not converge, so their scores are rough. "
             "Scale the features, try smaller Cs, or raise max_iter."
         )
