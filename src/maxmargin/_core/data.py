@@ -104,6 +104,13 @@ def class_weights(
     return np.array([setting.get(label, 1.0) for label in labels], np.float64)
 
 
+def without_absent_classes(settings: Any, y: Any) -> Any:
+    """The settings for a part of the rows, whose labels y may lack a class that has a weight."""
+    if not isinstance(given := getattr(settings, "class_weight", None), dict):
+        return settings
+    return settings.replace(class_weight={k: weight for k, weight in given.items() if k in y})
+
+
 def far_centre(X: Matrix, rows: Indices) -> Floats | None:
     """About the mean of these rows, if X is dense and that is far from the origin."""
     if not (X.is_dense if isinstance(X, RemoteRows) else isinstance(X, np.ndarray)):

@@ -139,6 +139,8 @@ class Settings:
     """In the order of their first declaration, which is that of a model file."""
     cure: ClassVar[str] = "lower C"
     """What makes an ill-conditioned problem easier."""
+    sums_hinge_loss: ClassVar[bool] = False
+    """Whether it minimises a penalty + C Σ hinge loss, so that rows beyond the margin can go."""
 
     def __init_subclass__(cls) -> None:
         cls.parameters = cls.parameters | {

@@ -25,6 +25,13 @@ def is_worth_caching(tiles: Tiles) -> bool:
     return tiles.cost > 5 * READ_COST * tiles.dtype.itemsize
 
 
+def zero_sums(outputs: int, columns: int) -> Floats:
+    """The array to which sweeps add weighted sums of kernel rows. Its own rows are padded."""
+    sums = aligned((outputs, padded(columns)), np.float64)
+    sums[:] = 0
+    return sums
+
+
 class Gram:
     """K among the rows `index` of a plan. It is never stored whole unless the cache holds it.
 
@@ -189,8 +196,7 @@ class Gram:
 
     def update_all(self, positions: Indices, changes: Floats, out: Floats) -> None:
         """``out += K[positions].T @ changes``, with a column for each of several outputs."""
-        sums = aligned((changes.shape[1], padded(len(self._active))), np.float64)
-        sums[:] = 0
+        sums = zero_sums(changes.shape[1], len(self._active))
         for first in range(0, len(positions), 256):
             rows, part = positions[first : first + 256], changes[first : first + 256]
             if self._cache:
@@ -218,8 +224,7 @@ class Gram:
 
     def change(self, coefficients: Floats) -> Floats:
         """``K @ coefficients``, through the cache. Every row must be active."""
-        out = aligned((padded(len(self.index)),), np.float64)
-        out[:] = 0
+        out = zero_sums(1, len(self.index)).ravel()
         support = coefficients.nonzero()[0]
         for first in range(0, len(support), 256):
             part = support[first : first + 256]
@@ -237,8 +242,7 @@ class Gram:
         height = min(step, MAX_ROWS)
         for at in range(0, len(rows), step):
             columns = tiles.columns(self.index[rows[at : at + step]], None, self.pool)
-            out = aligned((1, padded(columns.size)), np.float64)
-            out[:] = 0
+            out = zero_sums(1, columns.size)
             for first in range(0, len(support), height):
                 part = support[first : first + height]
                 route = one_sum(beta[part], tiles.dtype)

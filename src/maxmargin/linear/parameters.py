@@ -105,6 +105,7 @@ class LinearSettings(Settings):
 
 class LinearSVCSettings(LinearSettings):
     kind = _kind("linearsvc", "LinearSVC", Task.CLASSIFICATION, "linearsvm")
+    sums_hinge_loss = True
 
     C: float = shared.COST
     penalty: str = _PENALTY

@@ -154,6 +154,7 @@ class _ClassifierSettings(DualSettings):
 
 class SVCSettings(_ClassifierSettings):
     kind, formulation = _kind("svc", "SVC", Task.CLASSIFICATION), "c_svc"
+    sums_hinge_loss = True
 
     C: float = _COST
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from maxmargin._core.data import without_absent_classes
 from maxmargin._core.errors import InputError, SettingError
 from maxmargin._core.progress import progress
 from maxmargin._core.registry import train
@@ -52,9 +53,7 @@ def fit_rows(
     settings: Any, X: Any, y: Any, weights: Any, base: int, shown: bool = False, **options: Any
 ) -> Any:
     """Train, with ties settled by the order in which the labels first appear."""
-    if getattr(settings, "class_weight", None):  # A fold may lack a class.
-        present = {label: weight for label, weight in settings.class_weight.items() if label in y}
-        settings = settings.replace(class_weight=present)
+    settings = without_absent_classes(settings, y)
     with progress("Training", shown=shown and sys.stderr.isatty()) as report:
         listener = Narrator(report, lambda k: f"feature {k + base}")
         fit = train(settings, X, y, weights, listener, **options)
