@@ -5,10 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import svm
 from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
-from maxmargin import SVC, SVCCV, SVR, LinearClassifier, LinearSVC, LogisticRegression
+from maxmargin import SVC, SVR, LinearClassifier, LinearSVC, LogisticRegression
 from maxmargin.analysis import functional_margin, geometric_margin
 from tests.oracles import blobs, coefficients, gram
 
@@ -67,13 +65,6 @@ def test_many_classes_give_the_distance_to_the_nearest_boundary(model):
     np.testing.assert_allclose(functional_margin(model, X, y), leads.min(axis=1), atol=1e-9)
     distances = leads / np.linalg.norm(own[..., :-1], axis=2)
     np.testing.assert_allclose(geometric_margin(model, X, y), distances.min(axis=1), atol=1e-9)
-
-
-def test_pipelines_and_searches_are_opened():
-    X, y = blobs(40)
-    pipeline = make_pipeline(StandardScaler(), SVCCV([1], [0.5])).fit(9 * X, y)
-    expected = (2 * y - 1) * pipeline.decision_function(9 * X)
-    np.testing.assert_allclose(functional_margin(pipeline, 9 * X, y), expected)
 
 
 def test_bad_input_is_named():

@@ -1,4 +1,8 @@
-"""Bounds and estimates of a classifier's error, from its training rows."""
+"""Bounds and estimates of a classifier's error, from its training rows.
+
+The support-vector, radius-margin and VC bounds are Vapnik's (1998). The ξα bound and the span
+estimate count the rows whose margin, by `analysis.influence`, may not survive being left out.
+"""
 
 import math
 from dataclasses import replace
@@ -13,14 +17,13 @@ from maxmargin._core.fit import Fit
 from maxmargin._core.rows import Floats, Indices, count
 from maxmargin._core.threads import ThreadPool, thread_count
 from maxmargin.analysis import influence
-from maxmargin.analysis.findings import Generalization
-from maxmargin.analysis.influence import Ball, Part
+from maxmargin.analysis.influence import Ball, FittedSubproblem
 from maxmargin.analysis.margins import ON_MARGIN, least_leads, norms, require_classifier, values_of
-from maxmargin.kernels.functions import Kernel, Linear
+from maxmargin.analysis.summary import Generalization
+from maxmargin.kernels.functions import Linear
 from maxmargin.kernels.gram import Gram
 from maxmargin.kernels.plan import KernelPlan
 from maxmargin.svm.model import KernelFit
-from maxmargin.svm.training_set import training_set
 
 
 def is_training_data(fit: Fit, X: Any, y: Any) -> bool:
@@ -64,82 +67,66 @@ def estimate(
     margins, lengths = least_leads(model, values, codes)[used], norms(model, X)
     kernel = model.expansion.kernel if isinstance(fit, KernelFit) else Linear()
     plan = KernelPlan(kernel, X, centred=True)
-    with _team(fit, kernel) as pool:
+    threads = 1 if kernel.function else thread_count(fit.settings.n_jobs)
+    with ThreadPool(threads) as pool:
         ball = influence.enclosing_ball(Gram(plan, np.flatnonzero(used), pool, 2e8), 1e-6)
     longest = float(lengths[~np.eye(len(lengths), dtype=bool)].max())
     measures = float(np.mean(margins <= 0)), ball.radius, 1 / longest if longest else math.inf
     record = Generalization(len(margins), *measures, rho=float(rho), confidence=float(confidence))
-    if len(model.classes) == 2:
-        record = _with_capacity(record, margins, kernel.dimension(fit.shape[-1]))
-    if fit.settings.kind.name == "linearsvc" and len(model.classes) == 2:
+    is_binary, is_svm = len(model.classes) == 2, fit.settings.sums_hinge_loss
+    if is_binary:
+        record = _with_vc_bound(record, margins, kernel.dimension(fit.shape[-1]))
+    if is_svm and is_binary and not isinstance(fit, KernelFit):
         # Removing a row without loss changes nothing, whatever the penalty.
         return replace(record, support_vector_bound=float(np.mean(margins < 1 + ON_MARGIN))), None
-    if (parts := _parts(fit, X, y, weights, values)) is None:
+    if not (is_svm and influence.has_plain_subproblems(fit)):
         return record, None
-    record = _with_support(record, parts, ball, codes, used, len(model.classes))
-    spanned = _spanned(fit, parts, plan, values, codes)
-    error = None if spanned is None else float(np.mean(spanned[used] <= 0))
-    return replace(record, span_estimate=error), spanned
+
+    subproblems = influence.subproblems_of(fit, y, weights, values)
+    _require_optimal(fit, subproblems)
+    record, may_err = _with_leave_one_out_bounds(record, subproblems, ball, len(codes))
+    if is_binary:
+        precision, recall = precision_and_recall(may_err[used], codes[used] == 1)
+        record = replace(record, xi_alpha_precision=precision, xi_alpha_recall=recall)
+    with ThreadPool(threads) as pool:
+        for sub in subproblems:
+            if (left_out := influence.span_margins(sub, plan, pool)) is None:
+                return record, None
+            values[sub.rows, sub.number] = sub.targets * left_out
+    left_out = least_leads(model, values, codes)
+    return replace(record, span_estimate=float(np.mean(left_out[used] <= 0))), left_out
 
 
-def _team(fit: Fit, kernel: Kernel) -> ThreadPool:
-    return ThreadPool(1 if kernel.function else thread_count(fit.settings.n_jobs))
-
-
-def _parts(fit: Fit, X: Any, y: Any, weights: Any, values: Floats) -> list[Part] | None:
-    """The binary C-SVCs of a model that is made of them."""
-    settings = fit.settings
-    if not isinstance(fit, KernelFit) or settings.kind.name != "svc" or not settings.fit_intercept:
-        return None
-    course = training_set(settings, count(X), y, weights, lambda message: None)
-    if course.is_joint:
-        return None
-    parts = list(influence.parts_of(fit, course, values))
-    for part in parts:
-        sizes, slack = np.abs(part.coefficients), 1 - part.targets * part.values
-        is_short = (slack > 0.1 + 10 * settings.tol) & (sizes < part.cost * (1 - 1e-6))
-        if (sizes > part.cost * (1 + 1e-6)).any() or (fit.converged and is_short.any()):
+def _require_optimal(fit: Fit, subproblems: list[FittedSubproblem]) -> None:
+    """Other labels or weights than those of training show as violations of the KKT conditions."""
+    for sub in subproblems:
+        sizes, slack = np.abs(sub.coefficients), 1 - sub.targets * sub.values
+        is_too_small = (slack > 0.1 + 10 * fit.settings.tol) & (sizes < sub.cost * (1 - 1e-6))
+        if (sizes > sub.cost * (1 + 1e-6)).any() or (fit.converged and is_too_small.any()):
             raise InputError(
                 "This model is not the solution for these rows. Give the labels and the "
                 "sample_weight that trained it."
             )
-    return parts
 
 
-def _spanned(
-    fit: Any, parts: list[Part], plan: KernelPlan, values: Floats, codes: Any
-) -> Floats | None:
-    values = values.copy()
-    with _team(fit, plan.kernel) as pool:
-        for part in parts:
-            if (margins := influence.spanned_margins(part, plan, pool)) is None:
-                return None
-            values[part.rows, part.number] = part.targets * margins
-    return least_leads(fit.model, values, codes)
-
-
-def _with_support(
-    record: Generalization, parts: list[Part], ball: Ball, codes: Any, used: Any, classes: int
-) -> Generalization:
-    """A row is predicted rightly if it is on its own side in every problem that it is in."""
-    supports, suspects, total = np.zeros(len(codes), bool), np.zeros(len(codes), bool), 0.0
-    for part in parts:
-        sizes = np.abs(part.coefficients)
-        supports[part.rows] |= sizes > 0
-        suspects[part.rows] |= part.lowest_margins(record.rho / 2 * ball.squared_diameter) <= 0
-        # Each suspect's term is at least 1.
-        terms = np.maximum(1 - part.targets * part.values, 0) + 4 * ball.radius**2 * sizes
-        total += np.where(part.has_room, terms, np.maximum(terms, sizes > 0)).sum()
-    record = replace(
+def _with_leave_one_out_bounds(
+    record: Generalization, subproblems: list[FittedSubproblem], ball: Ball, rows: int
+) -> tuple[Generalization, Any]:
+    """Also the rows that may be wrong when left out: in any subproblem, by the ξα bound."""
+    supports, may_err, total = np.zeros(rows, bool), np.zeros(rows, bool), 0.0
+    for sub in subproblems:
+        sizes = np.abs(sub.coefficients)
+        supports[sub.rows] |= sizes > 0
+        may_err[sub.rows] |= sub.lowest_margins(record.rho / 2 * ball.squared_diameter) <= 0
+        # The term of a row that may err is at least 1.
+        terms = np.maximum(1 - sub.targets * sub.values, 0) + 4 * ball.radius**2 * sizes
+        total += np.where(sub.has_room, terms, np.maximum(terms, sizes > 0)).sum()
+    return replace(
         record,
         support_vector_bound=float(supports.sum() / record.rows),
-        xi_alpha_error=float(suspects.sum() / record.rows),
+        xi_alpha_error=float(may_err.sum() / record.rows),
         radius_margin_bound=float(total / record.rows),
-    )
-    if classes > 2:
-        return record
-    precision, recall = precision_and_recall(suspects[used], codes[used] == 1)
-    return replace(record, xi_alpha_precision=precision, xi_alpha_recall=recall)
+    ), may_err
 
 
 def precision_and_recall(is_wrong: Any, is_positive: Any) -> tuple[float, float]:
@@ -147,7 +134,7 @@ def precision_and_recall(is_wrong: Any, is_positive: Any) -> tuple[float, float]
     return float(found / max(found + false, 1)), float(found / max(is_positive.sum(), 1))
 
 
-def _with_capacity(record: Generalization, margins: Floats, dimension: float) -> Generalization:
+def _with_vc_bound(record: Generalization, margins: Floats, dimension: float) -> Generalization:
     """Vapnik's bound: by the margin, with the rows within it as errors, or by the dimension."""
     n, by_margin = record.rows, math.ceil((record.radius / record.margin) ** 2) + 1
 

@@ -1,6 +1,7 @@
 """How far one row's decision value falls when that row is left out of a C-SVC.
 
-With f' the function without row r, and α its coefficient's size:
+This is the ξα bound of Joachims (2000). With f' the function without row r, and α the row's dual
+variable:
 
     y·f(xᵣ) − α·d²  ≤  y·f'(xᵣ)  ≤  y·f(xᵣ)
 
@@ -9,7 +10,6 @@ other free coefficients to have room to take over α; otherwise the intercept ca
 """
 
 import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,20 +22,22 @@ from maxmargin.svm import problem
 from maxmargin.svm.model import KernelFit
 from maxmargin.svm.problem import AT_BOUND
 from maxmargin.svm.solver.decomposition import Decomposition
-from maxmargin.svm.training_set import TrainingSet
+from maxmargin.svm.training_set import training_set
 
 _MOST_FREE = 6000  # support vectors whose matrix the spans may factorise
 
 
-class Part(NamedTuple):
-    """One output of a fit, on its own rows."""
+class FittedSubproblem(NamedTuple):
+    """One subproblem of a fit, such as a pair of classes, on its own rows."""
 
     number: int
+    """Among the model's outputs."""
     rows: Indices
     targets: Floats
     cost: Floats
     coefficients: Floats
     values: Floats
+    """The decision values."""
 
     @property
     def is_free(self) -> Any:
@@ -43,6 +45,7 @@ class Part(NamedTuple):
 
     @property
     def has_room(self) -> Any:
+        """For each row, whether the other free support vectors can take over its α."""
         sizes, is_free = np.abs(self.coefficients), self.is_free
         slack = np.minimum(self.cost - sizes, 2 * sizes.sum()) * is_free
         # Rows of the same class take over by growing, and those of the other by shrinking.
@@ -53,19 +56,32 @@ class Part(NamedTuple):
         return np.where(self.targets > 0, rooms[1], rooms[0]) - slack > sizes * (1 + 1e-6)
 
     def lowest_margins(self, squared_reach: Any) -> Floats:
-        """The bound above. A row that is no support vector keeps its side."""
+        """The bound above, given d². A row that is no support vector keeps its side."""
         sizes, margins = np.abs(self.coefficients), self.targets * self.values
         without_room = np.where(sizes > 0, -np.inf, np.finfo(float).tiny)
         return np.where(self.has_room, margins - sizes * squared_reach, without_room)
 
 
-def parts_of(fit: KernelFit, course: TrainingSet, values: Floats) -> Iterator[Part]:
-    for number, output in enumerate(course.subsets):
-        if output.constant is None:
-            rows, targets = output.rows()
-            everywhere = fit.model.expansion.spread(number, len(values))
-            cost = fit.settings.C * course.weights[rows]
-            yield Part(number, rows, targets, cost, everywhere[rows], values[rows, number])
+def has_plain_subproblems(fit: Any) -> bool:
+    """Whether each output is a C-SVC or an ε-SVR of its own, with an intercept. Leaving a row out
+    is then the same problem, with a cost of 0 for that row."""
+    if not isinstance(fit, KernelFit):
+        return False
+    settings: Any = fit.settings
+    is_joint = len(fit.objectives) < len(fit.model.expansion.intercept)
+    return settings.fit_intercept and not (settings.uses_nu or is_joint)
+
+
+def subproblems_of(fit: Any, y: Any, weights: Any, values: Floats) -> list[FittedSubproblem]:
+    """Of a fit that `has_plain_subproblems`, given its decision values on its training rows."""
+    training, found = training_set(fit.settings, len(values), y, weights, lambda _: None), []
+    for number, subset in enumerate(training.subsets):
+        if subset.constant is None:
+            rows, targets = subset.rows()
+            coefficients = fit.model.expansion.spread(number, len(values))[rows]
+            cost, own = fit.settings.C * training.weights[rows], values[rows, number]
+            found.append(FittedSubproblem(number, rows, targets, cost, coefficients, own))
+    return found
 
 
 class Ball(NamedTuple):
@@ -79,22 +95,20 @@ class Ball(NamedTuple):
 
     @property
     def squared_reach(self) -> Floats:
+        """For each row, a bound on its squared distance from any other."""
         return np.asarray(np.minimum((self.distances + self.radius) ** 2, self.squared_diameter))
 
 
 def enclosing_ball(gram: Gram, tol: float) -> Ball:
     """The smallest, to this relative tolerance:  min ½βᵀKβ − ½ Σ βᵢKᵢᵢ,  β ≥ 0,  Σβ = 1."""
-    own, ones = _diagonal(gram), np.ones(len(gram.index))
-    gram.start()
-    spread = float((own - 2 * gram.change(1.0 * (ones.cumsum() == 1)) + own[0]).max())
-    dual = problem.enclosing_ball(own)
-    found = Decomposition(
-        dual, gram, Limits(max(tol * spread / 8, 1e-15 * own.max(), 1e-300))
-    ).solve()
+    own, first_row = _diagonal(gram), 1.0 * (np.arange(len(gram.index)) == 0)
+    spread = float((own - 2 * gram.change(first_row) + own[0]).max())  # squared, from that row
+    limits = Limits(max(tol * spread / 8, 1e-15 * own.max(), 1e-300))
+    found = Decomposition(problem.enclosing_ball(own), gram, limits).solve()
     shares = found.problem.coefficients()
     squares = np.maximum(own - 2 * found.Kc + shares @ found.Kc, 0)
-    is_positive = gram.plan.kernel.is_radial
-    diameter = min(4 * squares.max(), 2.0 if is_positive else math.inf)
+    # A radial kernel puts all rows on the unit sphere, at most a right angle apart.
+    diameter = min(4 * squares.max(), 2.0 if gram.plan.kernel.is_radial else math.inf)
     return Ball(math.sqrt(squares.max()), np.sqrt(squares), float(diameter))
 
 
@@ -104,18 +118,19 @@ def _diagonal(gram: Gram) -> Floats:
     return np.concatenate([gram.exact_block(piece).diagonal() for piece in pieces])
 
 
-def spanned_margins(part: Part, plan: Any, pool: ThreadPool) -> Floats | None:
-    """The margins without each row, if no other row changed sides (Vapnik and Chapelle, 2000).
+def span_margins(sub: FittedSubproblem, plan: Any, pool: ThreadPool) -> Floats | None:
+    """Each row's margin if it were left out, by the span estimate of Vapnik and Chapelle (2000).
 
-    A row then loses α times its squared distance from the affine hull of the other free ones.
+    If no other row enters or leaves the free support vectors, a row loses α times its squared span:
+    its distance from the affine hull of the other free ones. None if those are too many.
     """
-    margins, sizes = part.targets * part.values, np.abs(part.coefficients)
-    free, bounded = np.flatnonzero(part.is_free), np.flatnonzero((sizes > 0) & ~part.is_free)
+    margins, sizes = sub.targets * sub.values, np.abs(sub.coefficients)
+    free, bounded = np.flatnonzero(sub.is_free), np.flatnonzero((sizes > 0) & ~sub.is_free)
     if len(free) > _MOST_FREE:
         return None
     if len(free) < 2:  # The intercept jumps, and the hull says nothing.
         return np.asarray(margins - (sizes > 0) * np.ptp(margins) / 2)
-    gram = Gram(plan, part.rows, pool, 0)
+    gram = Gram(plan, sub.rows, pool, 0)
     system = np.pad(gram.exact_block(free), (0, 1))
     scale = float(system.diagonal().max()) or 1.0
     system[:-1, -1] = system[-1, :-1] = scale

@@ -1,4 +1,4 @@
-"""Each row's margin: the least lead of its class over another."""
+"""Each row's margin: y·f(x), or with more classes the least lead of its class over another."""
 
 from typing import Any
 
@@ -48,7 +48,7 @@ def require_classifier(model: Any) -> None:
 
 
 def values_of(model: Any, X: Any, n_jobs: int | None = None) -> Floats:
-    """Rows × outputs."""
+    """The decision values, as rows × outputs."""
     values = (
         model.values(X) if isinstance(model, LinearModel) else model.expansion.values(X, n_jobs)
     )
@@ -68,7 +68,7 @@ def _contrasts(model: Any) -> tuple[Indices, Floats] | None:
 def least_leads(
     model: Any, values: Floats, codes: Indices, lengths: Floats | None = None
 ) -> Floats:
-    """`lengths`, as `norms` gives them, divide the leads."""
+    """The functional margins; or the geometric ones, given the `lengths` of `norms`."""
     rows = np.arange(len(codes))
     if contrasts := _contrasts(model):
         leads = values[rows[:, np.newaxis], contrasts[0][codes]] * contrasts[1][codes]
