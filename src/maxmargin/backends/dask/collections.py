@@ -3,7 +3,6 @@
 Dask may be installed without its package `distributed`, so that is imported only where it is used.
 """
 
-import functools
 import importlib.util
 import warnings
 from collections.abc import Callable
@@ -40,11 +39,7 @@ def apply(method: Callable[[Any, Any], Any], estimator: Any, X: Any) -> Any:
         return method(estimator, X)
     model = object.__new__(type(estimator))  # A later fit must not change the result.
     model.__dict__ = dict(vars(estimator))
-    return _lazily(functools.partial(_call, method.__name__), model, X)
-
-
-def _call(name: str, model: Any, X: Any) -> Any:
-    return getattr(model, name)(X)
+    return _lazily(model, method.__name__, X)
 
 
 def _active_client() -> Any:
@@ -72,16 +67,20 @@ def sharded(client: Any, X: Any) -> RemoteRows:
 
 
 class _Method:
-    """Of a model as it is now. It is no tuple, so that Dask does not search it."""
+    """A model's method, by name. It is no tuple, so that Dask does not search it."""
 
-    def __init__(self, function: Callable[..., Any], model: Any, nothing: Any) -> None:
-        self.function, self.model, self.nothing = function, model, nothing
+    def __init__(self, model: Any, name: str, row: Any) -> None:
+        """One row shows the result's type, and whatever is wrong with the model or the columns."""
+        self.model, self.name = model, name
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*not seen in training")  # The row is made up.
+            self.empty = getattr(model, name)(row)[:0]
 
 
 def _apply(chunk: Any, method: _Method) -> Any:
     if hasattr(chunk, "to_scipy_sparse"):
         chunk = chunk.to_scipy_sparse()
-    return method.function(method.model, chunk) if chunk.shape[0] else method.nothing
+    return getattr(method.model, method.name)(chunk) if chunk.shape[0] else method.empty
 
 
 def _apply_to_frame(frame: Any, method: _Method) -> Any:
@@ -91,19 +90,18 @@ def _apply_to_frame(frame: Any, method: _Method) -> Any:
     return (pd.Series if values.ndim == 1 else pd.DataFrame)(values, index=frame.index)
 
 
-def _lazily(function: Callable[..., Any], model: Any, X: Any) -> Any:
-    """``function(model, X)``: an array; or for a frame, a series or frame on its index."""
+def _lazily(model: Any, name: str, X: Any) -> Any:
+    """The model's method of X: an array; or for a frame, a series or frame on its index."""
     X = _row_chunks(X)
-    # One row shows the type of the result, and whatever is wrong with the model or the columns.
-    is_frame = hasattr(X, "columns")
-    row = X._meta_nonempty.iloc[:1] if is_frame else np.ones((1, X.shape[1]))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*not seen in training")  # The row is made up.
-        method = _Method(function, model, function(model, row)[:0])
-    shared = dask.delayed(method, traverse=False, pure=False)
-    if is_frame:
-        return X.map_partitions(_apply_to_frame, shared, meta=_apply_to_frame(X._meta, method))
-    shape, dtype = method.nothing.shape, method.nothing.dtype
-    axes: dict[str, Any] = {"drop_axis": 1} if len(shape) == 1 else {}
-    chunks = (X.chunks[0], *((size,) for size in shape[1:]))
-    return X.map_blocks(_apply, shared, chunks=chunks, dtype=dtype, meta=method.nothing, **axes)
+    if hasattr(X, "columns"):
+        from dask.dataframe.utils import make_meta, meta_nonempty
+
+        no_rows = make_meta(X)
+        method = _Method(model, name, meta_nonempty(no_rows).iloc[:1])
+        shared = dask.delayed(method, traverse=False, pure=False)
+        return X.map_partitions(_apply_to_frame, shared, meta=_apply_to_frame(no_rows, method))
+    method = _Method(model, name, np.ones((1, X.shape[1])))
+    shared, empty = dask.delayed(method, traverse=False, pure=False), method.empty
+    axes: dict[str, Any] = {"drop_axis": 1} if empty.ndim == 1 else {}
+    chunks = (X.chunks[0], *((size,) for size in empty.shape[1:]))
+    return X.map_blocks(_apply, shared, chunks=chunks, dtype=empty.dtype, meta=empty, **axes)

@@ -1,4 +1,4 @@
-"""The rows of a linear problem, on the workers. They return scores, gradients and Hessians."""
+"""The `Design` of rows that lie on the workers. They return scores, gradients and Hessians."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,9 +9,7 @@ import numpy as np
 
 from maxmargin._core.outputs import zeros_like
 from maxmargin._core.rows import Floats, Indices
-from maxmargin._core.threads import ThreadPool, single_threaded_blas
-from maxmargin.backends.dask.selection import Selection
-from maxmargin.backends.dask.shard import Shard, threads
+from maxmargin.backends.dask.shard import Shard, worker_pool
 from maxmargin.linear.design import Design
 
 _FETCHED = 1 / 16  # The client takes up to this share of the rows, to spare their round trips.
@@ -28,8 +26,8 @@ class RemoteDesign(Design):
         return bool(self.X.is_dense)
 
     @cached_property
-    def _selection(self) -> Selection:
-        return Selection(self.X.places, self.index)
+    def _selection(self) -> Any:
+        return self.X.select(self.index)
 
     def take(self, rows: Indices) -> Design:
         if 0 < len(rows) <= min(_FETCHED * self.X.shape[0], self.X.rows_in_a_message):
@@ -48,8 +46,8 @@ class RemoteDesign(Design):
     def add_image(self, factors: Floats, out: Floats) -> None:
         self.add(Design.add_image, factors, out)
 
-    def add_curvature(self, bends: Floats, direction: Floats, out: Floats) -> None:
-        self.add(Design.add_curvature, bends, direction, out)
+    def add_curvature(self, curvatures: Floats, direction: Floats, out: Floats) -> None:
+        self.add(Design.add_curvature, curvatures, direction, out)
 
     def add_squares(self, factors: Floats, out: Floats) -> None:
         self.add(Design.add_squares, factors, out)
@@ -57,39 +55,39 @@ class RemoteDesign(Design):
     def add(self, function: Callable[..., None], by_row: Floats, *arguments: Any) -> None:
         *shared, out = arguments
         self.pool.check()
-        if len(by_row):
-            pairs = zip(
-                self._selection.chosen.items(), self._selection.divided(by_row), strict=True
-            )
-            jobs = {
-                k: (rows, self.bias, function, out.shape, own, *shared)
-                for (k, rows), own in pairs
-                if own.any()
-            }
-            for total in self.X.ask(_sum, jobs):
-                out += total
+        if not len(by_row):
+            return
+        chosen, parts = self._selection.chosen, self._selection.divided(by_row)
+        jobs = {
+            k: (chosen[k], self.bias, function, out.shape, own, *shared)
+            for k, own in zip(chosen, parts, strict=True)
+            if own.any()
+        }
+        for total in self.X.ask(_sum, jobs):
+            out += total
 
     def _by_row(self, function: Callable[..., Floats], *shared: Any) -> Floats:
         self.pool.check()
-        jobs = {
-            k: (rows, self.bias, function, *shared) for k, rows in self._selection.chosen.items()
-        }
-        return np.asarray(self._selection.merged(self.X.ask(_scores, jobs)))
+        chosen = self._selection.chosen
+        jobs = {k: (rows, self.bias, function, *shared) for k, rows in chosen.items()}
+        return np.asarray(self._selection.merged(self.X.ask(_call, jobs)))
 
 
-def _scores(shard: Shard, rows: bytes | None, bias: float, function: Any, *arguments: Any) -> Any:
+def _call(shard: Shard, rows: bytes | None, bias: float, function: Any, *arguments: Any) -> Any:
+    """On a worker: a method of the `Design` of its chosen rows."""
     # Arrays may arrive read-only, which would compile every loop once more.
     own = [
         np.require(a, requirements=("C", "A", "W")) if isinstance(a, np.ndarray) else a
         for a in arguments
     ]
-    with ThreadPool(threads()) as pool, single_threaded_blas(), np.errstate(all="ignore"):
+    with worker_pool() as pool, np.errstate(all="ignore"):
         return function(Design.of(shard.X, shard.rows(rows), bias, pool), *own)
 
 
 def _sum(
     shard: Shard, rows: bytes | None, bias: float, function: Any, shape: Any, *arguments: Any
 ) -> Floats:
+    """As `_call`, for a method that adds to its last argument."""
     total = np.zeros(shape)
-    _scores(shard, rows, bias, function, *arguments, total)
+    _call(shard, rows, bias, function, *arguments, total)
     return total

@@ -1,7 +1,8 @@
-"""The kernel matrix of rows that lie on the workers.
+"""The `Gram` of rows that lie on the workers.
 
-A round has two trips. The client fetches the rows that are new to its block, and solves the block.
-Then it sends the rows that moved, and each worker returns the change in its own rows' outputs.
+A round of decomposition has two trips. The client fetches the rows that are new to its working set,
+and solves for those. Then it sends the rows whose coefficients moved, and each worker returns the
+change in its own rows' decision values.
 """
 
 import os
@@ -12,12 +13,11 @@ import numpy as np
 
 from maxmargin._core.data import far_centre
 from maxmargin._core.rows import Floats, Indices, Matrix, normal_matrix, stacked
-from maxmargin._core.simd import aligned, padded
-from maxmargin._core.threads import ThreadPool, single_threaded_blas
-from maxmargin.backends.dask.selection import Selection
-from maxmargin.backends.dask.shard import Shard, threads
+from maxmargin._core.simd import aligned
+from maxmargin._core.threads import ThreadPool
+from maxmargin.backends.dask.shard import Shard, worker_pool
 from maxmargin.kernels.functions import Kernel
-from maxmargin.kernels.gram import Gram
+from maxmargin.kernels.gram import Gram, zero_sums
 from maxmargin.kernels.plan import KernelPlan, checked_plan
 from maxmargin.kernels.tiles import MAX_ROWS, route_of
 from maxmargin.svm.solver.linear_kernel import LinearGram
@@ -41,9 +41,9 @@ class RemotePlan:
         centre = far_centre(X, np.arange(X.shape[0])) if centred and kernel.is_linear else None
         X = X if centre is None else X - centre
         self.shape, self.size = X.shape, X.size
-        found = X.ask(_survey, dict.fromkeys(X.everyone.chosen, (kernel,)))
-        self.kernel, self.errors = kernel, X.everyone.merged([errors for errors, _, _ in found])
-        self.points = _Points(X, X.everyone.merged([norms for _, norms, _ in found]), centre)
+        found = X.ask(_describe_plan, dict.fromkeys(X.all_rows.chosen, (kernel,)))
+        self.kernel, self.errors = kernel, X.all_rows.merged([errors for errors, _, _ in found])
+        self.points = _Points(X, X.all_rows.merged([norms for _, norms, _ in found]), centre)
         sample = KernelPlan(kernel, X[np.linspace(0, X.shape[0] - 1, _SAMPLE).astype(np.int64)])
         self.exact = sample.exact
         self.fast = sample.fast if all(is_fast for _, _, is_fast in found) else sample.exact
@@ -59,31 +59,32 @@ class RemoteGram(Gram):
     def __init__(self, plan: Any, index: Indices, pool: ThreadPool) -> None:
         Gram.__init__(self, plan, index, pool, 0.0)
         self._X, self._name = plan.points.matrix, os.urandom(8)
-        self._selected: tuple[Indices, Selection] | None = None
+        self._selected: tuple[Indices, Any] | None = None
         self._held: tuple[Indices, Matrix] = np.arange(0), None
 
     def set_precision(self, *, exact: bool) -> None:
         self._tiles, self._started = self.plan.exact if exact else self.plan.fast, True
 
     def block(self, positions: Indices, out: Floats) -> None:
-        gram = self._near(positions)
+        gram = self._local_gram(positions)
         gram.set_precision(exact=self.is_exact)
         own = out if gram.dtype == out.dtype else aligned(out.shape, gram.dtype)
         gram.block(gram.index, own)
         out[:] = own
 
     def exact_block(self, positions: Indices) -> Floats:
-        gram = self._near(positions)
+        gram = self._local_gram(positions)
         return gram.exact_block(gram.index)
 
-    def _near(self, positions: Indices) -> Gram:
+    def _local_gram(self, positions: Indices) -> Gram:
+        """Of these active rows, fetched to the client."""
         rows = self._active[positions]
         X = self._rows(rows)
         self._held = rows, X
         return Gram(KernelPlan(self.plan.kernel, X), np.arange(len(rows)), self.pool, 0.0)
 
     def _rows(self, wanted: Indices) -> Matrix:
-        """Those of the last block are at hand."""
+        """Those of the last working set are at hand, and the others are fetched."""
         held, X = self._held
         if len(new := np.setdiff1d(wanted, held)):
             fetched = self._X[new]
@@ -97,10 +98,9 @@ class RemoteGram(Gram):
 
     def update_all(self, positions: Indices, changes: Floats, out: Floats) -> None:
         if self._selected is None or self._selected[0] is not self._active:
-            self._selected = self._active, Selection(self._X.places, self._active)
-        self._add(
-            self._active[positions], changes, self._selected[1], self.is_exact, self._name, out
-        )
+            self._selected = self._active, self._X.select(self._active)
+        rows, columns = self._active[positions], self._selected[1]
+        self._add(rows, changes, columns, self.is_exact, self._name, out)
 
     def change(self, coefficients: Floats) -> Floats:
         return self.product(coefficients, np.arange(len(self.index)))
@@ -108,20 +108,15 @@ class RemoteGram(Gram):
     def product(self, beta: Floats, rows: Indices, *, exact: bool = False) -> Floats:
         support, out = np.flatnonzero(beta), np.zeros((len(rows), 1))
         if len(rows) and len(support):
-            columns = Selection(self._X.places, self.index[rows])
+            columns = self._X.select(self.index[rows])
             weights = beta[support, np.newaxis]
             self._add(self.index[support], weights, columns, exact or self.is_exact, None, out)
         return out.ravel()
 
     def _add(
-        self,
-        rows: Indices,
-        weights: Floats,
-        columns: Selection,
-        exact: bool,
-        name: Any,
-        out: Floats,
+        self, rows: Indices, weights: Floats, columns: Any, exact: bool, name: Any, out: Floats
     ) -> None:
+        """``out += K(columns, rows) @ weights``, for a `Selection` of columns."""
         step = min(self._X.rows_in_a_message, MAX_ROWS)
         for at in range(0, len(rows), step):
             self.pool.check()
@@ -132,6 +127,8 @@ class RemoteGram(Gram):
 
 
 class RemoteLinearGram(LinearGram, RemoteGram):
+    """Its products go through the weights, and so through a `RemoteDesign`."""
+
     def __init__(self, plan: Any, index: Indices, pool: ThreadPool) -> None:
         RemoteGram.__init__(self, plan, index, pool)
         self.design = self._now = plan.points.matrix.design(index, 0.0, pool)
@@ -142,7 +139,8 @@ def _plan(shard: Shard, kernel: Kernel) -> KernelPlan:
     return plan
 
 
-def _survey(shard: Shard, kernel: Kernel) -> tuple[Floats, Floats, bool]:
+def _describe_plan(shard: Shard, kernel: Kernel) -> tuple[Floats, Floats, bool]:
+    """Each row's error bound and squared norm, and whether float32 will do."""
     plan = _plan(shard, kernel)
     return plan.errors, plan.points.norms, plan.fast is not plan.exact
 
@@ -163,12 +161,11 @@ def _update(
     route = route_of(weights, tiles.dtype)
     step = len(index) if name else max(256, _COPY_BYTES // tiles.row_bytes)
     out = np.empty((len(index), weights.shape[1]))
-    with ThreadPool(threads()) as pool, single_threaded_blas():
+    with worker_pool() as pool:
         for at in range(0, len(index), step):
             lay = partial(tiles.columns, index[at : at + step])
             columns = shard.kept(name, lay, (exact, chosen)) if name else lay()
-            sums = aligned((weights.shape[1], padded(columns.size)), np.float64)
-            sums[:] = 0
+            sums = zero_sums(weights.shape[1], columns.size)
             tiles.sweep(left, columns, route, sums, pool)
             out[at : at + step] = sums[:, : columns.size].T
     return out

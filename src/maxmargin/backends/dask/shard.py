@@ -5,7 +5,8 @@ saves time, so Dask can rebuild a lost one and run the task again.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +15,9 @@ from distributed import get_worker
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Indices, Matrix, normal_matrix, row_hashes, stacked, stored_bytes
+from maxmargin._core.threads import ThreadPool, single_threaded_blas
 
-_KEPT = 3  # a space, and the layouts of the two outputs that are solved at once
+_KEPT = 3  # a kernel plan, and the layouts of the two subproblems that are solved at once
 
 
 class Shard:
@@ -55,26 +57,26 @@ class Call:
     """A function of a shard. It is no tuple, so that Dask does not search its arguments."""
 
     def __init__(self, checksum: int, function: Callable[..., Any], *arguments: Any) -> None:
-        self._checksum, self._function, self._arguments = checksum, function, arguments
-
-    def on(self, shard: Shard) -> Any:
-        if shard.checksum != self._checksum:
-            raise InputError(
-                "A worker was lost, and its part of X came out differently when it was computed "
-                "again. Write X to files, and read it from those."
-            )
-        return self._function(shard, *self._arguments)
+        self.checksum, self.function, self.arguments = checksum, function, arguments
 
 
 def perform(shard: Shard, call: Call) -> Any:
-    return call.on(shard)
+    if shard.checksum != call.checksum:
+        raise InputError(
+            "A worker was lost, and its part of X came out differently when it was computed "
+            "again. Write X to files, and read it from those."
+        )
+    return call.function(shard, *call.arguments)
 
 
-def threads() -> int:
-    return int(get_worker().state.nthreads)
+@contextmanager
+def worker_pool() -> Iterator[ThreadPool]:
+    """As many threads as the worker has."""
+    with ThreadPool(get_worker().state.nthreads) as pool, single_threaded_blas():
+        yield pool
 
 
-class Facts(NamedTuple):
+class ShardInfo(NamedTuple):
     width: int
     size: int
     bytes: int
@@ -82,9 +84,9 @@ class Facts(NamedTuple):
     checksum: int
 
 
-def facts_of(shard: Shard) -> Facts:
+def info_of(shard: Shard) -> ShardInfo:
     X = shard.X
-    return Facts(X.shape[1], X.size, stored_bytes(X), not sp.issparse(X), shard.checksum)
+    return ShardInfo(X.shape[1], X.size, stored_bytes(X), not sp.issparse(X), shard.checksum)
 
 
 def checked_matrix(chunk: Any) -> Matrix:
@@ -113,7 +115,7 @@ def of_matrix(shard: Shard, function: Callable[..., Any], *arguments: Any) -> An
     return function(shard.X, *arguments)
 
 
-def remade(shard: Shard, function: Callable[..., Any], *arguments: Any) -> Shard:
+def transformed(shard: Shard, function: Callable[..., Any], *arguments: Any) -> Shard:
     return Shard(normal_matrix(function(shard.X, *arguments)))
 
 

@@ -1,4 +1,7 @@
-"""A matrix in one shard for each worker. The client holds only where each row is."""
+"""The `RemoteRows` of Dask: a matrix in one shard for each worker.
+
+The client holds only where each row is.
+"""
 
 import contextlib
 import itertools
@@ -19,14 +22,16 @@ from maxmargin._core.threads import ThreadPool
 from maxmargin.backends.dask import shard
 from maxmargin.backends.dask.design import RemoteDesign
 from maxmargin.backends.dask.gram import RemotePlan
-from maxmargin.backends.dask.selection import MESSAGE_BYTES, Places, Selection
-from maxmargin.backends.dask.shard import Call, Facts, perform
+from maxmargin.backends.dask.shard import Call, ShardInfo, perform
 
+_MESSAGE_BYTES = 8 * 2**20
+"""Of the rows that pass through the client at a time."""
 _OVERLOAD = 1.15  # times its share, beyond which a worker hands chunks to another
 
 
 @contextlib.contextmanager
 def explained() -> Iterator[None]:
+    """Turn Dask's errors about lost data and dying workers into advice."""
     try:
         yield
     except CancelledError as error:
@@ -71,6 +76,7 @@ def _measure(chunk: Matrix) -> tuple[int, int, int]:
 
 
 def _homes(holders: list[Any], sizes: list[int], client: Client) -> list[str]:
+    """The worker for each chunk, taking the largest chunks first."""
     loads = dict.fromkeys(_workers(client), 0)
     homes, share = [""] * len(sizes), _OVERLOAD * sum(sizes) / len(loads)
     for at in np.argsort(sizes, kind="stable")[::-1]:
@@ -92,38 +98,83 @@ def _on(worker: str) -> dict[str, Any]:
     return {"workers": [worker], "allow_other_workers": True, "pure": False}
 
 
+class Places:
+    """From the numbers of rows to their places in the shards. A shard is its chunks, in order."""
+
+    def __init__(self, sizes: list[int], homes: list[int]) -> None:
+        self._ends, self._homes = np.cumsum(sizes), np.array(homes, np.int16)
+        self.rows, self.counts = int(self._ends[-1]), np.zeros(max(homes) + 1, np.int64)
+        self._shifts = np.empty(len(sizes), np.int64)
+        for at, (size, home) in enumerate(zip(sizes, homes, strict=True)):
+            self.counts[home] += size
+            self._shifts[at] = self.counts[home] - self._ends[at]
+
+    def sort(self, rows: Indices) -> tuple[Indices, dict[int, Indices]]:
+        """The order of the rows by shard and place, and their places in each shard that has any."""
+        chunks = self._ends.searchsorted(rows, "right")
+        homes, local = self._homes[chunks], rows + self._shifts[chunks]
+        order = np.argsort(homes * np.int64(self.rows) + local, kind="stable")
+        sizes = np.bincount(homes, minlength=len(self.counts))
+        parts = np.split(local[order], sizes.cumsum()[:-1])
+        return order, {k: part for k, part in enumerate(parts) if len(part)}
+
+
+class Selection:
+    """Distinct rows in any order. A shard learns of its own as one bit for each."""
+
+    def __init__(self, places: Places, rows: Indices) -> None:
+        self._order, local = places.sort(rows)
+        self._cuts = np.cumsum([len(own) for own in local.values()])[:-1]
+        self.chosen: dict[int, bytes | None] = {}
+        for k, own in local.items():
+            marks = np.zeros(places.counts[k], bool)
+            marks[own] = True
+            self.chosen[k] = None if len(own) == len(marks) else np.packbits(marks).tobytes()
+
+    def divided(self, values: Any) -> list[Any]:
+        """A value for each row becomes an array for each shard."""
+        return np.split(values[self._order], self._cuts)
+
+    def merged(self, parts: list[Any]) -> Any:
+        """The inverse of `divided`."""
+        out = np.empty((len(self._order), *parts[0].shape[1:]), parts[0].dtype)
+        for rows, part in zip(np.split(self._order, self._cuts), parts, strict=True):
+            out[rows] = part
+        return out
+
+
 class Sharded(RemoteRows):
     def __init__(self, client: Client, shards: list[Any], places: Places) -> None:
-        self.client, self._shards, self.places = client, shards, places
+        self.client, self._shards, self._places = client, shards, places
         with explained():
-            self._facts: list[Facts] = client.gather(client.map(shard.facts_of, shards, pure=False))
-        self.shape = (places.rows, self._facts[0].width)
-        self.size = sum(facts.size for facts in self._facts)
-        self.is_dense = all(facts.is_dense for facts in self._facts)
-        self.everyone = Selection(places, None)
+            self._infos: list[ShardInfo] = client.gather(
+                client.map(shard.info_of, shards, pure=False)
+            )
+        self.shape = (places.rows, self._infos[0].width)
+        self.size = sum(info.size for info in self._infos)
+        self.is_dense = all(info.is_dense for info in self._infos)
+        self.all_rows = Selection(places, np.arange(places.rows))
+        total = sum(info.bytes for info in self._infos)
+        self.rows_in_a_message = max(64, int(_MESSAGE_BYTES * places.rows / (total + 1)))
         workers = _workers(client)
         self.threads = sum(workers.values())
-        self._wholes: dict[str, Any] = {}
+        self._full_copies: dict[str, Any] = {}
         self._free: queue.SimpleQueue[str] = queue.SimpleQueue()
-        for turn, (worker, threads) in itertools.product(
-            range(max(workers.values())), workers.items()
-        ):
-            if turn < threads:
-                self._free.put(worker)
+        for turn in range(max(workers.values())):  # An entry for each thread, taking turns.
+            for worker, threads in workers.items():
+                if turn < threads:
+                    self._free.put(worker)
 
-    @property
-    def rows_in_a_message(self) -> int:
-        return max(
-            64, int(MESSAGE_BYTES * self.shape[0] / (sum(facts.bytes for facts in self._facts) + 1))
-        )
+    def select(self, rows: Indices) -> Selection:
+        return Selection(self._places, rows)
 
     def ask(self, function: Callable[..., Any], arguments: dict[int, Any]) -> list[Any]:
         """``function(shard, *arguments[k])`` on each shard k that has arguments, at once."""
         with explained():
-            return list(self.client.gather(self._post(function, arguments)))
+            return list(self.client.gather(self._submit(function, arguments)))
 
-    def _post(self, function: Callable[..., Any], arguments: dict[int, Any]) -> list[Any]:
-        calls = [Call(self._facts[k].checksum, function, *own) for k, own in arguments.items()]
+    def _submit(self, function: Callable[..., Any], arguments: dict[int, Any]) -> list[Any]:
+        calls = [Call(self._infos[k].checksum, function, *own) for k, own in arguments.items()]
         shards = [self._shards[k] for k in arguments]
         # Keys of one name form a group that grows while calls overlap. Dask takes a large group
         # with few inputs for the root of a graph, runs it anywhere, and copies the shard there.
@@ -138,11 +189,11 @@ class Sharded(RemoteRows):
         return self.ask(shard.of_matrix, self._everywhere(function, *arguments))
 
     def by_row(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return self.everyone.merged(self.each(function, *arguments))
+        return self.all_rows.merged(self.each(function, *arguments))
 
     def changed(self, function: Callable[..., Any], *arguments: Any) -> "Sharded":
-        shards = self._post(shard.remade, self._everywhere(function, *arguments))
-        return Sharded(self.client, shards, self.places)
+        shards = self._submit(shard.transformed, self._everywhere(function, *arguments))
+        return Sharded(self.client, shards, self._places)
 
     def __sub__(self, centre: Floats) -> "Sharded":
         return self.changed(np.subtract, centre)
@@ -151,19 +202,18 @@ class Sharded(RemoteRows):
         rows, step = np.asarray(rows, np.int64), self.rows_in_a_message
         if not len(rows):
             return self.ask(shard.taken, {0: (rows,)})[0]
-        parts = (self._fetch(rows[at : at + step]) for at in range(0, len(rows), step))
+        starts = range(0, len(rows), step)
+        parts = (self._fetch(rows[at : at + step]) for at in starts)
         if not self.is_dense or len(rows) <= step:
             return stacked(list(parts))
         first = next(parts)  # A model's support vectors may be many: hold them only once.
         out = np.empty((len(rows), self.shape[1]), first.dtype)
-        for at, part in zip(
-            range(0, len(rows), step), itertools.chain([first], parts), strict=True
-        ):
+        for at, part in zip(starts, itertools.chain([first], parts), strict=True):
             out[at : at + step] = part
         return out
 
     def _fetch(self, rows: Indices) -> Matrix:
-        order, local = self.places.sort(rows)
+        order, local = self._places.sort(rows)
         X = stacked(self.ask(shard.taken, {k: (own,) for k, own in local.items()}))
         return (X if self.is_dense else sp.csr_array(X))[np.argsort(order)]
 
@@ -174,10 +224,9 @@ class Sharded(RemoteRows):
         try:
             if rows is not None:
                 X = self._assembled(rows, worker)
-            elif (X := self._wholes.get(worker)) is None:
-                X = self._wholes.setdefault(
-                    worker, self._assembled(np.arange(self.shape[0]), worker)
-                )
+            elif (X := self._full_copies.get(worker)) is None:
+                copy = self._assembled(np.arange(self.shape[0]), worker)
+                X = self._full_copies.setdefault(worker, copy)
             call = Call(0, shard.of_matrix, function, *arguments)
             future = self.client.submit(perform, X, call, **_on(worker))
             with explained():
@@ -191,14 +240,13 @@ class Sharded(RemoteRows):
 
     def _assembled(self, rows: Indices, worker: str) -> Any:
         """The rows pass from worker to worker, and not through the client."""
-        order, local = self.places.sort(rows)
-        parts = self._post(shard.taken, {k: (own,) for k, own in local.items()})
+        order, local = self._places.sort(rows)
+        parts = self._submit(shard.taken, {k: (own,) for k, own in local.items()})
         return self.client.submit(_in_order, np.argsort(order), *parts, **_on(worker))
 
     def design(self, index: Indices, bias: float, pool: ThreadPool) -> RemoteDesign:
-        return RemoteDesign(
-            self, index, float(bias), self.shape[1] + 1, self.size / self.shape[0], pool
-        )
+        rows, features = self.shape
+        return RemoteDesign(self, index, float(bias), features + 1, self.size / rows, pool)
 
     def plan(self, kernel: Any, *, centred: bool) -> RemotePlan:
         return RemotePlan(kernel, self, centred)

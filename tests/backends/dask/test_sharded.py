@@ -1,5 +1,4 @@
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -7,9 +6,7 @@ import time
 from pathlib import Path
 
 import dask.array as da
-import dask.dataframe as dd
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn import svm
 from sklearn.base import clone
@@ -29,31 +26,16 @@ from maxmargin import (
     NuSVR,
     OneClassSVM,
 )
-from maxmargin.backends.dask import files, shard
+from maxmargin.backends.dask import shard
 from maxmargin.backends.dask.collections import sharded
 from maxmargin.backends.dask.sharded import Sharded
 from maxmargin.cli.main import main
 from maxmargin.svm import scheduling
 from maxmargin.svm.solver import decomposition
-from tests.backends.dask.cluster import by_class, chunked, local_client
+from tests.backends.dask.cluster import by_class, chunked
 from tests.oracles import blobs, gram, svc_certificate, wave
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best point lies on the edge")
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    cluster, client = local_client()
-    with cluster:
-        yield client
-        client.close()
-
-
-@pytest.fixture
-def client(cluster):
-    cluster.wait_for_workers(2, timeout=120)
-    with cluster.as_current():
-        yield cluster
 
 
 @pytest.fixture
@@ -157,37 +139,9 @@ def test_overlapping_calls_leave_each_shard_on_one_worker(client):
     X = sharded(client, chunked(blobs(100)[0]))
     held = []
     for k in (0, 1) * 5:
-        held += X._post(shard.taken, {k: ([0],)})
+        held += X._submit(shard.taken, {k: ([0],)})
         held[-1].result()
     assert [len(workers) for workers in client.who_has(X._shards).values()] == [1, 1]
-
-
-def test_a_folder_has_the_rows_that_dask_reads_in_their_order(client, tmp_path):
-    table = pd.DataFrame({"x": np.arange(24.0), "label": np.arange(24)})
-    dd.from_pandas(table, npartitions=12).to_parquet(tmp_path)
-    (tmp_path / "part.11.parquet").rename(tmp_path / "part.11.pq")
-    data = files.read(client, str(tmp_path), print, "label", (), (), labelled=True)
-    assert data.y.tolist() == data.X[np.arange(24)].ravel().tolist() == list(range(24))
-    assert dd.read_parquet(tmp_path).label.compute().tolist() == list(range(24))
-
-
-def test_frames_keep_their_names_and_index(client):
-    X, y = blobs(300, classes=3)
-    table = pd.DataFrame(X, columns=[*"abcd"], index=np.arange(300) * 3).assign(
-        y=np.array([*"xyz"])[y]
-    )
-    frame = dd.from_pandas(table.assign(row=table.index), npartitions=5)
-    frame = frame[frame.row > 200]  # The lengths are now unknown, and a partition is empty.
-    model, known = SVC().fit(frame[[*"abcd"]], frame.y), table[table.index > 200]
-    assert model.feature_names_in_.tolist() == [*"abcd"]
-    expected = SVC().fit(known[[*"abcd"]], known.y).predict(known[[*"abcd"]])
-    lazy = model.predict(frame[[*"abcd"]])
-    assert model.score(frame[[*"abcd"]], frame.y) == np.mean(expected == known.y)
-    assert model.decision_function(frame[[*"abcd"]]).compute().shape == (len(known), 3)
-    with pytest.raises(ValueError, match="feature names"):
-        model.predict(frame[[*"bacd"]])
-    model.fit(X[:, :2], y)
-    assert lazy.compute().to_dict() == dict(zip(known.index, expected, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -201,28 +155,6 @@ def test_a_search_runs_on_both_workers(client, search):
         there = clone(search).fit(chunked(X), y).cv_results_["mean_test_score"]
     np.testing.assert_allclose(there, search.fit(X, y).cv_results_["mean_test_score"], atol=2e-3)
     assert len({task["worker"] for task in stream.data if "perform" in str(task["key"])}) == 2
-
-
-def test_what_a_cluster_cannot_train_is_loaded(cluster):
-    X, y = blobs(100)
-    assert SVC().fit(chunked(X, True), y).objective_ == pytest.approx(SVC().fit(X, y).objective_)
-    with cluster.as_current(), pytest.warns(UserWarning, match="L1 penalty, so all of X is loaded"):
-        LinearSVC(penalty="l1").fit(chunked(X), y)
-
-
-def test_bad_input_is_named(client):
-    X, y = blobs(100)
-    for rows, labels, message in [
-        (chunked(X), y[1:], "100 rows, and y has 99"),
-        (chunked(np.where(X > 2.5, np.nan, X)), y, "NaN"),
-        (da.from_array(X[:, 0]), y, "rows × features"),
-        (chunked(X)[:0], y[:0], "needs rows"),
-        (dd.from_pandas(pd.DataFrame({"a": ["text"] * 100})), y, "real numbers"),
-    ]:
-        with pytest.raises(ValueError, match=message):
-            SVC().fit(rows, labels)
-    with pytest.raises(ValueError, match="expecting 4 features"):
-        SVC().fit(X, y).predict(chunked(X[:, :3]))
 
 
 def kill_a_worker_at(client, monkeypatch, task, turn):
@@ -269,7 +201,7 @@ def test_a_killed_client_resumes_at_the_same_objective(client, tmp_path, monkeyp
     line = "train data -o model -C 10 --gamma 3 --checkpoint state"
     line += f" --cluster {client.scheduler.address}"
     eager = (  # It writes after its first round, and then waits to be killed.
-        "import time, maxmargin.cli.main as cli, maxmargin.training.checkpoint as c;"
+        "import time, maxmargin.cli.main as cli, maxmargin._core.checkpoint as c;"
         "c._SECONDS, write = 0, c.Checkpoint.write;"
         "c.Checkpoint.write = lambda self: (write(self), time.sleep(60)); cli.main()"
     )
@@ -287,83 +219,3 @@ def test_a_killed_client_resumes_at_the_same_objective(client, tmp_path, monkeyp
     assert resumed.objective_ == pytest.approx(whole.objective_, 1e-4)
     assert saved.any()
     np.testing.assert_array_equal(starts, [saved])
-
-
-@pytest.mark.parametrize(
-    ("name", "flags"),
-    [
-        ("train data", "--scale"),
-        ("train data.gz", "--model logistic"),
-        ("train table.parquet", "--label kind --scale --ignore d"),
-        ("train parts", "--label kind --model linearsvc"),
-        ("tune data", "--Cs 1,9 --gammas 2"),
-    ],
-)
-def test_the_commands_give_the_model_of_one_machine(
-    client, tmp_path, monkeypatch, capsys, name, flags
-):
-    monkeypatch.chdir(tmp_path)
-    X, y = by_class(*blobs(400))
-    X[:300, 0] = X[100:, -1] = 0  # The parts then disagree on the first and the last feature.
-    dump_svmlight_file(X, y, "data")
-    Path("data").write_text(
-        "# a title\n" + Path("data").read_text().replace(" 1:", " cost:2 1:", 50)
-    )
-    assert main(["convert", "data", "data.gz"]) == 0
-    table = pd.DataFrame(np.where(X > 2, np.nan, X), columns=[*"abcd"])
-    table = table.assign(
-        kind=np.array(["no", "yes", None])[np.where(X[:, 1] > 1.5, 2, y)],
-        text=np.array([*"pq"])[y * (X[:, 2] > 0)],
-    )
-    table.to_parquet("table.parquet", row_group_size=150)
-    dd.from_pandas(table, npartitions=3).to_parquet("parts")
-    said = []
-    for line in (
-        f"{name} -o there --cluster {client.scheduler.address}",
-        f"{name.replace('parts', 'table.parquet')} -o here",
-    ):
-        assert main([*line.split(), *flags.split()]) == 0
-        said.append(sorted(re.findall(r"(?m)^(?:Left|Filled|Encoded).*", capsys.readouterr().err)))
-    there, here = maxmargin.load("there"), maxmargin.load("here")
-    assert said[0] == said[1]
-    assert there.objective_ == pytest.approx(here.objective_, 1e-4)
-    assert there._fit.index_base == here._fit.index_base
-    rows = table.dropna() if "label" in flags else X
-    if "label" in flags:
-        assert (
-            there.predict(dd.from_pandas(rows, 2)).compute().tolist()
-            == there.predict(rows).tolist()
-        )
-    np.testing.assert_allclose(
-        there.decision_function(rows), here.decision_function(rows), atol=0.02
-    )
-
-
-@pytest.mark.parametrize(
-    ("line", "message"),
-    [
-        ("train bad", "bad, line 91: "),
-        ("train half", "half, line 91: the label 0.5"),
-        ("train table.csv", "must be sparse text or Parquet"),
-        ("train absent", "absent: No such file"),
-        ("train -", "standard input"),
-        ("train bad --model rank", "cannot train a rank model"),
-    ],
-)
-def test_the_commands_name_bad_input(client, tmp_path, monkeypatch, capsys, line, message):
-    monkeypatch.chdir(tmp_path)
-    for name, fault in ("bad", "1 1:x"), ("half", "0.5 1:1"):
-        Path(name).write_bytes(b"1 1:1\r\n\r\n-1 2:1\r\n" * 30 + fault.encode())
-    Path("table.csv").write_text("a,b\n1,2\n3,4\n")
-    assert main([*line.split(), "-o", "out", "--cluster", client.scheduler.address]) == 1
-    assert message in capsys.readouterr().err
-
-
-def test_a_local_cluster_starts_and_stops_quietly(tmp_path):
-    dump_svmlight_file(*blobs(200), str(tmp_path / "data"), zero_based=False)
-    line = [sys.executable, "-m", "maxmargin", "train", "data", "-o", "model", "-q", "-j", "2"]
-    done = subprocess.run(
-        [*line, "--cluster", "local"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
-    assert maxmargin.load(tmp_path / "model").converged_

@@ -1,0 +1,107 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import dump_svmlight_file
+
+import maxmargin
+from maxmargin.backends.dask import files
+from maxmargin.cli.main import main
+from tests.backends.dask.cluster import by_class
+from tests.oracles import blobs
+
+pytestmark = pytest.mark.filterwarnings("ignore:The best point lies on the edge")
+
+
+def test_a_folder_has_the_rows_that_dask_reads_in_their_order(client, tmp_path):
+    table = pd.DataFrame({"x": np.arange(24.0), "label": np.arange(24)})
+    dd.from_pandas(table, npartitions=12).to_parquet(tmp_path)
+    (tmp_path / "part.11.parquet").rename(tmp_path / "part.11.pq")
+    data = files.read(client, str(tmp_path), print, "label", (), (), labelled=True)
+    assert data.y.tolist() == data.X[np.arange(24)].ravel().tolist() == list(range(24))
+    assert dd.read_parquet(tmp_path).label.compute().tolist() == list(range(24))
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("train data", "--scale"),
+        ("train data.gz", "--model logistic"),
+        ("train table.parquet", "--label kind --scale --ignore d"),
+        ("train parts", "--label kind --model linearsvc"),
+        ("tune data", "--Cs 1,9 --gammas 2"),
+    ],
+)
+def test_the_commands_give_the_model_of_one_machine(
+    client, tmp_path, monkeypatch, capsys, name, flags
+):
+    monkeypatch.chdir(tmp_path)
+    X, y = by_class(*blobs(400))
+    X[:300, 0] = X[100:, -1] = 0  # The parts then disagree on the first and the last feature.
+    dump_svmlight_file(X, y, "data")
+    Path("data").write_text(
+        "# a title\n" + Path("data").read_text().replace(" 1:", " cost:2 1:", 50)
+    )
+    assert main(["convert", "data", "data.gz"]) == 0
+    table = pd.DataFrame(np.where(X > 2, np.nan, X), columns=[*"abcd"])
+    table = table.assign(
+        kind=np.array(["no", "yes", None])[np.where(X[:, 1] > 1.5, 2, y)],
+        text=np.array([*"pq"])[y * (X[:, 2] > 0)],
+    )
+    table.to_parquet("table.parquet", row_group_size=150)
+    dd.from_pandas(table, npartitions=3).to_parquet("parts")
+    said = []
+    for line in (
+        f"{name} -o there --cluster {client.scheduler.address}",
+        f"{name.replace('parts', 'table.parquet')} -o here",
+    ):
+        assert main([*line.split(), *flags.split()]) == 0
+        said.append(sorted(re.findall(r"(?m)^(?:Left|Filled|Encoded).*", capsys.readouterr().err)))
+    there, here = maxmargin.load("there"), maxmargin.load("here")
+    assert said[0] == said[1]
+    assert there.objective_ == pytest.approx(here.objective_, 1e-4)
+    assert there._fit.index_base == here._fit.index_base
+    rows = table.dropna() if "label" in flags else X
+    if "label" in flags:
+        assert (
+            there.predict(dd.from_pandas(rows, 2)).compute().tolist()
+            == there.predict(rows).tolist()
+        )
+    np.testing.assert_allclose(
+        there.decision_function(rows), here.decision_function(rows), atol=0.02
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("train bad", "bad, line 91: "),
+        ("train half", "half, line 91: the label 0.5"),
+        ("train table.csv", "must be sparse text or Parquet"),
+        ("train absent", "absent: No such file"),
+        ("train -", "standard input"),
+        ("train bad --model rank", "cannot train a rank model"),
+    ],
+)
+def test_the_commands_name_bad_input(client, tmp_path, monkeypatch, capsys, line, message):
+    monkeypatch.chdir(tmp_path)
+    for name, fault in ("bad", "1 1:x"), ("half", "0.5 1:1"):
+        Path(name).write_bytes(b"1 1:1\r\n\r\n-1 2:1\r\n" * 30 + fault.encode())
+    Path("table.csv").write_text("a,b\n1,2\n3,4\n")
+    assert main([*line.split(), "-o", "out", "--cluster", client.scheduler.address]) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_a_local_cluster_starts_and_stops_quietly(tmp_path):
+    dump_svmlight_file(*blobs(200), str(tmp_path / "data"), zero_based=False)
+    line = [sys.executable, "-m", "maxmargin", "train", "data", "-o", "model", "-q", "-j", "2"]
+    done = subprocess.run(
+        [*line, "--cluster", "local"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert maxmargin.load(tmp_path / "model").converged_
