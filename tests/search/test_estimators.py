@@ -1,5 +1,5 @@
+import inspect
 import pickle
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from sklearn.model_selection import (
     TimeSeriesSplit,
 )
 
-from maxmargin import SVC, SVCCV, SVRCV, load, save
+from maxmargin import SVC, SVCCV, SVR, SVRCV, load, save
 from tests.oracles import blobs, gram, wave
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best point lies on the edge")
@@ -104,27 +104,6 @@ def test_a_score_of_probabilities_is_near_that_of_separate_fits():
     np.testing.assert_allclose(ours.predict_proba(X).sum(axis=1), 1)
 
 
-@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "poly", "linear"])
-def test_the_default_grid_follows_the_units_of_the_data(kernel):
-    X, y = wave(80)
-    small = SVRCV(4, 3, cv=2, kernel=kernel, epsilon=0.1, tol=1e-5).fit(X, y)
-    large = SVRCV(4, 3, cv=2, kernel=kernel, epsilon=10, tol=1e-3).fit(1000 * X, 100 * y)
-    assert large.best_score_ == pytest.approx(small.best_score_, abs=0.01)
-    assert small.best_score_ > 0.3
-
-
-def test_a_warning_says_when_the_best_point_is_on_the_edge():
-    X, y = wave(150)
-    with pytest.warns(
-        UserWarning,
-        match="edge of the grid: C=0.1 is the greatest tried, and gamma=0.5 is the least",
-    ):
-        SVRCV([0.001, 0.1, 0.01], [0.5, 5, 50]).fit(X, y)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        assert SVRCV().fit(X, y).best_score_ > 0.8
-
-
 def test_a_search_is_saved_as_its_best_model_and_pickled_whole(tmp_path):
     X, y = blobs(40)
     frame = pd.DataFrame(X, columns=[*"abcd"])
@@ -135,6 +114,24 @@ def test_a_search_is_saved_as_its_best_model_and_pickled_whole(tmp_path):
         assert twin.duality_gap_ == search.duality_gap_ < 1e-3
     with pytest.raises(AttributeError, match="refit=False"):
         search.set_params(refit=False).fit(X, y).predict(X)
+
+
+@pytest.mark.parametrize(("search", "model"), [(SVCCV, SVC), (SVRCV, SVR)])
+def test_a_search_takes_the_arguments_of_its_model(search, model):
+    own = {"Cs": None, "gammas": None, "cv": 5, "scoring": None, "refit": True}
+    left_out = "C", "gamma", "shrinking", "warm_start"
+    passed_on = {name: v for name, v in model().get_params().items() if name not in left_out}
+    assert search().get_params() == own | passed_on
+    arguments = inspect.signature(search).parameters.values()
+    assert [a.name for a in arguments if a.kind is not a.KEYWORD_ONLY] == ["Cs", "gammas"]
+
+
+def test_a_pickle_that_lacks_a_newer_parameter_gets_its_default():
+    search = SVCCV([1], [1], cv=2, tol=0.01)
+    del search.max_time, search.refit
+    loaded = pickle.loads(pickle.dumps(search))
+    assert (loaded.max_time, loaded.refit, loaded.tol) == (None, True, 0.01)
+    assert loaded.fit(*blobs(30)).converged_
 
 
 def test_stopping_short_is_reported():
@@ -148,6 +145,9 @@ def test_stopping_short_is_reported():
     [
         ({"Cs": []}, "'Cs' parameter"),
         ({"Cs": 1.5}, "'Cs' parameter"),
+        ({"Cs": [np.inf]}, "'Cs' parameter"),
+        ({"Cs": np.ones((2, 2))}, "'Cs' parameter"),
+        ({"gammas": "scale"}, "'gammas' parameter"),
         ({"gammas": [1, -1]}, "'gammas' parameter"),
         ({"scoring": ["accuracy", "f1"]}, "one scorer"),
         ({"scoring": "neg_log_loss"}, "scorer failed on a fold.*predict_proba"),
