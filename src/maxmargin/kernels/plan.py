@@ -32,8 +32,8 @@ class KernelPlan:
     the intercept of a machine whose coefficients sum to zero.
     """
 
-    is_local = True
-    """A backend's stand-in for a plan says False, and has a method `gram`."""
+    remote: RemoteRows | None = None
+    """A backend's stand-in for a plan has its rows here, already centred, and a method `gram`."""
 
     def __init__(self, kernel: Kernel, X: Matrix, *, centred: bool = False) -> None:
         self.kernel = kernel

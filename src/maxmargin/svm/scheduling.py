@@ -33,13 +33,12 @@ _SMALL_PAIR, _LARGE_PAIR = 2**24, 2**30  # bytes
 class Scheduler:
     """Solves the largest subproblems first. Threads with none left to start help the others."""
 
-    def __init__(self, job: Job, remote: RemoteRows | None) -> None:
-        """`remote` is X, if it lies on workers."""
-        self._job, settings = job, job.settings
+    def __init__(self, job: Job) -> None:
+        self._job, settings, remote = job, job.settings, job.plan.remote
         self._limits = Limits.of(settings)
         self._seed = seed_of(settings) if settings.probability else 0
-        self._workers = remote if remote is not None and _are_sent(job, remote) else None
-        if remote is not None:  # One thread solves while the other waits.
+        self._workers = remote if remote and _are_sent(job, remote) else None
+        if remote:  # One thread solves while the other waits.
             threads = self._width = min(
                 remote.threads if self._workers else 2, len(job.data.subsets)
             )
@@ -122,7 +121,7 @@ def _on_worker(X: Any, kernel: Kernel, seconds: float, *parts: Any) -> Output:
 def _shares_blocks(job: Job) -> bool:
     """Whether most class pairs are small enough to be solved whole, and costly enough to share."""
     plan, subsets = job.plan, job.data.subsets
-    if not (job.data.pairwise and len(subsets) > 1 and plan.is_local) or plan.kernel.is_given:
+    if not (job.data.pairwise and len(subsets) > 1) or plan.remote or plan.kernel.is_given:
         return False
     small = sum(subset.size <= MAX_ROWS for subset in subsets)
     return 2 * small > len(subsets) and is_worth_copying(plan.fast)

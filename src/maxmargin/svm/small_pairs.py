@@ -99,7 +99,7 @@ def _small_classes(job: Job) -> Indices:
     is_plain = settings.fit_intercept and math.isfinite(C)
     if not is_plain or settings.max_iter >= 0 or plan.kernel.is_given:
         return none
-    if not data.pairwise or data.codes is None or not plan.is_local:
+    if not data.pairwise or data.codes is None or plan.remote:
         return none
     sizes = np.bincount(data.codes[data.weights > 0], minlength=len(data.classes))
     small = np.flatnonzero((sizes > 0) & (sizes <= _SMALL))

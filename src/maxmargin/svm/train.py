@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._core.backend import RemoteRows
 from maxmargin._core.checkpoint import checkpoint_of
 from maxmargin._core.errors import InputError
 from maxmargin._core.progress import Listener, Monitor
@@ -49,10 +48,7 @@ def train(
         earlier = None
     with checkpoint_of(settings, X, y, data.row_weights) as checkpoint:
         job = Job(settings, data, plan, cache_bytes, monitor, checkpoint, earlier)
-        if data.is_joint:
-            outputs = solve_jointly(job)
-        else:
-            outputs = Scheduler(job, X if isinstance(X, RemoteRows) else None).solve_all()
+        outputs = solve_jointly(job) if data.is_joint else Scheduler(job).solve_all()
     centre = plan.points.centre
     del plan, job  # The plan may hold a copy of X, and the model is about to take one.
     fit = assemble(settings, data, kernel, X, centre, outputs)

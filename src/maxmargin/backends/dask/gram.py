@@ -35,12 +35,10 @@ class _Points(NamedTuple):
 class RemotePlan:
     """Each shard has a `KernelPlan` of its own. A sample's gives their cost and precision."""
 
-    is_local = False
-
     def __init__(self, kernel: Kernel, X: Any, centred: bool) -> None:
         centre = far_centre(X, np.arange(X.shape[0])) if centred and kernel.is_linear else None
         X = X if centre is None else X - centre
-        self.shape, self.size = X.shape, X.size
+        self.remote, self.shape, self.size = X, X.shape, X.size
         found = X.ask(_describe_plan, dict.fromkeys(X.all_rows.chosen, (kernel,)))
         self.kernel, self.errors = kernel, X.all_rows.merged([errors for errors, _, _ in found])
         self.points = _Points(X, X.all_rows.merged([norms for _, norms, _ in found]), centre)

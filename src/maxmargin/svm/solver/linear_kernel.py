@@ -46,7 +46,7 @@ def gram_of(
     A `shared` one serves many solves.
     """
     is_linear = has_weights(plan) if C is None else beats_smo(plan, len(rows), C)
-    if not plan.is_local:
+    if plan.remote:
         return cast(Gram, plan.gram(rows, pool, is_linear=is_linear))
     if is_linear:
         return LinearGram(plan, rows, pool)
