@@ -1,1 +1,1 @@
-"""Data files and model files, ours and the old tools'."""
+"""Files: `data` is for data files, `models` for model files, and `streams` opens both."""

@@ -105,6 +105,11 @@ class Kernel:
             )
 
 
+def kernel_of_code(code: int) -> type[Kernel]:
+    """Of -t in LIBSVM and SVMlight."""
+    return next(kernel for kernel in KERNELS.values() if kernel.code == code)
+
+
 def kernel_class(setting: Any) -> type[Kernel]:
     """Of the parameter `kernel`, which need not have been checked."""
     if callable(setting):

@@ -14,10 +14,10 @@ from distributed import Client
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Indices, Matrix
 from maxmargin.backends.dask.sharded import explained, spread
-from maxmargin.io import arrays, preparation
-from maxmargin.io.data import Dataset, table_labels
-from maxmargin.io.preparation import Column, Preparation, Say
-from maxmargin.io.table import Table
+from maxmargin.io.data import arrays
+from maxmargin.io.data.dataset import Dataset, Roles, learn_column, preparation_of, table_labels
+from maxmargin.io.data.preparation import Column, Preparation, Say, filled
+from maxmargin.io.data.table import Table
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
 
@@ -61,26 +61,20 @@ def read(
     """Medians and categories are of whole columns, so workers first read a column each."""
     layout = _Layout(path, *arrays.parquet_layout(path, _files(path)))
     outline = layout.outline
-    place = (
-        outline.find(label) if label is not None else outline.usual_label() if labelled else None
-    )
-    ignored, as_text = (
-        {outline.find(title) for title in titles} for titles in (ignore, categorical)
-    )
-    table = layout.column(place or 0)
+    roles = Roles.of(outline, label, ignore, categorical, labelled)
+    table = layout.column(roles.label or 0)
     y, present = None, np.ones(len(table.lines), bool)
-    if place is not None:
-        y, has_label = table_labels(table, place, label is None, place in as_text, say, labelled)
+    if roles.label is not None:
+        y, has_label = table_labels(table, roles, say, labelled)
         present = has_label if labelled else present
         y = y[present]
-    places = [k for k in range(len(layout.names)) if k != place and k not in ignored]
     # A large keyword of `map` gets its own name as a key, which all clients of a cluster share.
-    learn = partial(_learn, layout, np.packbits(present), as_text)
+    learn = partial(_learn, layout, np.packbits(present), roles.as_text)
     with explained():
-        learnt = client.gather(client.map(learn, places, pure=False))
+        learnt = client.gather(client.map(learn, roles.features, pure=False))
     for message in itertools.chain(*(notes for _, notes in learnt)):
         say(message)
-    steps = preparation.of_columns(outline, [column for column, _ in learnt], place)
+    steps = preparation_of(outline, [column for column, _ in learnt], roles.label)
 
     chunks, first = [], 0
     pieces = max(len(client.nthreads()) // len(layout.groups), 1)
@@ -98,9 +92,9 @@ def _learn(
     """`kept` has a bit for each row."""
     notes: list[str] = []
     table = layout.column(place, np.flatnonzero(np.unpackbits(kept)))
-    column = preparation.learn_column(table, place, place in as_text, notes.append)
+    column = learn_column(table, place, place in as_text, notes.append)
     if column and column.categories is None:
-        preparation.filled(table, place, column.fill, notes.append)
+        filled(table, place, column.fill, notes.append)
     return column, notes
 
 

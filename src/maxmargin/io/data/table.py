@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices
-from maxmargin.io.sparse_text import NUMBER, quoted, shortest
+from maxmargin.io.data.sparse_text import NUMBER, quoted, shortest
 
 TEXT = np.dtypes.StringDType()
 MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "?", "-", ".", "\\n"))

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from maxmargin._core.errors import InputError
 from maxmargin._core.files import PathLike
 from maxmargin._core.rows import MAX_FEATURES, Floats, Indices
-from maxmargin.io.scanner import COST, ENTRIES, LABEL, LABELS, LINE, QID, VALUE, Scan, scan
+from maxmargin.io.data.scanner import COST, ENTRIES, LABEL, LABELS, LINE, QID, VALUE, Scan, scan
 from maxmargin.io.streams import LongLine, open_source
 
 NUMBER = r"[-+]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++)?+"
@@ -20,6 +20,8 @@ _WIDE_SPACE = re.compile(r"[^\S\x00-\x7f]|\ufeff|\x1a")  # Joined files have man
 
 
 class Rows(NamedTuple):
+    """The content of a file of sparse text."""
+
     name: str
     X: sp.csr_array
     """Column k holds the feature that the file numbers k."""
@@ -117,7 +119,7 @@ def require_rows(rows: Rows) -> Rows:
 
 def parse(name: str, texts: Iterable[bytes], line: int = 1, leading: int = 1) -> Rows:
     """`texts` are whole lines, from number `line` on. A row starts with up to `leading` numbers."""
-    parts, is_sorted = [_room(b"")], True
+    parts, is_sorted = [_buffers(b"")], True
     try:
         for text in texts:
             part, lines, in_order = _parse_text(name, text, line, leading)
@@ -141,8 +143,8 @@ def parse(name: str, texts: Iterable[bytes], line: int = 1, leading: int = 1) ->
     return rows
 
 
-def _room(text: bytes) -> Scan:
-    """Enough for whatever the text holds. Pages that stay unused cost nothing."""
+def _buffers(text: bytes) -> Scan:
+    """Large enough for whatever the text holds. Pages that stay unused cost nothing."""
     rows, pairs = text.count(b"\n") + text.count(b"\r"), len(text) // 4
     return Scan(
         np.empty((rows, 4), np.int64), np.empty(rows), np.empty(len(text) // 2),
@@ -155,7 +157,7 @@ def _parse_text(name: str, text: bytes, line: int, leading: int) -> tuple[Scan, 
     if not text.isascii() or b"\x1a" in text:
         # Stray bytes in a comment do no harm, and anywhere else they fail as a number would.
         text = _WIDE_SPACE.sub(" ", text.decode(errors="replace")).replace("\u2212", "-").encode()
-    out = _room(text)
+    out = _buffers(text)
     count, lines, unread, is_sorted, fault = scan(np.frombuffer(text, np.uint8), leading, out)
     arrays = {VALUE: out.values, LABEL: out.labels, COST: out.costs}
     for kind, place, start, end in out.unread[:unread].tolist():

@@ -1,11 +1,12 @@
-"""The steps from a file's columns to a model's features. A model keeps them, and repeats them."""
+"""The steps from a file's columns to a model's features: encoding, and then scaling.
+
+`dataset` learns the encoding. A model keeps the steps, and repeats them on new rows.
+"""
 
 import math
-import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,12 +15,11 @@ from maxmargin._core.archive import Arrays, Checked, Header, require
 from maxmargin._core.backend import RemoteRows, each_part
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Matrix, require_room
-from maxmargin.io.sparse_text import quoted
-from maxmargin.io.table import Table, from_columns
+from maxmargin.io.data.sparse_text import quoted
+from maxmargin.io.data.table import Table, from_columns
 
 Say = Callable[[str], None]
-_MOST_CATEGORIES = 1000
-_AMOUNT = re.compile(r"[-+(]?[$€£¥]\s?[-+]?[0-9][0-9.,\s]*\)?|[-+]?[0-9][0-9.,\s]*[%$€£¥]")
+"""Shows a note to the user."""
 
 
 class Column(NamedTuple):
@@ -78,6 +78,7 @@ class Preparation:
         return places, own
 
     def encode(self, table: Table, places: list[int], say: Say) -> Floats:
+        """The features, before scaling. `places` are as `locate` gives them."""
         parts = []
         for column, place in zip(self.columns, places, strict=True):
             if column.categories is None:
@@ -193,6 +194,7 @@ def _by_name(table: Table, name: str) -> int:
 
 
 def filled(table: Table, place: int, fill: float | None, say: Say) -> Floats:
+    """A column of numbers, with `fill` in its empty cells."""
     values = table.numbers(place)
     empty = np.isnan(values)
     if empty.any():
@@ -200,85 +202,3 @@ def filled(table: Table, place: int, fill: float | None, say: Say) -> Floats:
             table.refuse(empty.argmax(), place, "is empty, and the model has no value to fill in.")
         say(f"Filled {empty.sum()} empty cells of {table.title(place)} with the median, {fill:g}.")
     return np.where(empty, fill or 0.0, values)
-
-
-def plain(names: Collection[str] | None, width: int) -> Preparation:
-    """For a model that was trained on a matrix of numbers."""
-    columns = tuple(Column(name, k) for k, name in enumerate(names or [""] * width))
-    return Preparation(columns, None, width, names is not None)
-
-
-def learn(
-    table: Table, label: int | None, ignored: Collection[int], as_text: Collection[int], say: Say
-) -> Preparation:
-    places = [k for k in range(len(table.names)) if k != label and k not in ignored]
-    return of_columns(table, [learn_column(table, k, k in as_text, say) for k in places], label)
-
-
-def learn_column(table: Table, place: int, is_text: bool, say: Say) -> Column | None:
-    column = _learn_column(table, place, is_text, say)
-    if isinstance(column, str):
-        say(f"Left out {table.title(place)}: {column}.")
-        return None
-    table.search(column.name)  # Refuses a name that is there twice.
-    return column
-
-
-def of_columns(table: Table, learnt: list[Column | None], label: int | None) -> Preparation:
-    columns = list(filter(None, learnt))
-    if not columns:
-        raise InputError(
-            f"{table.name} has no features beside its labels. If its columns were not told apart, "
-            "give --separator."
-        )
-    own = None if label is None else Column(table.names[label], label)
-    return Preparation(tuple(columns), own, len(table.names), table.has_header)
-
-
-def _learn_column(table: Table, place: int, is_text: bool, say: Say) -> Column | str:
-    """How to encode a column, or why not to."""
-    name, cure = table.names[place], "Mend it, or name the column in --categorical or --ignore."
-    if not place and name in ("", "Unnamed: 0", "__index_level_0__"):
-        return "it only numbers the rows"
-    if not is_text:
-        values, words = table.parse(place)
-        count = np.count_nonzero(~np.isnan(values))
-        if not count and not words.any():
-            return "it is empty"
-        if count >= words.sum():
-            return Column(name, place, float(np.nanmedian(table.numbers(place, cure))))
-        if all(_AMOUNT.fullmatch(cell) for cell in table.texts(place)[words][:50].tolist()):
-            table.refuse(words.argmax(), place, "has a unit. Format the column as plain numbers.")
-    texts = table.texts(place)
-    categories = np.unique(texts[texts != ""]).tolist()
-    if not categories:
-        return "it is empty"
-    if not is_text and len(categories) > min(_MOST_CATEGORIES, max(len(texts) / 2, 10)):
-        return f"its text has {len(categories)} different values (--categorical keeps it)"
-    note_twins(table.title(place), categories, say)
-    say(f"Encoded the text of {table.title(place)} as {len(categories)} features of 0 or 1.")
-    return Column(name, place, None, tuple(categories))
-
-
-def note_twins(title: str, values: list[str], say: Say) -> None:
-    """Point out two values that are probably one, typed in two ways."""
-    seen: dict[str, str] = {}
-    for value in values:
-        other = seen.setdefault(
-            " ".join(normalize("NFKC", value).casefold().strip(".").split()), value
-        )
-        if other != value:
-            say(f"In {title}, {quoted(other)} and {quoted(value)} count as different values.")
-            return
-
-
-def labels_of(table: Table, place: int, as_text: bool = False) -> tuple[Any, Any]:
-    """Numbers or text, and which rows have one."""
-    if not as_text:
-        values, words = table.parse(place)
-        numbers = values[~np.isnan(values)]
-        # A word among many different numbers is a slip; among a few, it is one more class.
-        if not words.any() or (len(np.unique(numbers)) > 20 or len(numbers) > 20 * words.sum()):
-            return table.numbers(place), ~np.isnan(values)
-    texts = table.texts(place)
-    return np.array(texts.tolist()), ~np.isin(texts.tolist(), ["", "?", "N/A", "#N/A", "NaN"])

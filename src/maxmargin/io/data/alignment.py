@@ -9,12 +9,10 @@ import scipy.sparse as sp
 from maxmargin._core.errors import InputError
 from maxmargin._core.fit import Fit
 from maxmargin._core.rows import Matrix, normal_matrix
-from maxmargin.io import preparation
-from maxmargin.io.data import Arrays
-from maxmargin.io.preparation import Preparation, Say
-from maxmargin.io.sparse_text import Rows
-from maxmargin.io.table import Table
-from maxmargin.svm.model import KernelFit
+from maxmargin.io.data.arrays import Arrays
+from maxmargin.io.data.labels import Content, labels_of
+from maxmargin.io.data.preparation import Column, Preparation, Say
+from maxmargin.io.data.table import Table
 
 
 class Shape(NamedTuple):
@@ -33,7 +31,9 @@ class Shape(NamedTuple):
     def steps(self) -> Preparation:
         if self.preparation and self.preparation.columns:
             return self.preparation
-        return preparation.plain(self.names, self.width)
+        # The model was trained on a matrix of numbers.
+        columns = tuple(Column(name, k) for k, name in enumerate(self.names or [""] * self.width))
+        return Preparation(columns, None, self.width, self.names is not None)
 
     @property
     def known(self) -> list[str]:
@@ -55,11 +55,7 @@ class Aligned(NamedTuple):
 
 
 def align(
-    shape: Shape,
-    source: Rows | Table | Arrays,
-    say: Say,
-    label: str | None = None,
-    text: bool = False,
+    shape: Shape, source: Content, say: Say, label: str | None = None, text: bool = False
 ) -> Aligned:
     """With `text`, a table's labels are taken as text."""
     if isinstance(source, Table):
@@ -67,7 +63,7 @@ def align(
         X = shape.steps.encode(source, places, say)
         if place is None:
             return Aligned(X, np.zeros(len(X)), np.zeros(len(X), bool))
-        return Aligned(X, *preparation.labels_of(source, place, text))
+        return Aligned(X, *labels_of(source, place, text))
     if isinstance(source, Arrays):
         rows, width = source.X.shape
         if width != shape.width:
@@ -78,12 +74,12 @@ def align(
         return Aligned(
             source.X, source.y if has_label else np.zeros(rows), np.full(rows, has_label)
         )
-    X, unseen = split_columns(source.X, shape.index_base, shape.width)
+    X, unseen = _split_columns(source.X, shape.index_base, shape.width)
     y = source.targets(required=False)
     return Aligned(X, y, ~np.isnan(y), unseen)
 
 
-def split_columns(X: sp.csr_array, first: int, width: int) -> tuple[Any, sp.csr_array | None]:
+def _split_columns(X: sp.csr_array, first: int, width: int) -> tuple[Any, sp.csr_array | None]:
     """The `width` columns from `first` on, and the values in the others.
 
     The model fixes both, so a file that lacks the first or last feature is not shifted.
@@ -96,16 +92,34 @@ def split_columns(X: sp.csr_array, first: int, width: int) -> tuple[Any, sp.csr_
     return inside, outside if outside.nnz else None
 
 
-def _with_unseen(fit: Fit, X: Matrix, unseen: sp.csr_array | None) -> tuple[Any, Matrix]:
-    """The model and the rows at one width.
+def for_model(
+    fit: Fit, name: str, X: Matrix, unseen: sp.csr_array | None, say: Say
+) -> tuple[Any, Matrix]:
+    """The model and its rows, ready for `predict`."""
+    model, expansion = fit.model, getattr(fit.model, "expansion", None)
+    if expansion is not None and expansion.kernel.is_precomputed:
+        if sp.issparse(X) and X.indices.max(initial=-1) < expansion.support.max(initial=-1):
+            raise InputError(
+                f"{name} has too few kernel values in a row for this model's training rows."
+            )
+        return model, X.toarray() if sp.issparse(X) else X
+    if unseen is not None and not fit.is_foreign:
+        count, first = np.count_nonzero(np.diff(unseen.indptr)), fit.index_base
+        last = first + fit.shape[1] - 1
+        say(f"{count} rows have features outside the model's {first} to {last}.")
+    X = Shape.of(fit).scaled(X)
+    if unseen is not None and expansion is not None and expansion.kernel.is_radial:
+        return _with_unseen(model, X, unseen)
+    return model, X
+
+
+def _with_unseen(model: Any, X: Matrix, unseen: sp.csr_array) -> tuple[Any, Matrix]:
+    """A model with a radial kernel, and its rows, each with one more column.
 
     An unseen feature is 0 in every support vector: it adds to distances, as in LIBSVM, and one
     extra column can stand for all.
     """
-    model = fit.model
-    if unseen is None or not isinstance(fit, KernelFit) or not fit.settings.kernel_class.is_radial:
-        return model, X
-    expansion, extra = fit.model.expansion, np.zeros(X.shape[0])
+    expansion, extra = model.expansion, np.zeros(X.shape[0])
     expansion.kernel.check_domain(unseen)
     combine = np.hypot if expansion.kernel.is_euclidean else np.add
     combine.at(extra, np.arange(len(extra)).repeat(np.diff(unseen.indptr)), np.abs(unseen.data))
@@ -117,26 +131,7 @@ def _with_unseen(fit: Fit, X: Matrix, unseen: sp.csr_array | None) -> tuple[Any,
     return wider, sp.hstack([sp.csr_array(X), sp.csr_array(extra[:, np.newaxis])], format="csr")
 
 
-def for_model(
-    fit: Fit, name: str, X: Matrix, unseen: sp.csr_array | None, say: Say
-) -> tuple[Any, Matrix]:
-    """The model and its rows, ready for `predict`."""
-    first = fit.index_base
-    if isinstance(fit, KernelFit) and fit.model.expansion.kernel.is_precomputed:
-        if sp.issparse(X) and X.indices.max(initial=-1) < fit.model.expansion.support.max(
-            initial=-1
-        ):
-            raise InputError(
-                f"{name} has too few kernel values in a row for this model's training rows."
-            )
-        return fit.model, X.toarray() if sp.issparse(X) else X
-    if unseen is not None and not fit.is_foreign:
-        count, last = np.count_nonzero(np.diff(unseen.indptr)), first + fit.shape[1] - 1
-        say(f"{count} rows have features outside the model's {first} to {last}.")
-    return _with_unseen(fit, Shape.of(fit).scaled(X), unseen)
-
-
 def at_one_width(fit: Fit, X: Matrix, warn: Say) -> tuple[Any, Matrix]:
     """As `for_model`, for an old tool's model and a matrix of another width."""
-    model, X = for_model(fit, "X", *split_columns(sp.csr_array(X), 0, fit.shape[1]), warn)
+    model, X = for_model(fit, "X", *_split_columns(sp.csr_array(X), 0, fit.shape[1]), warn)
     return model, normal_matrix(X)

@@ -12,8 +12,8 @@ from unicodedata import normalize
 import numpy as np
 
 from maxmargin._core.errors import InputError
+from maxmargin.io.data.table import LABEL_NAMES, TEXT, Table, is_word, readings
 from maxmargin.io.streams import Source
-from maxmargin.io.table import LABEL_NAMES, TEXT, Table, is_word, readings
 
 _SAMPLE = 200  # lines that decide the layout
 _SEPARATORS = "\t;|, "  # the least likely to be part of a cell first

@@ -4,24 +4,23 @@ import itertools
 import math
 import re
 from collections.abc import Iterator
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.fit import Fit
+from maxmargin._core.registry import load
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.stopping import Status
-from maxmargin.io.sparse_text import NUMBER, Rows, parse, quoted
+from maxmargin.io.data.sparse_text import NUMBER, Rows, parse, quoted
 from maxmargin.io.streams import Source
 from maxmargin.kernels.functions import Kernel
 
-KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
-"""In the order of LIBSVM's and SVMlight's numbers."""
-Kind = TypeVar("Kind", bound=Fit)
-
 
 class ModelText:
+    """A model file that is being read. An error names the file and the line."""
+
     def __init__(self, source: Source) -> None:
         self.name, self._source = source.name, source
         self._texts, self._rest, self._line = source.texts(), b"", 0
@@ -114,23 +113,32 @@ class ModelText:
 
 
 def imported(
-    kind: type[Kind],
-    model: Any,
-    settings: Any,
-    shape: tuple[int, int],
-    problems: int,
-    base: int = 1,
-) -> Kind:
-    """A fit without evidence, as these files hold none."""
-    classes, unknown = getattr(model, "classes", None), np.full(problems, np.nan)
-    return kind(
-        model, settings, shape, unknown, unknown.copy(), np.zeros(problems, np.int64),
-        (Status.CONVERGED,) * problems, None if classes is None else np.ones(len(classes)),
-        index_base=base, is_foreign=True,
-    )  # fmt: skip
+    model: Any, settings: Any, shape: tuple[int, int], problems: int = 1, base: int = 1
+) -> Fit:
+    """The fit of a model that was read. These files hold no certificate."""
+    fit_class: type[Fit] = load(settings.kind.fit)
+    classes = getattr(model, "classes", None)
+    return fit_class(
+        model,
+        settings,
+        shape,
+        objectives=np.full(problems, np.nan),
+        gaps=np.full(problems, np.nan),
+        steps=np.zeros(problems, np.int64),
+        statuses=(Status.CONVERGED,) * problems,
+        class_weights=None if classes is None else np.ones(len(classes)),
+        index_base=base,
+        is_foreign=True,
+    )
+
+
+def gamma_flag(kernel: Kernel | type[Kernel]) -> str:
+    """SVMlight calls γ -g in the RBF kernel, and -s where it multiplies a product."""
+    return "g" if kernel.is_radial else "s"
 
 
 def require_plain(fit: Fit, tool: str, first: int = 1) -> None:
+    """Refuse a model that prepares its features, or numbers them from below `first`."""
     if fit.preparation and (
         fit.preparation.scale is not None or any(c.categories for c in fit.preparation.columns)
     ):
@@ -151,12 +159,7 @@ def whole_labels(model: Any, tool: str) -> Iterator[str]:
 
 
 def order_of(model: Any) -> Indices:
+    """The place among the sorted classes of each label in an old tool's file."""
     return (
         np.arange(len(model.classes)) if model.precedence is None else np.asarray(model.precedence)
     )
-
-
-def kernel_number(kernel: Kernel, tool: str, count: int) -> int:
-    if kernel.name not in KERNELS[:count]:
-        raise InputError(f"{tool} has no {kernel.name} kernel.")
-    return KERNELS.index(kernel.name)

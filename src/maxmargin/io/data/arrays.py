@@ -3,21 +3,30 @@
 import contextlib
 import io
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Matrix, normal_matrix
+from maxmargin.io.data.table import Table, from_columns
 from maxmargin.io.streams import Source
-from maxmargin.io.table import Table, from_columns
 
 _CSR = ("data", "indices", "indptr")
 
 
-def read_npz(source: Source, part: str) -> tuple[Matrix, Any]:
-    """X and y; or those of the `part`, as in X_train; or a SciPy matrix. y may be None."""
+class Arrays(NamedTuple):
+    """The content of an .npz."""
+
+    name: str
+    X: Matrix
+    y: Any
+    """None if it has no labels."""
+
+
+def read_npz(source: Source, part: str) -> Arrays:
+    """X and y; or those of the `part`, as in X_train; or a SciPy matrix."""
     name, content = source.name, io.BytesIO(b"".join(source.blocks()))
     try:
         with np.load(content, allow_pickle=False) as file:
@@ -60,7 +69,7 @@ def read_npz(source: Source, part: str) -> tuple[Matrix, Any]:
             raise InputError(
                 f"{name}: {title} holds NaN or infinity. Drop those rows, or fill them."
             )
-    return X, y
+    return Arrays(name, X, y)
 
 
 def write_npz(file: Any, X: Matrix, y: Any) -> None:

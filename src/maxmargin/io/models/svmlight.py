@@ -8,12 +8,10 @@ import scipy.sparse as sp
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.fit import Fit
-from maxmargin._core.registry import settings_of
-from maxmargin.io import foreign
-from maxmargin.io.foreign import KERNELS, ModelText
-from maxmargin.io.sparse_text import pair_texts, shortest
-from maxmargin.kernels.functions import Kernel, Linear, kernel_class
-from maxmargin.ranking.model import RankFit
+from maxmargin._core.registry import Task, settings_of
+from maxmargin.io.data.sparse_text import pair_texts, shortest
+from maxmargin.io.models.shared import ModelText, gamma_flag, imported, require_plain
+from maxmargin.kernels.functions import Kernel, Linear, kernel_of_code
 from maxmargin.svm.expansion import Expansion
 from maxmargin.svm.model import Classifier, KernelFit, Model, Regressor
 
@@ -25,12 +23,12 @@ LAST_LINES = (
 _RANKING = "SVM-light Version V6.20"  # as SVMrank writes it
 
 
-def read(text: ModelText) -> KernelFit:
+def read(text: ModelText) -> Fit:
     is_ranking = text.next_line().strip() == _RANKING
     text.read_in_order((*KERNEL_KEYS, "features", "rows", "vectors", "b"))
-    name = KERNELS[int(text.choice("kernel type", ("0", "1", "2", "3")))]
-    gamma = 0.0 if name == "linear" else text.number("-g" if name == "rbf" else "-s")
-    kernel = kernel_class(name)(gamma, text.integer("-d"), text.number("-r"))
+    chosen = kernel_of_code(int(text.choice("kernel type", ("0", "1", "2", "3"))))
+    gamma = text.number(f"-{gamma_flag(chosen)}") if "gamma" in chosen.parameters else 0.0
+    kernel = chosen(gamma, text.integer("-d"), text.number("-r"))
     rows = text.body(text.integer("vectors", 1) - 1, 1)
     order = np.argsort(rows.labels > 0, kind="stable")
     vectors, values = rows.vectors(text.integer("features") or 1)[order], rows.labels[order]
@@ -38,24 +36,19 @@ def read(text: ModelText) -> KernelFit:
         kernel, order, vectors, sp.csr_array(values[:, np.newaxis]), -text.numbers("b")
     )
     model: Model = Regressor(expansion)
+    kind = "rank" if is_ranking else "svr"
     if not is_ranking and _is_classifier(expansion, values):
         counts, classes = np.bincount(values > 0, minlength=2), np.array([-1, 1])
+        present, precedence = np.ones(2, bool), np.array([1, 0])
         model = Classifier(
-            _negated(expansion),
-            classes,
-            counts,
-            np.ones(2, bool),
-            True,
-            precedence=np.array([1, 0]),
+            _negated(expansion), classes, counts, present, True, precedence=precedence
         )
-    machine = "rank" if is_ranking else "svc" if isinstance(model, Classifier) else "svr"
+        kind = "svc"
     settings = settings_of(
-        machine, kernel=name, gamma=gamma, degree=kernel.degree, coef0=kernel.coef0
+        kind, kernel=kernel.name, gamma=gamma, degree=kernel.degree, coef0=kernel.coef0
     )
     shape = (max(len(order), text.integer("rows"), 1), vectors.shape[1])
-    return foreign.imported(
-        RankFit if is_ranking else KernelFit, model, settings, shape, 1, rows.index_base
-    )
+    return imported(model, settings, shape, base=rows.index_base)
 
 
 def _is_classifier(expansion: Expansion, values: np.ndarray) -> bool:
@@ -79,7 +72,7 @@ def _negated(expansion: Expansion) -> Expansion:
 def function_of(fit: Fit) -> Expansion:
     """The model as one function, which in a classifier is positive for the second class."""
     model, classes = fit.model, getattr(fit.model, "classes", None)
-    if fit.settings.kind.name in ("sequence", "multilabel"):
+    if fit.settings.kind.task in (Task.SEQUENCE, Task.MULTILABEL):
         raise InputError(f"This is a {fit.settings.kind.name} model. Use maxmargin predict.")
     if classes is not None and len(classes) > 2:
         raise InputError("An SVMlight model holds two classes at most.")
@@ -91,19 +84,25 @@ def function_of(fit: Fit) -> Expansion:
 
 
 def kernel_lines(kernel: Kernel) -> Iterator[str]:
-    is_product = kernel.name in ("poly", "sigmoid")
-    yield f"{foreign.kernel_number(kernel, 'SVMlight', 4)} # kernel type"
+    if kernel.code is None or kernel.is_precomputed:
+        raise InputError(f"SVMlight has no {kernel.name} kernel.")
+    # A parameter that the kernel does not use is written as 1.
+    used = {name: getattr(kernel, name) for name in kernel.parameters}
+    values = {gamma_flag(kernel): used.get("gamma", 1), "r": used.get("coef0", 1)}
+    yield f"{kernel.code} # kernel type"
     yield f"{kernel.degree} # kernel parameter -d "
-    yield f"{shortest(kernel.gamma if kernel.name == 'rbf' else 1)} # kernel parameter -g "
-    yield f"{shortest(kernel.gamma if is_product else 1)} # kernel parameter -s "
-    yield f"{shortest(kernel.coef0 if is_product else 1)} # kernel parameter -r "
+    yield from (f"{shortest(values.get(flag, 1))} # kernel parameter -{flag} " for flag in "gsr")
     yield "empty# kernel parameter -u "
 
 
-def lines(fit: Fit, *, for_svmrank: bool = False) -> Iterator[str]:
-    foreign.require_plain(fit, "SVMlight")
+def svmrank_lines(fit: Fit) -> Iterator[str]:
+    return lines(fit, _RANKING)
+
+
+def lines(fit: Fit, version: str = "SVM-light Version V6.02") -> Iterator[str]:
+    require_plain(fit, "SVMlight")
     expansion = function_of(fit)
-    yield _RANKING if for_svmrank else "SVM-light Version V6.02"
+    yield version
     yield from kernel_lines(expansion.kernel)
     yield f"{fit.shape[1]} # highest feature index "
     yield f"{fit.shape[0]} # number of training documents "

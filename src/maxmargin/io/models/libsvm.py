@@ -8,72 +8,58 @@ import scipy.sparse as sp
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.fit import Fit
-from maxmargin._core.registry import settings_of
-from maxmargin.io import foreign
-from maxmargin.io.foreign import KERNELS, ModelText
-from maxmargin.io.sparse_text import pair_texts, shortest
-from maxmargin.kernels.functions import kernel_class
+from maxmargin._core.registry import Task, settings_of
+from maxmargin.io.data.sparse_text import pair_texts, shortest
+from maxmargin.io.models.shared import ModelText, imported, order_of, require_plain, whole_labels
+from maxmargin.kernels.functions import KERNELS
 from maxmargin.svm.expansion import Expansion
 from maxmargin.svm.model import Classifier, KernelFit, Model, NoveltyDetector, Regressor
 from maxmargin.svm.voting import by_other_class, pairs_in_order
 
-MACHINES = {
+SVM_TYPES = {
     "c_svc": "svc",
     "nu_svc": "nusvc",
     "one_class": "oneclass",
     "epsilon_svr": "svr",
     "nu_svr": "nusvr",
 }
-"""In the order of svm-train's -s."""
-_KERNELS = ("linear", "polynomial", "rbf", "sigmoid", "precomputed")
-_PARAMETERS = {
-    "poly": ("degree", "gamma", "coef0"),
-    "rbf": ("gamma",),
-    "sigmoid": ("gamma", "coef0"),
-}
+"""Our kind of model for each svm_type, in the order of svm-train's -s."""
 _KEYS = ("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho")
 _KEYS_OF_SOME = ("label", "probA", "probB", "prob_density_marks", "nr_sv")
 
 
-def read(text: ModelText) -> KernelFit:
+def read(text: ModelText) -> Fit:
     text.read_keyed(_KEYS + _KEYS_OF_SOME, "SV")
-    machine = MACHINES[text.choice("svm_type", MACHINES)]
-    name = KERNELS[_KERNELS.index(text.choice("kernel_type", _KERNELS))]
+    settings = settings_of(SVM_TYPES[text.choice("svm_type", SVM_TYPES)])
+    task = settings.kind.task
+    kernels = {each.libsvm_name: each for each in KERNELS.values() if each.libsvm_name}
+    kernel = kernels[text.choice("kernel_type", kernels)]
     numbers: Any = {
-        key: text.integer(key) if key == "degree" else text.number(key)
-        for key in _PARAMETERS.get(name, ())
+        key: text.integer(key) if key == "degree" else text.number(key) for key in kernel.parameters
     }
-    count, total = (
-        text.class_count() if machine in ("svc", "nusvc") else 2,
-        text.integer("total_sv"),
-    )
+    count = text.class_count() if task is Task.CLASSIFICATION else 2
+    total = text.integer("total_sv")
     rho = text.numbers("rho", count * (count - 1) // 2)
     rows = text.body(total, count - 1)
     table, support, vectors = rows.labels.reshape(total, count - 1), np.arange(total), None
-    if name == "precomputed":
+    if kernel.is_precomputed:
         fault = "a precomputed support vector should read 0:its row's number."
         support, base = rows.serials(2**31 - 1, fault), 1
         shape = (int(support.max(initial=0)) + 1,) * 2
     else:
         vectors, base = rows.vectors(), rows.index_base
         shape = (max(total, 1), vectors.shape[1])
-    expansion = Expansion(
-        kernel_class(name)(**numbers), support, vectors, sp.csr_array(table), 0.0 - rho
-    )
+    expansion = Expansion(kernel(**numbers), support, vectors, sp.csr_array(table), 0.0 - rho)
     model: Model
-    if machine in ("svc", "nusvc"):
+    if task is Task.CLASSIFICATION:
         model = _classifier(text, expansion, table)
-    elif machine == "oneclass":
+        settings = settings.replace(probability=text.has("probA"))
+    elif task is Task.NOVELTY:
         model = NoveltyDetector(expansion)
     else:
         model = Regressor(expansion, text.number("probA") if text.has("probA") else None)
-    settings = settings_of(
-        machine,
-        kernel=name,
-        probability=machine in ("svc", "nusvc") and text.has("probA"),
-        **numbers,
-    )
-    return foreign.imported(KernelFit, model, settings, shape, len(rho), base)
+    settings = settings.replace(kernel=kernel.name, **numbers)
+    return imported(model, settings, shape, len(rho), base)
 
 
 def _classifier(text: ModelText, expansion: Expansion, table: Any) -> Classifier:
@@ -106,12 +92,14 @@ def _classifier(text: ModelText, expansion: Expansion, table: Any) -> Classifier
 def lines(fit: Fit) -> Iterator[str]:
     if not isinstance(fit, KernelFit):
         raise InputError("A LIBSVM model holds a kernel machine. Use --to liblinear.")
-    foreign.require_plain(fit, "LIBSVM", 0)
+    require_plain(fit, "LIBSVM", 0)
     model, expansion, kernel = fit.model, fit.model.expansion, fit.model.expansion.kernel
-    machine = "svc" if fit.settings.kind.name == "tsvc" else fit.settings.kind.name
-    yield f"svm_type {next(key for key, name in MACHINES.items() if name == machine)}"
-    yield f"kernel_type {_KERNELS[foreign.kernel_number(kernel, 'LIBSVM', 5)]}"
-    yield from (_line(key, [getattr(kernel, key)]) for key in _PARAMETERS.get(kernel.name, ()))
+    kind, types = fit.settings.kind, {name: key for key, name in SVM_TYPES.items()}
+    yield f"svm_type {'c_svc' if kind.task is Task.TRANSDUCTION else types[kind.name]}"
+    if kernel.libsvm_name is None:
+        raise InputError(f"LIBSVM has no {kernel.name} kernel.")
+    yield f"kernel_type {kernel.libsvm_name}"
+    yield from (_line(key, [getattr(kernel, key)]) for key in kernel.parameters)
     yield f"nr_class {len(model.classes) if isinstance(model, Classifier) else 2}"
     yield f"total_sv {len(expansion.support)}"
     if not isinstance(model, Classifier):
@@ -122,10 +110,10 @@ def lines(fit: Fit) -> Iterator[str]:
     elif not model.pairwise:
         raise InputError("A LIBSVM model holds only classes that were trained one against one.")
     else:
-        precedence = foreign.order_of(model)
+        precedence = order_of(model)
         places, signs = pairs_in_order(precedence)
         yield _line("rho", 0.0 - expansion.intercept[places] * signs)
-        yield "label " + " ".join(foreign.whole_labels(model, "LIBSVM"))
+        yield "label " + " ".join(whole_labels(model, "LIBSVM"))
         if model.sigmoids is not None:
             yield _line("probA", model.sigmoids[0, places])
             yield _line("probB", model.sigmoids[1, places] * signs)

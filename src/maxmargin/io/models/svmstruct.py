@@ -14,20 +14,19 @@ import scipy.sparse as sp
 from maxmargin._core.errors import InputError
 from maxmargin._core.fit import Fit
 from maxmargin._core.rows import Floats, require_room
-from maxmargin.io import foreign
-from maxmargin.io.foreign import ModelText
-from maxmargin.io.sparse_text import pair_texts
-from maxmargin.io.svmlight_model import KERNEL_KEYS, LAST_LINES, kernel_lines
+from maxmargin.io.data.sparse_text import pair_texts
+from maxmargin.io.models.shared import ModelText, imported, require_plain
+from maxmargin.io.models.svmlight import KERNEL_KEYS, LAST_LINES, kernel_lines
 from maxmargin.kernels.functions import Linear
 from maxmargin.linear.model import LinearModel
-from maxmargin.structured.model import ChainModel, SequenceFit, StructuredFit
+from maxmargin.structured.model import ChainModel
 from maxmargin.structured.parameters import SequenceSettings, StructuredSettings
 
 _HMM_KEYS = (*KERNEL_KEYS, "size", "features", "classes", "--t", "--e", "loss", "vectors", "b")
 _MULTICLASS_KEYS = ("classes", "features", "loss", *KERNEL_KEYS, "size", "rows", "vectors", "b")
 
 
-def read(text: ModelText) -> StructuredFit:
+def read(text: ModelText) -> Fit:
     is_chain = text.next_line().startswith("SVM-HMM")
     text.read_in_order(_HMM_KEYS if is_chain else _MULTICLASS_KEYS)
     text.choice("kernel type", ("0",))
@@ -45,12 +44,10 @@ def read(text: ModelText) -> StructuredFit:
         text.refuse("the model has weights that belong to no class or feature.")
     parts = w[emissions].reshape(count, features), np.zeros(count), np.arange(1, count + 1)
     if not is_chain:
-        return foreign.imported(
-            StructuredFit, LinearModel(*parts), StructuredSettings(), (1, features), 1
-        )
+        return imported(LinearModel(*parts), StructuredSettings(), (1, features))
     model = ChainModel(*parts, transitions=w[links].reshape(count, count) if is_linked else None)
     settings = SequenceSettings(fit_intercept=False, transitions=is_linked)
-    return foreign.imported(SequenceFit, model, settings, (1, features), 1)
+    return imported(model, settings, (1, features))
 
 
 def _places(count: int, features: int, is_chain: bool, is_linked: bool) -> tuple[slice, slice]:
@@ -63,7 +60,7 @@ def _places(count: int, features: int, is_chain: bool, is_linked: bool) -> tuple
 def lines(fit: Fit) -> Iterator[str]:
     model, is_chain = fit.model, isinstance(fit.model, ChainModel)
     tool = "SVMhmm" if is_chain else "SVMmulticlass"
-    foreign.require_plain(fit, tool)
+    require_plain(fit, tool)
     coef = _weights(model, tool)
     (count, features), is_linked = coef.shape, is_chain and model.transitions is not None
     links, emissions = _places(count, features, is_chain, is_linked)
