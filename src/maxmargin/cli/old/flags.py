@@ -20,6 +20,7 @@ class Flag(NamedTuple):
 
 class Command(NamedTuple):
     module: str
+    """That of this folder whose `run` takes its `Arguments`."""
     summary: str
     files: str
     flags: dict[str, Flag]
@@ -118,7 +119,7 @@ COMMANDS = {
         **dict.fromkeys("qnhf#k", Flag(float, None, _UNUSED)),
         **dict.fromkeys("yu", Flag(str, None, _UNUSED)),
     }),
-    "svm_classify": Command("svm_classify", "Predict as SVMlight does.", "DATA MODEL [OUTPUT]", {
+    "svm_classify": Command("classify", "Predict as SVMlight does.", "DATA MODEL [OUTPUT]", {
         "v": Flag(int, 2, _SILENT),
         "f": Flag((1,), 1, "the output is decision values"),
     }),
@@ -141,7 +142,7 @@ COMMANDS = {
     }),
     **{
         f"svm_{kind}_classify": Command(
-            "struct_classify", f"Predict as SVM{kind} does.", "DATA MODEL [OUTPUT]",
+            "classify", f"Predict as SVM{kind} does.", "DATA MODEL [OUTPUT]",
             {"v": Flag(int, 2, _SILENT), **dict.fromkeys(unused, Flag(int, None, _UNUSED))},
         )
         for kind, unused in (("multiclass", ["y"]), ("hmm", ["y", "-b"]), ("rank", ["y"]))

@@ -1,4 +1,4 @@
-"""liblinear-train"""
+"""LIBLINEAR's train."""
 
 import math
 from collections.abc import Iterator
@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from maxmargin._core.errors import InputError
+from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats, Indices
 from maxmargin.cli.messages import certificate, say
-from maxmargin.cli.old import shared, validation
+from maxmargin.cli.old import training, validation
 from maxmargin.cli.old.flags import Arguments
-from maxmargin.cli.old.folds import libsvm_folds
-from maxmargin.io import liblinear_model
-from maxmargin.io.sparse_text import Rows, read_rows
+from maxmargin.io.data.sparse_text import Rows
+from maxmargin.io.models import liblinear
 from maxmargin.io.streams import write_lines
+from maxmargin.linear.parameters import LogisticSettings
 
 _LETTERS = {"C": "c", "epsilon": "p", "nu": "n", "class_weight": "w", "n_jobs": "m"}
-_REGRESSORS = (11, 12, 13)
 _WEIGHTLESS = 1e-15  # LIBLINEAR fits a class of weight 0, which our training would leave out.
 _TUBES = 20  # widths that -C tries
 _SETTLED = 3  # doublings of C that hardly change any fold's weights, after which -C stops
@@ -26,23 +26,22 @@ _SETTLED = 3  # doublings of C that hardly change any fold's weights, after whic
 def run(arguments: Arguments) -> None:
     flags = arguments.values
     number = flags["s"] if flags["s"] is not None else 2 if flags["C"] else 1
+    solver = liblinear.SOLVERS[number]
     if flags["C"] and flags["s"] is None:
         say("Solver not specified. Using -s 2")
-    if number == 21 and (flags["C"] or flags["B"] >= 0):
+    if solver.task is Task.NOVELTY and (flags["C"] or flags["B"] >= 0):
         raise InputError("-s 21 takes neither -B nor -C.")
     if flags["R"] and flags["B"] != 1:
         raise InputError("-R needs -B 1.")
-    path = None if flags["C"] or flags["v"] is not None else shared.model_path(arguments)
-    rows = read_rows(arguments.files[0])
-    shared.require_base_one(rows, "LIBLINEAR")
-    cure = "For regression, use -s 11."
-    y = rows.classes(cure) if number < 10 else rows.targets(required=number != 21)
-    with shared.flags_named(_LETTERS):
-        settings = _settings(number, flags, y)
+    path = None if flags["C"] or flags["v"] is not None else training.model_path(arguments)
+    rows = training.read_from_one(arguments.files[0], "LIBLINEAR")
+    y = training.labels_for(solver.task, rows, "For regression, use -s 11.")
+    with training.flags_named(_LETTERS):
+        settings = _settings(solver, flags, y)
 
     if path is not None:
-        fit = shared.fit_rows(settings, rows.features(), y, rows.weights(), 1, not flags["q"])
-        write_lines(path, liblinear_model.lines(fit, number, flags["B"]))
+        fit = training.fit_rows(settings, rows.features(), y, rows.weights(), not flags["q"])
+        write_lines(path, liblinear.lines(fit, number, flags["B"]))
         if not flags["q"]:
             print(f"optimization finished, #iter = {fit.steps.max()}\n{certificate(fit)}")
         return
@@ -50,35 +49,36 @@ def run(arguments: Arguments) -> None:
     if flags["C"]:
         _search(folds, settings, flags)
     else:
-        validation.print_cross_validation(folds.predict(settings), y, number in _REGRESSORS)
+        predictions = folds.predict(settings)
+        validation.print_cross_validation(predictions, y, solver.task is Task.REGRESSION)
 
 
-def _settings(number: int, flags: dict[str, Any], y: Any) -> Any:
+def _settings(solver: liblinear.Solver, flags: dict[str, Any], y: Any) -> Any:
     def given(letter: str, default: float) -> float:
         return default if flags[letter] is None else float(flags[letter])
 
     if not flags["e"] > 0:
         raise InputError("-e must be above 0.")
     values: dict[str, Any] = {"penalize_intercept": False} if flags["R"] else {}
-    if number == 21:
+    if solver.task is Task.NOVELTY:
         values |= {"nu": given("n", 0.5), "tol": min(flags["e"], 1e-3)}
     else:
         tol = float(np.clip(flags["e"], 1e-5, 0.01) ** 2)
         values |= {"C": given("c", 1), "tol": tol, "max_iter": 1000}
-    if number in _REGRESSORS:
+    if solver.task is Task.REGRESSION:
         values["epsilon"] = given("p", 0.1)
-    elif number != 21:
+    elif solver.task is Task.CLASSIFICATION:
         weights = {label: weight or _WEIGHTLESS for label, weight in flags["w"].items()}
-        values["class_weight"] = shared.known_weights(weights, y)
-    return liblinear_model.solver_settings(number, flags["B"], n_jobs=flags["m"], **values)
+        values["class_weight"] = training.known_weights(weights, y)
+    return solver.settings_with(flags["B"], n_jobs=flags["m"], **values)
 
 
 class _Folds:
-    """Each fold starts from its last model."""
+    """Cross-validation in which each fold can warm-start from its last model."""
 
     def __init__(self, rows: Rows, y: Any, count: int) -> None:
         self.X, self.y, self.count, self._weights = rows.features(), y, count, rows.weights()
-        self._folds, self._last = libsvm_folds(len(y), count), dict[int, Any]()
+        self._folds, self._last = validation.libsvm_folds(len(y), count), dict[int, Any]()
         self.change = math.inf
         """The most by which a fold's weights changed in the last call, over their length."""
 
@@ -86,7 +86,7 @@ class _Folds:
         def one(kept: Indices, held: Indices) -> Any:
             earlier = self._last.get(held[0])
             weights = None if self._weights is None else self._weights[kept]
-            fit = shared.fit_rows(settings, self.X[kept], self.y[kept], weights, 1, earlier=earlier)
+            fit = training.fit_rows(settings, self.X[kept], self.y[kept], weights, earlier=earlier)
             if settings.warm_start:
                 before = 0 if earlier is None else earlier.model.coef
                 moved = np.linalg.norm(fit.model.coef - before)
@@ -99,9 +99,10 @@ class _Folds:
 
 
 def _search(folds: _Folds, settings: Any, flags: dict[str, Any]) -> None:
+    """-C: for each width of the tube, follow the regularization path while C doubles."""
     print(f"Doing parameter search with {folds.count}-fold cross validation.")
     y, settings, best = folds.y, settings.replace(warm_start=True), (math.inf, 0.0, 0.0)
-    is_regression = settings.kind.name == "linearsvr"
+    is_regression = settings.kind.task is Task.REGRESSION
     widest = float(np.abs(y).max())
     tubes = np.arange(_TUBES)[::-1] * (widest / _TUBES) if is_regression else np.zeros(1)
     for tube in tubes[tubes <= (flags["p"] or math.inf)].tolist():  # -p 0 sets no limit.
@@ -131,8 +132,8 @@ def _costs(folds: _Folds, settings: Any, flags: dict[str, Any], tube: float) -> 
     """Doubling, from a C so small that every row is inside the margin (Chu and others, 2015)."""
     y, most = folds.y, 2.0**10
     longest = float(folds.X.power(2).sum(axis=1).max()) + max(flags["B"], 0) ** 2 or 1.0
-    least = 1 / (len(y) * longest * (1 if settings.kind.name == "logistic" else 2))
-    if settings.kind.name == "linearsvr":
+    least = 1 / (len(y) * longest * (1 if isinstance(settings, LogisticSettings) else 2))
+    if settings.kind.task is Task.REGRESSION:
         loss, most = np.square(np.maximum(np.abs(y) - tube, 0)).sum(), 2.0**20
         least = 0.01 * loss / (8 * np.abs(y).sum() ** 2 * longest) if loss else most
     C = flags["c"] or 2.0 ** math.floor(math.log2(max(least, 1e-300)))

@@ -1,27 +1,28 @@
-"""svm-predict and liblinear-predict"""
+"""LIBSVM's svm-predict and LIBLINEAR's predict."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.fit import Fit
+from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats, normal_matrix
 from maxmargin.cli.messages import require_writable, warn
 from maxmargin.cli.old import validation
 from maxmargin.cli.old.flags import Arguments
-from maxmargin.io.alignment import Shape, align, for_model
-from maxmargin.io.foreign import order_of
+from maxmargin.io.data.alignment import Shape, align, for_model
+from maxmargin.io.data.sparse_text import Rows, read_rows
 from maxmargin.io.models import read_model
-from maxmargin.io.sparse_text import Rows, read_rows
+from maxmargin.io.models.shared import order_of
 from maxmargin.io.streams import write_lines
 
 
 class Inputs(NamedTuple):
     fit: Fit
-    model: Any
+    """Its model takes X, which may be wider than the training rows were."""
     X: Any
-    """At the model's width."""
     y: Floats
     """NaN where there is no label."""
     rows: Rows
@@ -29,19 +30,20 @@ class Inputs(NamedTuple):
 
 def read_inputs(data: str, model: str, output: str, *, sequences: bool = False) -> Inputs:
     fit = read_model(model)
-    if (machine := fit.settings.kind.name) == "multilabel" or (machine == "sequence") != sequences:
-        raise InputError(f"{model} is a model of the kind {machine}. Use maxmargin predict.")
+    kind = fit.settings.kind
+    if kind.task is Task.MULTILABEL or (kind.task is Task.SEQUENCE) != sequences:
+        raise InputError(f"{model} is a model of the kind {kind.name}. Use maxmargin predict.")
     require_writable(output, data, model)
     rows = read_rows(data)
     aligned = align(Shape.of(fit), rows, warn)
     ready, X = for_model(fit, rows.name, aligned.X, aligned.unseen, warn)
-    return Inputs(fit, ready, normal_matrix(X), aligned.y, rows)
+    return Inputs(replace(fit, model=ready), normal_matrix(X), aligned.y, rows)
 
 
 def run(arguments: Arguments) -> None:
     data, path, output = arguments.files
-    fit, model, X, y, _ = read_inputs(data, path, output)
-    classes, report = getattr(model, "classes", None), []
+    fit, X, y, _ = read_inputs(data, path, output)
+    model, classes, report = fit.model, getattr(fit.model, "classes", None), []
     if classes is not None and classes.dtype.kind not in "biuf":
         raise InputError(f"The classes of {path} are text. Use maxmargin predict.")
     spread, wants_probabilities = getattr(model, "spread", None), arguments.values["b"]
@@ -63,13 +65,12 @@ def run(arguments: Arguments) -> None:
             " ".join([line, *(f"{p:g}" for p in row)])
             for line, row in zip(lines, table.tolist(), strict=True)
         ]
-        lines.insert(
-            0, " ".join(["labels", *(f"{float(c):.17g}" for c in classes[order_of(model)])])
-        )
+        labels = (f"{float(label):.17g}" for label in classes[order_of(model)])
+        lines.insert(0, " ".join(["labels", *labels]))
     write_lines(output, lines)
 
     predictions, y = predictions[~np.isnan(y)], y[~np.isnan(y)]
-    if len(y) and classes is None and fit.settings.kind.name != "oneclass":
+    if len(y) and classes is None and fit.settings.kind.task is not Task.NOVELTY:
         error, correlation = validation.regression_scores(predictions, y)
         report.append(f"Mean squared error = {error:g} (regression)")
         report.append(f"Squared correlation coefficient = {correlation:g} (regression)")

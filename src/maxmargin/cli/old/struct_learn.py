@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from maxmargin._core.errors import InputError
-from maxmargin._core.fit import Fit
 from maxmargin._core.rows import Indices, require_room
 from maxmargin.cli.messages import certificate, require_writable, warn
-from maxmargin.cli.old import shared
+from maxmargin.cli.old import training
 from maxmargin.cli.old.flags import Arguments
-from maxmargin.io.data import by_qid, qids_of, weights_of
+from maxmargin.io.data.labels import by_qid, qids_of, weights_of
+from maxmargin.io.data.sparse_text import Rows
 from maxmargin.io.models import usual_format, write_model
-from maxmargin.io.sparse_text import Rows, read_rows
 from maxmargin.ranking.parameters import RankSettings
 from maxmargin.structured.parameters import SequenceSettings, StructuredSettings
 from maxmargin.structured.structures.interface import Multiclass
@@ -30,8 +29,7 @@ def run(arguments: Arguments) -> None:
             f"{arguments.command} needs -c, the cost of errors. It and -e must be above 0."
         )
     require_writable(path, data)
-    rows = read_rows(data)
-    shared.require_base_one(rows, "SVMstruct")
+    rows = training.read_from_one(data, "SVMstruct")
     fit = _TRAINERS[arguments.command](rows, flags)
     write_model(fit, path, usual_format(fit))
     if flags["v"] > 0:
@@ -65,37 +63,41 @@ def _labels(rows: Rows) -> tuple[Indices, Indices]:
     return y, np.arange(1, y.max() + 1)
 
 
-def _fit(settings: Any, flags: dict[str, Any], X: Any, y: Any, weights: Any, **options: Any) -> Fit:
-    fit: Fit = shared.fit_rows(settings, X, y, weights, 1, flags["v"] > 0, **options)
-    return fit
-
-
-def _multiclass(rows: Rows, flags: dict[str, Any]) -> Fit:
+def _multiclass(rows: Rows, flags: dict[str, Any]) -> Any:
     y, classes = _labels(rows)
     settings = StructuredSettings(
-        C=flags["c"] / len(y), tol=_tol(flags, _ERROR), structure=Multiclass(_ERROR),
+        C=flags["c"] / len(y),
+        tol=_tol(flags, _ERROR),
+        structure=Multiclass(_ERROR),
         rescaling="slack" if flags["o"] == 1 else "margin",
-    )  # fmt: skip
-    return _fit(settings, flags, rows.features(), y, rows.weights(), classes=classes)
+    )
+    return training.fit_rows(
+        settings, rows.features(), y, rows.weights(), flags["v"] > 0, classes=classes
+    )
 
 
-def _hmm(rows: Rows, flags: dict[str, Any]) -> Fit:
+def _hmm(rows: Rows, flags: dict[str, Any]) -> Any:
     (y, classes), (order, starts) = _labels(rows), by_qid(rows, qids_of(rows), warn)
     count = len(starts) - 1
     settings = SequenceSettings(
-        C=flags["c"] / count, tol=_tol(flags, len(y) / count), transitions=bool(flags["-t"]),
+        C=flags["c"] / count,
+        tol=_tol(flags, len(y) / count),
+        transitions=bool(flags["-t"]),
         fit_intercept=False,
-    )  # fmt: skip
+    )
     X, weights = rows.features()[order], weights_of(rows, order, starts)
-    return _fit(settings, flags, X, y[order], weights, classes=classes, starts=starts)
+    return training.fit_rows(
+        settings, X, y[order], weights, flags["v"] > 0, classes=classes, starts=starts
+    )
 
 
-def _rank(rows: Rows, flags: dict[str, Any]) -> Fit:
-    qid, (kernel, letters) = qids_of(rows), shared.svmlight_kernel(flags)
+def _rank(rows: Rows, flags: dict[str, Any]) -> Any:
+    qid, (kernel, letters) = qids_of(rows), training.svmlight_kernel(flags)
     C = flags["c"] / (1 if qid is None else len(np.unique(qid)))
-    with shared.flags_named(letters):
+    with training.flags_named(letters):
         settings = RankSettings(C=C, normalize=flags["l"] == 2, tol=_tol(flags, 1.0), **kernel)
-    return _fit(settings, flags, rows.features(), rows.targets(), rows.weights(), qid=qid)
+    X, y = rows.features(), rows.targets()
+    return training.fit_rows(settings, X, y, rows.weights(), flags["v"] > 0, qid=qid)
 
 
 _TRAINERS = {"svm_multiclass_learn": _multiclass, "svm_hmm_learn": _hmm, "svm_rank_learn": _rank}

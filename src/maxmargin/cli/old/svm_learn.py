@@ -1,21 +1,24 @@
-"""svm_learn"""
+"""SVMlight's svm_learn."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxmargin._core.errors import InputError
-from maxmargin._core.registry import settings_of
+from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats
 from maxmargin.cli.messages import certificate, require_writable
-from maxmargin.cli.old import estimates, lengths, shared
+from maxmargin.cli.old import estimates, training
 from maxmargin.cli.old.flags import Arguments
-from maxmargin.io.data import qids_of
+from maxmargin.io.data.labels import qids_of
+from maxmargin.io.data.sparse_text import Rows, shortest
 from maxmargin.io.models import write_model
-from maxmargin.io.sparse_text import Rows, read_rows, shortest
+from maxmargin.io.models.svmlight import function_of
 from maxmargin.io.streams import write_lines
-from maxmargin.io.svmlight_model import function_of
-from maxmargin.kernels.functions import KERNELS
+from maxmargin.kernels.functions import kernel_of_code
+from maxmargin.ranking.parameters import RankSettings
+from maxmargin.svm.parameters import SVCSettings, SVRSettings, TransductiveSettings
 
 _LETTERS = {"epsilon": "w", "tol": "e", "cache_size": "m"}
 
@@ -32,8 +35,8 @@ class Trained(NamedTuple):
 
     @property
     def is_bound(self) -> Any:
-        reach = self.fit.settings.C * self.weights
-        return (np.abs(self.alphas) >= reach * (1 - 1e-9)) & (self.weights > 0)
+        upper = self.fit.settings.C * self.weights
+        return (np.abs(self.alphas) >= upper * (1 - 1e-9)) & (self.weights > 0)
 
 
 def run(arguments: Arguments) -> None:
@@ -41,49 +44,47 @@ def run(arguments: Arguments) -> None:
     _check(flags)
     for output in filter(None, (path, flags["a"])):
         require_writable(output, data)
-    rows = read_rows(data)
-    shared.require_base_one(rows, "SVMlight")
+    rows = training.read_from_one(data, "SVMlight")
     X, y = rows.features(), _signs(rows) if flags["z"] == "c" else rows.targets()
     weights = np.ones(len(y)) if (given := rows.weights()) is None else given
-    machine = {"c": "svc" if y.all() else "tsvc", "r": "svr", "p": "rank"}[flags["z"]]
-    qid = qids_of(rows) if machine == "rank" else None
+    classifier = SVCSettings if y.all() else TransductiveSettings
+    settings_class = {"c": classifier, "r": SVRSettings, "p": RankSettings}[flags["z"]]
+    task = settings_class.kind.task
+    qid = qids_of(rows) if task is Task.RANKING else None
 
-    values, letters = shared.svmlight_kernel(flags)
-    kernel = KERNELS[values["kernel"]](values["gamma"], values["degree"], values["coef0"])
+    values, letters = training.svmlight_kernel(flags)
+    kernel = kernel_of_code(flags["t"])(values["gamma"], values["degree"], values["coef0"])
+    values |= {name: flags[key] for name, key in _LETTERS.items()}
+    values["fit_intercept"] = bool(flags["b"])
     lines: list[str] = []
-    with shared.flags_named(_LETTERS | letters | {"C": "c", "positive_fraction": "p"}):
-        values |= {name: flags[key] for name, key in _LETTERS.items()}
-        values["fit_intercept"] = bool(flags["b"])
-        settings_of(machine, **values)
-        sizes = (
-            lengths.of_pairs(kernel, X, y, qid) if machine == "rank" else lengths.of_rows(kernel, X)
-        )
-        values["C"] = flags["c"] or _default_cost(sizes.mean, lines)
-        if machine == "tsvc":
+    with training.flags_named(_LETTERS | letters | {"C": "c", "positive_fraction": "p"}):
+        settings = settings_class(**values)
+        if task is Task.RANKING:
+            sizes = estimates.lengths_of_pairs(kernel, X, y, qid)
+            # -e bounds each pair's violation, and tol is the relative gap.
+            settings = settings.replace(tol=max(flags["e"] / 100, 1e-9))
+        else:
+            sizes = estimates.lengths_of_rows(kernel, X)
+        settings = settings.replace(C=flags["c"] or _default_cost(sizes.mean, lines))
+        if task is Task.TRANSDUCTION:
             share = np.mean(y[y != 0] > 0) if flags["p"] is None or flags["p"] < 0 else flags["p"]
-            values |= {"positive_fraction": share, "class_weight": {-1: 1.0, 1: flags["j"]}}
-        elif machine == "rank":  # -e bounds each pair's violation, and tol is the relative gap.
-            values["tol"] = max(flags["e"] / 100, 1e-9)
-        settings = settings_of(machine, **values)
+            class_weight = {-1: 1.0, 1: flags["j"]}
+            settings = settings.replace(positive_fraction=share, class_weight=class_weight)
 
-    if machine == "rank":
-        fit = shared.fit_rows(settings, X, y, weights, 1, flags["v"] > 0, qid=qid)
+    if task is Task.RANKING:
+        fit = training.fit_rows(settings, X, y, weights, flags["v"] > 0, qid=qid)
         trained = Trained(fit, y, weights, fit.pairs.coefficients)
-    elif machine == "tsvc":
+    elif task is Task.TRANSDUCTION:
         trained = _transduce(settings, X, y, weights, flags, data)
     else:
         trained = _induce(settings, X, y, weights * np.where(y > 0, flags["j"], 1), flags, lines)
     write_model(trained.fit, path, "svmlight")
     if flags["a"]:
         write_lines(flags["a"], map(shortest, trained.alphas + 0.0))
-    if machine == "tsvc":
+    if task is Task.TRANSDUCTION:
         write_lines(flags["l"], _confidences(trained, X, y == 0))
     if flags["v"] > 0:
-        lines += _summary(trained, X)
-        if sizes.longest is not None:
-            lines.append(f"Norm of longest example vector: |x|={sizes.longest:.5f}")
-        lines += [*_estimates(trained, X, flags["o"]), certificate(trained.fit).capitalize()]
-        print(*lines, sep="\n", flush=True)
+        print(*lines, *_report(trained, X, sizes.longest, flags["o"]), sep="\n", flush=True)
     if flags["x"]:
         kept = trained.weights > 0
         print(*estimates.leave_one_out(settings, X[kept], y[kept], trained.weights[kept]), sep="\n")
@@ -130,8 +131,9 @@ def _alphas(fit: Any) -> Floats:
 def _induce(
     settings: Any, X: Any, y: Any, weights: Floats, flags: dict[str, Any], lines: list[str]
 ) -> Trained:
+    """With -i 1, train again without the rows whose α is at its bound, until there are none."""
     while True:
-        fit = shared.fit_rows(settings, X, y, weights, 1, flags["v"] > 0)
+        fit = training.fit_rows(settings, X, y, weights, flags["v"] > 0)
         trained = Trained(fit, y, weights, _alphas(fit))
         if not (flags["i"] and trained.is_bound.any()):
             return trained
@@ -148,10 +150,15 @@ def _transduce(
         raise InputError("-i 1 and -x 1 are not available with unlabelled rows.")
     require_writable(flags["l"], data)
     known, others = np.flatnonzero(y), np.flatnonzero(y == 0)
-    fit = shared.fit_rows(
-        settings, X[known], y[known], weights[known], 1, flags["v"] > 0,
-        unlabeled=X[others], unlabeled_weight=weights[others],
-    )  # fmt: skip
+    fit = training.fit_rows(
+        settings,
+        X[known],
+        y[known],
+        weights[known],
+        flags["v"] > 0,
+        unlabeled=X[others],
+        unlabeled_weight=weights[others],
+    )
     signs, alphas = y.copy(), np.empty(len(y))
     signs[others], alphas[np.append(known, others)] = 2 * fit.guesses - 1, _alphas(fit)
     return Trained(fit, signs, weights * np.where(signs > 0, flags["j"], 1), alphas)
@@ -170,35 +177,28 @@ def _confidences(trained: Trained, X: Any, chosen: Any) -> list[str]:
     ]
 
 
-def _summary(trained: Trained, X: Any) -> list[str]:
+def _report(trained: Trained, X: Any, longest: float | None, rho: float) -> Iterator[str]:
     function, settings, kept = function_of(trained.fit), trained.fit.settings, trained.weights > 0
     y, alphas, is_bound = trained.y[kept], trained.alphas[kept], trained.is_bound[kept]
-    values = function.values(X[kept], None).ravel()
-    if settings.kind.name == "rank":
+    values, task = function.values(X[kept], None).ravel(), settings.kind.task
+    if task is Task.RANKING:
         count, bounded, loss, _ = trained.fit.pairs
-        first = "Optimization finished."
+        yield "Optimization finished."
     else:
-        is_regression = settings.kind.name == "svr"
+        is_regression = task is Task.REGRESSION
         miss = np.abs(y - values) - settings.epsilon if is_regression else 1 - y * values
         violation = max(0.0, *np.where(is_bound, 0, miss), *np.where(alphas == 0, 0, -miss))
         wrong = f"{np.sum(y * values <= 0)} misclassified, " * (not is_regression)
-        first = f"Optimization finished ({wrong}maxdiff={violation:.5f})."
+        yield f"Optimization finished ({wrong}maxdiff={violation:.5f})."
         count, bounded, loss = len(function.support), is_bound.sum(), np.maximum(miss, 0).sum()
-    return [
-        first,
-        f"Number of SV: {count} (including {bounded} at upper bound)",
-        f"L1 loss: loss={loss:.5f}",
-        f"Norm of weight vector: |w|={function.norm:.5f}",
-    ]
-
-
-def _estimates(trained: Trained, X: Any, rho: float) -> list[str]:
-    if (machine := trained.fit.settings.kind.name) not in ("svc", "tsvc"):
-        return []
-    function, kept = function_of(trained.fit), trained.weights > 0
-    squares, alphas = lengths.squares(function.kernel, X[kept])[1], trained.alphas[kept]
-    lines = [estimates.vc_dimension(function.norm, squares, alphas)]
-    if machine == "tsvc":  # The chosen labels are no evidence.
-        return lines
-    values = function.values(X[kept], None).ravel()
-    return lines + estimates.xi_alpha(trained.y[kept], values, alphas, squares, rho)
+    yield f"Number of SV: {count} (including {bounded} at upper bound)"
+    yield f"L1 loss: loss={loss:.5f}"
+    yield f"Norm of weight vector: |w|={function.norm:.5f}"
+    if longest is not None:
+        yield f"Norm of longest example vector: |x|={longest:.5f}"
+    if task in (Task.CLASSIFICATION, Task.TRANSDUCTION):
+        squares = estimates.squared_lengths(function.kernel, X[kept])[1]
+        yield estimates.vc_dimension(function.norm, squares, alphas)
+    if task is Task.CLASSIFICATION:  # Labels that transduction chose say nothing of its errors.
+        yield from estimates.xi_alpha(y, values, alphas, squares, rho)
+    yield certificate(trained.fit).capitalize()

@@ -11,7 +11,7 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.rows import MAX_FEATURES, Floats, Indices
 from maxmargin.cli.messages import require_writable, say
 from maxmargin.cli.old.flags import Arguments
-from maxmargin.io.sparse_text import Rows, read_rows, row_texts
+from maxmargin.io.data.sparse_text import Rows, read_rows, row_texts
 from maxmargin.io.streams import open_source, write_lines
 
 
@@ -135,10 +135,8 @@ def _restore(path: str) -> Ranges:
         labels, lines = (*numbers(*lines[1], 2), *numbers(*lines[2], 2)), lines[3:]
     if len(lines) < 2 or lines[0][1] != ["x"] or source.lacks_last_break:
         raise InputError(f"{path} is truncated, or is not a file of ranges. Make one with -s.")
-    (lower, upper), table = (
-        numbers(*lines[1], 2),
-        np.array([numbers(*line, 3) for line in lines[2:]]).reshape(-1, 3),
-    )
+    lower, upper = numbers(*lines[1], 2)
+    table = np.array([numbers(*line, 3) for line in lines[2:]]).reshape(-1, 3)
     table = table[np.unique(table[:, 0], return_index=True)[1]]
     features, least, most = table[table[:, 1] != table[:, 2]].T
     return Ranges((lower, upper), features.astype(np.int64), least, most, labels)

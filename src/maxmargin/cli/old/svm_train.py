@@ -1,4 +1,4 @@
-"""svm-train"""
+"""LIBSVM's svm-train."""
 
 import itertools
 from collections.abc import Iterator
@@ -8,18 +8,17 @@ from typing import Any
 import numpy as np
 
 from maxmargin._core.errors import InputError
-from maxmargin._core.registry import settings_of
+from maxmargin._core.registry import Task, settings_of
 from maxmargin._core.rows import Floats, Indices
-from maxmargin.cli.old import shared, validation
+from maxmargin.cli.old import training, validation
 from maxmargin.cli.old.flags import Arguments
-from maxmargin.cli.old.folds import libsvm_folds
-from maxmargin.io.foreign import KERNELS, order_of
-from maxmargin.io.libsvm_model import MACHINES
+from maxmargin.io.data.sparse_text import Rows, read_rows
 from maxmargin.io.models import write_model
-from maxmargin.io.sparse_text import Rows, read_rows
-from maxmargin.plot.regression import REGRESSORS
+from maxmargin.io.models.libsvm import SVM_TYPES
+from maxmargin.io.models.shared import order_of
+from maxmargin.kernels.functions import kernel_of_code
 from maxmargin.svm.model import Classifier, KernelFit, Regressor
-from maxmargin.svm.parameters import KernelSettings
+from maxmargin.svm.parameters import DualSettings
 from maxmargin.svm.voting import pairs_in_order
 
 _LETTERS = {
@@ -35,36 +34,34 @@ _LETTERS = {
 
 def run(arguments: Arguments) -> None:
     flags = arguments.values
-    machine = list(MACHINES.values())[flags["s"]]
-    path = None if flags["v"] is not None else shared.model_path(arguments)
-    if flags["b"] and machine == "oneclass":
+    defaults = settings_of(list(SVM_TYPES.values())[flags["s"]])
+    task, declared = defaults.kind.task, defaults.parameters
+    path = None if flags["v"] is not None else training.model_path(arguments)
+    if flags["b"] and task is Task.NOVELTY:
         raise InputError("-b 1 is not available for a one-class machine.")
     rows = read_rows(arguments.files[0])
-    cure, needs_labels = "For regression, use -s 3.", machine != "oneclass"
-    y = rows.classes(cure) if machine in ("svc", "nusvc") else rows.targets(required=needs_labels)
-    with shared.flags_named(_LETTERS | {"gamma": "g", "class_weight": "w"}):
-        declared = settings_of(machine).parameters
-        settings = settings_of(
-            machine,
-            kernel=KERNELS[flags["t"]],
+    y = training.labels_for(task, rows, "For regression, use -s 3.")
+    values = {name: flags[key] for name, key in _LETTERS.items() if declared[name].is_flag}
+    if task is Task.CLASSIFICATION:
+        values["probability"] = bool(flags["b"])
+        values["class_weight"] = training.known_weights(flags["w"], y)
+    with training.flags_named(_LETTERS | {"gamma": "g", "class_weight": "w"}):
+        settings = defaults.replace(
+            kernel=kernel_of_code(flags["t"]).name,
             gamma=flags["g"] or 1 / max(rows.X.shape[1] - 1, 1),
             shrinking=bool(flags["h"]),
-            probability=bool(flags["b"]) and machine in ("svc", "nusvc"),
-            class_weight=shared.known_weights(flags["w"], y)
-            if machine in ("svc", "nusvc")
-            else None,
             random_state=0,
-            **{name: flags[key] for name, key in _LETTERS.items() if declared[name].is_flag},
+            **values,
         )
     learner = _Learner(settings, rows, y)
     if path is None:
         predictions = learner.cross_validate(validation.fold_count(flags["v"], len(y)))
-        validation.print_cross_validation(predictions, y, machine in REGRESSORS)
+        validation.print_cross_validation(predictions, y, task is Task.REGRESSION)
         return
 
     fit = learner.fit(np.arange(len(y)), shown=not flags["q"])
     lines = [] if flags["q"] else learner.summary(fit)
-    if flags["b"] and machine in REGRESSORS:
+    if flags["b"] and task is Task.REGRESSION:
         errors = np.abs(y - learner.cross_validate(5))
         spread = float(errors[errors <= 5 * np.sqrt(2) * errors.mean()].mean())  # without outliers
         fit = replace(fit, model=Regressor(fit.model.expansion, spread))
@@ -75,10 +72,12 @@ def run(arguments: Arguments) -> None:
 
 
 class _Learner:
-    def __init__(self, settings: KernelSettings, rows: Rows, y: Any) -> None:
+    """Trains on any subset of a file's rows. A precomputed kernel is cut to that subset."""
+
+    def __init__(self, settings: DualSettings, rows: Rows, y: Any) -> None:
         self._settings, self._y, self._weights = settings, y, rows.weights()
         self._serials: Indices | None = None
-        if settings.kernel == "precomputed":
+        if settings.kernel_class.is_precomputed:
             width = rows.X.shape[1] - 1
             fault = f"with -t 4 a row starts with 0:its number, from 1 to {width}."
             self._serials, self._X, self._base = rows.serials(width, fault), rows.X[:, 1:], 1
@@ -89,8 +88,8 @@ class _Learner:
         X = self._X if len(rows) == len(self._y) else self._X[rows]
         X = X if self._serials is None else X[:, self._serials[rows]].toarray()
         weights = None if self._weights is None else self._weights[rows]
-        fit: KernelFit = shared.fit_rows(
-            self._settings, X, self._y[rows], weights, self._base, shown
+        fit: KernelFit = training.fit_rows(
+            self._settings, X, self._y[rows], weights, shown, self._base
         )
         self._support = rows[fit.model.expansion.support]
         if self._serials is None:
@@ -106,16 +105,17 @@ class _Learner:
             model = self.fit(kept).model
             return validation.predictions_of(model, self._rows(held), self._settings.probability)[0]
 
-        is_classifier = self._settings.kind.name in ("svc", "nusvc")
-        folds = libsvm_folds(len(self._y), count, self._y if is_classifier else None)
+        is_classifier = self._settings.kind.task is Task.CLASSIFICATION
+        folds = validation.libsvm_folds(len(self._y), count, self._y if is_classifier else None)
         return validation.held_out_predictions(folds, self._y, predict)
 
     def summary(self, fit: KernelFit) -> list[str]:
         """LIBSVM's lines for each subproblem of the latest fit, which is of all rows."""
         settings, model, y = self._settings, fit.model, self._y
+        task = settings.kind.task
         matrix, lines = model.expansion.coefficients.tocsc(), []
         weights = np.ones(len(y)) if self._weights is None else self._weights
-        if settings.kind.name == "svc" and fit.class_weights is not None:
+        if not settings.uses_nu and fit.class_weights is not None:
             weights = weights * fit.class_weights[np.unique(y, return_inverse=True)[1]]
         for output, sign, rows in _subproblems(model, y):
             span = slice(*matrix.indptr[output : output + 2])
@@ -123,15 +123,15 @@ class _Learner:
             primal, C = fit.objectives[output], settings.C
             value = abs(primal) * np.nan_to_num(fit.gaps[output]) - primal
             lines += ["*", f"optimization finished, #iter = {fit.steps[output]}"]
-            if settings.kind.name == "nusvc":
+            if settings.uses_nu and task is Task.CLASSIFICATION:
                 C = sizes.sum() / (settings.nu * weights[rows].sum())
                 lines, value = [*lines, f"C = {C:f}"], value * C * C
             is_bound = sizes >= C * weights[support] * (1 - 1e-12)
-            if settings.kind.name == "nusvr" and not is_bound.all():
+            if settings.uses_nu and task is Task.REGRESSION and not is_bound.all():
                 free = support[~is_bound][:100]
                 tube = np.median(np.abs(y[free] - model.predict(self._rows(free), None)))
                 lines.append(f"epsilon = {tube:f}")
-            elif settings.kind.name in ("svc", "svr") and np.ptp(weights[rows]) == 0:
+            elif not settings.uses_nu and np.ptp(weights[rows]) == 0:
                 lines.append(f"nu = {sizes.sum() / (C * weights[rows].sum()):f}")
             lines.append(f"obj = {value:f}, rho = {-sign * model.expansion.intercept[output]:f}")
             lines.append(f"nSV = {len(sizes)}, nBSV = {is_bound.sum()}")

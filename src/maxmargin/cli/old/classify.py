@@ -1,6 +1,5 @@
-"""svm_multiclass_classify, svm_hmm_classify and svm_rank_classify"""
+"""svm_classify, svm_multiclass_classify, svm_hmm_classify and svm_rank_classify."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,9 @@ from maxmargin._core.errors import InputError
 from maxmargin.cli.messages import warn
 from maxmargin.cli.old.flags import Arguments
 from maxmargin.cli.old.predict import Inputs, read_inputs
-from maxmargin.io.data import by_qid, qids_of
+from maxmargin.io.data.labels import by_qid, qids_of
+from maxmargin.io.models.svmlight import function_of
 from maxmargin.io.streams import write_lines
-from maxmargin.io.svmlight_model import function_of
 from maxmargin.linear.model import LinearModel
 from maxmargin.ranking.metrics import count_swaps
 
@@ -24,8 +23,23 @@ def run(arguments: Arguments) -> None:
     inputs = read_inputs(data, path, output, sequences=arguments.command == "svm_hmm_classify")
     lines, report = _CLASSIFIERS[arguments.command](inputs, path)
     write_lines(output, lines)
-    if arguments.values["v"] > 0 and not np.isnan(inputs.y).any():
+    if report and arguments.values["v"] > 0 and not np.isnan(inputs.y).any():
         print("\n".join(report))
+
+
+def _svmlight(inputs: Inputs, path: str) -> Result:
+    values, y = function_of(inputs.fit).values(inputs.X, None).ravel(), inputs.y
+    lines = (f"{value:.8g}" for value in values.tolist())
+    if not (np.abs(y) == 1).all():
+        return lines, []
+    right, found = np.sum((values > 0) == (y > 0)), np.sum((values > 0) & (y > 0))
+    counts = f"{right} correct, {len(y) - right} incorrect, {len(y)} total"
+    with np.errstate(invalid="ignore"):
+        precision, recall = 100 * found / np.sum(values > 0), 100 * found / np.sum(y > 0)
+    return lines, [
+        f"Accuracy on test set: {100 * right / len(y):.2f}% ({counts})",
+        f"Precision/recall on test set: {precision:.2f}%/{recall:.2f}%",
+    ]
 
 
 def _report(losses: Any) -> list[str]:
@@ -38,7 +52,7 @@ def _report(losses: Any) -> list[str]:
 
 
 def _multiclass(inputs: Inputs, path: str) -> Result:
-    model = inputs.model
+    model = inputs.fit.model
     if type(model) is not LinearModel or model.classes is None or len(model.coef) < 2:
         raise InputError(f"{path} has no weights for each class. Use maxmargin predict.")
     labels = model.predict(inputs.X)
@@ -51,14 +65,14 @@ def _multiclass(inputs: Inputs, path: str) -> Result:
 
 def _hmm(inputs: Inputs, path: str) -> Result:
     order, starts = by_qid(inputs.rows, qids_of(inputs.rows), warn)
-    tags = inputs.model.tag(inputs.X[order], starts, None)
+    tags = inputs.fit.model.tag(inputs.X[order], starts, None)
     errors = np.add.reduceat(1.0 * (tags != inputs.y[order]), starts[:-1])
     report = [*_report(errors), f"Average loss per word: {errors.sum() / len(tags):.4f}"]
     return map(str, tags[np.argsort(order)].tolist()), report
 
 
 def _rank(inputs: Inputs, path: str) -> Result:
-    scores = function_of(replace(inputs.fit, model=inputs.model)).values(inputs.X, None).ravel()
+    scores = function_of(inputs.fit).values(inputs.X, None).ravel()
     swapped, tied, pairs = count_swaps(np.nan_to_num(inputs.y), scores, qids_of(inputs.rows))
     shares = (swapped + tied) / np.maximum(pairs, 1)
     report = [
@@ -70,6 +84,7 @@ def _rank(inputs: Inputs, path: str) -> Result:
 
 
 _CLASSIFIERS = {
+    "svm_classify": _svmlight,
     "svm_multiclass_classify": _multiclass,
     "svm_hmm_classify": _hmm,
     "svm_rank_classify": _rank,

@@ -12,13 +12,14 @@ import numpy as np
 
 from maxmargin._core.errors import InputError, SettingError
 from maxmargin._core.progress import progress
-from maxmargin._core.registry import train
+from maxmargin._core.registry import Task, train
 from maxmargin._core.rows import Indices
 from maxmargin.cli.messages import Narrator, require_writable, say
 from maxmargin.cli.old.flags import Arguments
-from maxmargin.cli.old.folds import label_order
-from maxmargin.io.foreign import KERNELS
-from maxmargin.io.sparse_text import Rows
+from maxmargin.cli.old.validation import label_order
+from maxmargin.io.data.sparse_text import Rows, read_rows
+from maxmargin.io.models.shared import gamma_flag
+from maxmargin.kernels.functions import kernel_of_code
 
 
 def model_path(arguments: Arguments) -> str:
@@ -41,7 +42,15 @@ def flags_named(letters: dict[str, str]) -> Iterator[None]:
         ) from None
 
 
+def labels_for(task: Task, rows: Rows, cure: str) -> Any:
+    """`cure` is for labels that cannot name classes. A one-class machine needs no labels."""
+    if task is Task.CLASSIFICATION:
+        return rows.classes(cure)
+    return rows.targets(required=task is not Task.NOVELTY)
+
+
 def known_weights(weights: dict[int, float], y: Indices) -> dict[int, float] | None:
+    """Those of -w whose class is in the data."""
     present = {label: weight for label, weight in weights.items() if label in y}
     for label in weights.keys() - present.keys():
         say(f"WARNING: class label {label} specified in weight is not found")
@@ -49,7 +58,7 @@ def known_weights(weights: dict[int, float], y: Indices) -> dict[int, float] | N
 
 
 def fit_rows(
-    settings: Any, X: Any, y: Any, weights: Any, base: int, shown: bool = False, **options: Any
+    settings: Any, X: Any, y: Any, weights: Any, shown: bool = False, base: int = 1, **options: Any
 ) -> Any:
     """Train, with ties settled by the order in which the labels first appear."""
     if getattr(settings, "class_weight", None):  # A fold may lack a class.
@@ -63,17 +72,21 @@ def fit_rows(
     return replace(fit, index_base=base)
 
 
-def require_base_one(rows: Rows, tool: str) -> None:
+def read_from_one(path: str, tool: str) -> Rows:
+    """Read the data for a tool that has no feature 0."""
+    rows = read_rows(path)
     if rows.index_base == 0:
         first = np.searchsorted(rows.X.indptr, rows.X.indices.argmin(), side="right") - 1
         raise InputError(
             f"{rows.name}, line {rows.lines[first]}: {tool}'s models number features from 1, and "
             "this row has a feature 0. maxmargin convert renumbers a file."
         )
+    return rows
 
 
 def svmlight_kernel(flags: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     """The settings of the kernel, and the letters of their flags."""
-    letters = {"gamma": "g" if flags["t"] == 2 else "s", "degree": "d", "coef0": "r"}
+    kernel = kernel_of_code(flags["t"])
+    letters = {"gamma": gamma_flag(kernel), "degree": "d", "coef0": "r"}
     values = {name: flags[letter] for name, letter in letters.items()}
-    return values | {"kernel": KERNELS[flags["t"]]}, letters
+    return values | {"kernel": kernel.name}, letters
