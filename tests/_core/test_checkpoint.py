@@ -21,7 +21,7 @@ from maxmargin import (
 from maxmargin._core import checkpoint
 from maxmargin._core import progress as monitor
 from maxmargin.search import train as table
-from tests.io.test_native import FROZEN, rewrite
+from tests._core.test_model_file import FROZEN, rewrite
 from tests.oracles import blobs, gram
 
 X, Y = blobs(900)

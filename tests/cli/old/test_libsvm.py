@@ -11,7 +11,7 @@ from sklearn import svm
 from sklearn.datasets import dump_svmlight_file
 
 import maxmargin
-from tests.io.test_tables import mutations
+from tests.io.data.test_table import mutations
 from tests.oracles import blobs, gram
 
 needs_originals = pytest.mark.skipif(

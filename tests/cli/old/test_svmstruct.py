@@ -8,7 +8,7 @@ from sklearn.datasets import dump_svmlight_file
 
 import maxmargin
 from maxmargin import Multiclass, MultilabelSVM, RankSVM, SequenceSVM, StructuredSVM, load
-from tests.cli.test_svmlight import assert_reported
+from tests.cli.old.test_svmlight import assert_reported
 from tests.oracles import DATA, blobs
 from tests.structured.cases import COSTS, label_sets, sequences
 from tests.structured.oracle import Classes, Tags, minimum, objective

@@ -12,7 +12,7 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from maxmargin import load_data
 from maxmargin.io import streams
-from maxmargin.io.sparse_text import parse, read_rows
+from maxmargin.io.data.sparse_text import parse, read_rows
 
 CLEAN = "+1 1:0.5 3:-2e-3\n-1\n2 2:7 3:.25\n"
 

@@ -15,7 +15,7 @@ from maxmargin import (
     load,
     save,
 )
-from tests.io.test_native import FROZEN, rewrite
+from tests._core.test_model_file import FROZEN, rewrite
 from tests.oracles import blobs
 from tests.structured.cases import COSTS, label_sets, sequences
 
