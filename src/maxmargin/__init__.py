@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from maxmargin import analysis, losses, schedules, svm
     from maxmargin import plot as plot
     from maxmargin.io.data import load_data
-    from maxmargin.io.storage import load, save
+    from maxmargin.io.models import load, save
     from maxmargin.linear.estimators import (
         LinearClassifier,
         LinearSVC,
@@ -67,7 +67,7 @@ _HOMES = {
         "ranking.estimators": "RankSVM",
         "ranking.metrics": "ndcg pairwise_accuracy",
         "search.estimators": "SVCCV SVRCV",
-        "io.storage": "load save",
+        "io.models": "load save",
         "io.data": "load_data",
     }.items()
     for name in names.split()

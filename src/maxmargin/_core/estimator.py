@@ -200,7 +200,7 @@ class Estimator(BaseEstimator, metaclass=PublicClass):
         X = normal_matrix(check_array(X, **CHECKS))
         if X.shape[1] == fit.shape[1]:
             return fit.model, X
-        return load("io.alignment.at_one_width")(fit, X, Warner.warn)  # type: ignore[no-any-return]
+        return load("io.data.alignment.at_one_width")(fit, X, Warner.warn)  # type: ignore[no-any-return]
 
     def _prepared(self, X: Any) -> Any:
         """A frame gets all the steps of the command line's training; a matrix, its scaling."""

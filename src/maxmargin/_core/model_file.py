@@ -116,7 +116,7 @@ def _decode(declared: type[Settings], header: Header, arrays: Checked, *user_obj
         require(len(set(precedence)) == len(precedence), "its order of classes repeats one")
         model = replace(model, precedence=precedence)
     if header["version"] > 1:
-        others["preparation"] = load("io.preparation.Preparation").restore(header, arrays)
+        others["preparation"] = load("io.data.preparation.Preparation").restore(header, arrays)
     return fit_class(
         model,
         settings,

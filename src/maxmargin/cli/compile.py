@@ -11,7 +11,7 @@ from maxmargin._core.registry import settings_of, train
 from maxmargin._core.rows import row_hashes
 from maxmargin.analysis import held_out
 from maxmargin.cli.messages import say
-from maxmargin.io.sparse_text import parse
+from maxmargin.io.data.sparse_text import parse
 from maxmargin.linear.parameters import JOINT_HINGES
 from maxmargin.svm.parameters import SVCSettings
 

@@ -14,8 +14,10 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.files import replacing
 from maxmargin._core.fit import Fit
 from maxmargin.cli.messages import layout_of, require_writable, say
-from maxmargin.io import arrays, data, models
-from maxmargin.io.sparse_text import Rows, pair_texts, row_texts, shortest
+from maxmargin.io import data, models
+from maxmargin.io.data import arrays
+from maxmargin.io.data.dataset import Dataset, for_training
+from maxmargin.io.data.sparse_text import Rows, pair_texts, row_texts, shortest
 from maxmargin.io.streams import open_source, suffix, write_lines
 
 _TABLES = ("csv", "tsv", "npz", "parquet")
@@ -41,7 +43,7 @@ def run(options: Namespace) -> None:
     has_labels = (
         content.counts.any() if isinstance(content, Rows) else getattr(content, "y", 0) is not None
     )
-    dataset = data.for_training(
+    dataset = for_training(
         content, say, options.label, options.ignore, options.categorical, labelled=bool(has_labels)
     )
     if isinstance(content, Rows) and ((content.qids >= 0).any() or dataset.weights is not None):
@@ -65,7 +67,7 @@ def _write_sparse(path: str, starts: Any, pairs: Iterator[str]) -> None:
     write_lines(path, lines, packed=True)
 
 
-def _write_data(dataset: data.Dataset, path: str, target: str) -> None:
+def _write_data(dataset: Dataset, path: str, target: str) -> None:
     X, y, steps = dataset.X, dataset.y, dataset.preparation
     if target == "npz":
         with replacing(path) as file:

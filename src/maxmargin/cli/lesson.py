@@ -8,19 +8,12 @@ import numpy as np
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Matrix, stacked
 from maxmargin.cli.messages import layout_of, warn
-from maxmargin.io.alignment import Aligned, Shape, align
-from maxmargin.io.data import (
-    Dataset,
-    by_qid,
-    for_training,
-    label_sets,
-    qid_column,
-    qids_of,
-    read_any,
-    weights_of,
-)
-from maxmargin.io.preparation import Preparation, Say
-from maxmargin.io.sparse_text import Rows, joined, unfit_for_classes
+from maxmargin.io.data import read_any
+from maxmargin.io.data.alignment import Aligned, Shape, align
+from maxmargin.io.data.dataset import Dataset, for_training
+from maxmargin.io.data.labels import by_qid, label_sets, qid_column, qids_of, weights_of
+from maxmargin.io.data.preparation import Preparation, Say
+from maxmargin.io.data.sparse_text import Rows, joined, unfit_for_classes
 from maxmargin.structured.inputs import indicator_matrix
 
 _NUMERIC = ("svr", "nusvr", "linearsvr", "rank")

@@ -10,7 +10,7 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.files import require_writable_folder
 from maxmargin._core.fit import Fit
 from maxmargin._core.progress import Listener
-from maxmargin.io.delimited import Layout
+from maxmargin.io.data.delimited import Layout
 from maxmargin.svm.model import KernelFit
 
 

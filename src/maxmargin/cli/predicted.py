@@ -12,10 +12,11 @@ from maxmargin._core.progress import progress
 from maxmargin._core.rows import Matrix, normal_matrix
 from maxmargin.cli import scores
 from maxmargin.cli.messages import layout_of
-from maxmargin.io.alignment import Shape, align, for_model
-from maxmargin.io.data import by_qid, label_sets, qids_of, read_any
-from maxmargin.io.preparation import Say
-from maxmargin.io.sparse_text import Rows, shortest
+from maxmargin.io.data import read_any
+from maxmargin.io.data.alignment import Shape, align, for_model
+from maxmargin.io.data.labels import by_qid, label_sets, qids_of
+from maxmargin.io.data.preparation import Say
+from maxmargin.io.data.sparse_text import Rows, shortest
 
 _BATCH = 16_384  # rows between steps of the progress bar
 

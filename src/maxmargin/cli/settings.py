@@ -9,8 +9,8 @@ import numpy as np
 from maxmargin._core.errors import InputError
 from maxmargin._core.registry import kinds, settings_of
 from maxmargin.cli.messages import warn
-from maxmargin.io.delimited import Layout, read_table
-from maxmargin.io.preparation import Say
+from maxmargin.io.data.delimited import Layout, read_table
+from maxmargin.io.data.preparation import Say
 from maxmargin.io.streams import open_source
 from maxmargin.linear.schedules import BoldDriver, InverseTime, OnPlateau
 from maxmargin.structured.structures.interface import Multiclass

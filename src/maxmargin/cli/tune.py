@@ -14,7 +14,7 @@ from maxmargin.cli.lesson import Lesson, read_lesson
 from maxmargin.cli.messages import Narrator, require_writable, say, warn
 from maxmargin.cli.settings import settings_from, suited
 from maxmargin.cli.train import shows_progress, train_and_save
-from maxmargin.io.preparation import Say
+from maxmargin.io.data.preparation import Say
 from maxmargin.search.grid import edge_warning, grid_of
 from maxmargin.search.path import SCORE, Fold, Study
 from maxmargin.search.scores import usual_score

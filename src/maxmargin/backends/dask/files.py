@@ -7,8 +7,9 @@ from distributed import Client
 
 from maxmargin._core.errors import InputError
 from maxmargin.backends.dask import parquet, text
-from maxmargin.io.data import Dataset, for_training, is_sparse_text
-from maxmargin.io.preparation import Say
+from maxmargin.io.data import is_sparse_text
+from maxmargin.io.data.dataset import Dataset, for_training
+from maxmargin.io.data.preparation import Say
 from maxmargin.io.streams import open_source, suffix
 
 

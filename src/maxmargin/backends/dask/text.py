@@ -13,7 +13,7 @@ from distributed import Client
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Matrix
 from maxmargin.backends.dask.sharded import explained, spread
-from maxmargin.io.sparse_text import Rows, parse, read_rows, require_rows
+from maxmargin.io.data.sparse_text import Rows, parse, read_rows, require_rows
 from maxmargin.io.streams import Source
 
 _PART_BYTES = 64 * 2**20

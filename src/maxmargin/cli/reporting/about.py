@@ -6,7 +6,7 @@ from maxmargin._core.fit import Fit
 from maxmargin.cli.messages import certificate
 from maxmargin.cli.reporting.blocks import Block, Facts, Section, counted, listed
 from maxmargin.cli.reporting.classes import names_of
-from maxmargin.io.alignment import Shape
+from maxmargin.io.data.alignment import Shape
 from maxmargin.svm.model import KernelFit
 
 MACHINES = {

@@ -10,7 +10,7 @@ from maxmargin._core.fit import Fit
 from maxmargin._core.rows import Indices
 from maxmargin.cli.messages import warn
 from maxmargin.cli.predicted import predict_file
-from maxmargin.io.data import Arrays
+from maxmargin.io.data.arrays import Arrays
 from maxmargin.io.models import read_model
 from maxmargin.io.streams import display_name
 

@@ -11,7 +11,7 @@ from maxmargin.cli.reporting import blocks, charts, classes
 from maxmargin.cli.reporting.blocks import Block, Section, Tiles, amount, counted, share
 from maxmargin.cli.reporting.case import Case
 from maxmargin.cli.reporting.margins import Study
-from maxmargin.io.data import label_sets
+from maxmargin.io.data.labels import label_sets
 from maxmargin.plot.regression import REGRESSORS, half_width
 from maxmargin.ranking.metrics import count_swaps
 

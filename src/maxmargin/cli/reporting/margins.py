@@ -12,8 +12,8 @@ from maxmargin.cli.reporting import blocks, charts
 from maxmargin.cli.reporting.blocks import Block, Findings, Section
 from maxmargin.cli.reporting.case import Case
 from maxmargin.cli.reporting.classes import guesses_of, names_of
-from maxmargin.io.data import Arrays
-from maxmargin.io.sparse_text import Rows
+from maxmargin.io.data.arrays import Arrays
+from maxmargin.io.data.sparse_text import Rows
 from maxmargin.plot.distribution import wanted_lead
 from maxmargin.svm.model import KernelFit
 
