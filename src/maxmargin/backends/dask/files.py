@@ -14,9 +14,10 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Matrix
 from maxmargin.backends.dask import parquet
 from maxmargin.backends.dask.sharded import explained, spread
-from maxmargin.io.data import Dataset, for_training, is_sparse_text
-from maxmargin.io.preparation import Say
-from maxmargin.io.sparse_text import Rows, parse, read_rows, require_rows
+from maxmargin.io.data import is_sparse_text
+from maxmargin.io.data.dataset import Dataset, for_training
+from maxmargin.io.data.preparation import Say
+from maxmargin.io.data.sparse_text import Rows, parse, read_rows, require_rows
 from maxmargin.io.streams import Source, open_source, suffix
 
 _PART_BYTES = 64 * 2**20
