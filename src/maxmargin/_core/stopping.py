@@ -66,8 +66,7 @@ class Status(Enum):
     DIVERGED = "diverged"
 
 
-_RESOLUTION = 1e-13  # the smallest relative gap that float64 can show
-_PATIENCE = 50  # steps in which neither end moves
+RESOLUTION = 1e-13  # the smallest relative gap that float64 can show
 
 
 class GapTracker:
@@ -76,9 +75,12 @@ class GapTracker:
     The optimum lies between `bound` and `objective`. It is never negative.
     """
 
+    patience = 50
+    """The steps in which neither end moves, after which the solve has stalled."""
+
     def __init__(self, start: Floats, limits: Limits, observer: Observer | None) -> None:
         self._limits, self._observer = limits, observer
-        self.tol = max(limits.tol, _RESOLUTION)
+        self.tol = max(limits.tol, RESOLUTION)
         self.point, self.objective, self.bound = start.copy(), math.inf, 0.0
         self.steps = self._last_gain = 0
         self.status = Status.STALLED
@@ -103,15 +105,19 @@ class GapTracker:
     def is_over(self) -> bool:
         """Count a step. If it is the last, `status` says why."""
         self.steps += 1
-        if self.gap <= self.tol:
+        return self._stops(self.gap <= self.tol)
+
+    def _stops(self, has_converged: bool) -> bool:
+        if has_converged:
             self.status = Status.CONVERGED
         elif self.steps >= self._limits.max_steps:
             self.status = Status.MAX_ITER
         elif self.is_late:
             self.status = Status.MAX_TIME
-        elif self.steps - self._last_gain <= _PATIENCE:
+        elif self.steps - self._last_gain <= self.patience:
             if self._observer:
-                share = math.log(self.gap) / math.log(min(self.tol, 0.5))
-                self._observer(0.99 * share, self.gap, self.steps)
+                gap = min(max(self.gap, self.tol), 1.0)
+                share = math.log(gap) / math.log(min(self.tol, 0.5))
+                self._observer(0.99 * share, gap, self.steps)
             return False
         return True
