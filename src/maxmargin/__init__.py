@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         LinearSVC,
         LinearSVR,
         LogisticRegression,
+        l1_min_c,
     )
     from maxmargin.ranking.estimators import RankSVM
     from maxmargin.ranking.metrics import ndcg, pairwise_accuracy
@@ -45,6 +46,7 @@ __all__ = [
     "TransductiveSVC",
     "analysis",
     "check_structure",
+    "l1_min_c",
     "load",
     "load_data",
     "losses",
@@ -60,7 +62,7 @@ _HOMES = {
     name: module
     for module, names in {
         "svm.estimators": "SVC NuSVC SVR NuSVR OneClassSVM TransductiveSVC",
-        "linear.estimators": "LinearSVC LinearSVR LogisticRegression LinearClassifier",
+        "linear.estimators": "LinearSVC LinearSVR LogisticRegression LinearClassifier l1_min_c",
         "structured.estimators": "StructuredSVM SequenceSVM MultilabelSVM",
         "structured.structures.checking": "check_structure",
         "structured.structures.interface": "Structure Multiclass",

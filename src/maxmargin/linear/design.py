@@ -1,4 +1,4 @@
-"""The rows of a linear problem, as its solvers see them: products with weights, and back."""
+"""The design matrix of a linear problem. Solvers reach X only through its products."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from maxmargin._core.outputs import is_zero, row, score, spare, spares, spread, 
 from maxmargin._core.rows import Floats, Indices, Matrix, compiled_form, entry, length
 from maxmargin._core.scalars import plus
 from maxmargin._core.threads import LONGEST_CALL, WORTH_A_THREAD, ThreadPool
-from maxmargin.linear.losses.bulk import bent
+from maxmargin.linear.losses.interface import multiply_by_hessian
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +53,7 @@ class Design:
         return 10 + (self.stored + 8) * (1 + outputs / (8 if self.is_dense else 4))
 
     def scores(self, weights: Floats) -> Floats:
+        """``X @ weights``."""
         out = zeros(len(self.index), _outputs(weights))
         self.sweep(
             lambda part, _: _scores(self.X, self.index[part], self.bias, weights, out[part]),
@@ -60,33 +61,31 @@ class Design:
         )
         return out
 
-    def add_image(self, factors: Floats, out: Floats) -> None:
+    def add_transposed(self, factors: Floats, out: Floats) -> None:
         """``out += X.T @ factors``. A row whose factors are 0 is not read."""
-        self.sweep(
-            lambda part, total: _add_image(
-                self.X, self.index[part], self.bias, factors[part], total
-            ),
-            self.row_cost(_outputs(out)) * _share_in_use(factors),
-            out,
-        )
+        self._accumulate(_add_transposed, factors, out, _share_in_use(factors))
 
-    def add_curvature(self, bends: Floats, direction: Floats, out: Floats) -> None:
+    def add_squares(self, factors: Floats, out: Floats) -> None:
+        """``out += (X * X).T @ factors``."""
+        self._accumulate(_add_squares, factors, out, 1.0)
+
+    def add_hessian_product(self, curvatures: Floats, direction: Floats, out: Floats) -> None:
         """Add the product of the loss's Hessian with `direction`."""
         self.sweep(
-            lambda part, total: _add_curvature(
-                self.X, self.index[part], self.bias, bends[part], direction, total, spares(out)
+            lambda part, total: _add_hessian_product(
+                self.X, self.index[part], self.bias, curvatures[part], direction, total, spares(out)
             ),
             1.5 * self.row_cost(_outputs(out)),
             out,
         )
 
-    def add_squares(self, factors: Floats, out: Floats) -> None:
-        """``out += (X * X).T @ factors``."""
+    def _accumulate(
+        self, loop: Callable[..., None], by_row: Floats, out: Floats, passes: float
+    ) -> None:
+        """Run a compiled loop that adds to `out`, and costs this many `passes` over the rows."""
         self.sweep(
-            lambda part, total: _add_squares(
-                self.X, self.index[part], self.bias, factors[part], total
-            ),
-            self.row_cost(_outputs(out)),
+            lambda part, total: loop(self.X, self.index[part], self.bias, by_row[part], total),
+            passes * self.row_cost(_outputs(out)),
             out,
         )
 
@@ -144,18 +143,18 @@ def _scores(X: Any, index: Indices, bias: float, weights: Floats, out: Floats) -
 
 
 @jit
-def _add_image(X: Any, index: Indices, bias: float, factors: Floats, out: Floats) -> None:
+def _add_transposed(X: Any, index: Indices, bias: float, factors: Floats, out: Floats) -> None:
     for r in range(len(index)):
         if not is_zero(row(factors, r)):
             spread(X, index[r], bias, row(factors, r), out)
 
 
 @jit
-def _add_curvature(
+def _add_hessian_product(
     X: Any,
     index: Indices,
     bias: float,
-    bends: Floats,
+    curvatures: Floats,
     direction: Floats,
     out: Floats,
     memory: Floats,
@@ -163,7 +162,7 @@ def _add_curvature(
     change = spare(out, memory, 0)
     for r in range(len(index)):
         score(X, index[r], bias, direction, change)
-        bent(row(bends, r), change)
+        multiply_by_hessian(row(curvatures, r), change)
         spread(X, index[r], bias, change, out)
 
 

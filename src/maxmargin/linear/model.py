@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from maxmargin._core.archive import Arrays, Checked, Header, encode_classes, require
 from maxmargin._core.errors import InputError
 from maxmargin._core.fit import Fit
+from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats, Indices, Matrix
 from maxmargin._core.stopping import Status
 from maxmargin.linear.parameters import LinearSettings
+from maxmargin.linear.schedules import Epoch
 
 _CHUNK = 2**20  # values of X that are widened to float64 at a time
 
@@ -24,7 +26,7 @@ class LinearModel:
     """Outputs × features; dense or sparse."""
     intercept: Floats
     classes: NDArray[Any] | None = None
-    """None in regression. With one output, a positive score speaks for the second class."""
+    """None in regression. With one output, a positive score predicts the second class."""
     link: str | None = None
     """From scores to probabilities: "softmax", or "logistic" for each class against the rest."""
     precedence: Indices | None = None
@@ -63,8 +65,8 @@ class LinearModel:
         if values.shape[1] > 1:
             return np.asarray(self.classes[order[values[:, order].argmax(axis=1)]])
         at_zero = 0 if self.precedence is None else order[1]
-        winners = np.where(values == 0, at_zero, values > 0).ravel()
-        return np.asarray(self.classes[winners])
+        codes = np.where(values == 0, at_zero, values > 0).ravel()
+        return np.asarray(self.classes[codes])
 
     def log_probabilities(self, X: Matrix) -> Floats:
         values = self.values(X)
@@ -79,9 +81,6 @@ class LinearModel:
         return np.asarray(np.exp(self.log_probabilities(X)))
 
 
-Record: TypeAlias = dict[str, Any]
-"""Of one epoch of gradient descent."""
-
 _FIELDS = ("learning_rate", "undone", "objective", "loss", "accuracy", "val_loss", "val_accuracy")
 
 
@@ -89,8 +88,8 @@ _FIELDS = ("learning_rate", "undone", "objective", "loss", "accuracy", "val_loss
 class LinearFit(Fit):
     model: LinearModel
     settings: LinearSettings
-    history: tuple[Record, ...] = ()
-    resumes: tuple[Any, ...] = ()
+    history: tuple[Epoch, ...] = ()
+    duals: tuple[Any, ...] = ()
     """The dual solutions, for a warm start. They are never stored."""
 
     section = "linear"
@@ -132,25 +131,22 @@ class LinearFit(Fit):
     ) -> tuple[LinearModel, int, dict[str, Any]]:
         intercept = arrays.floats("intercept", None).astype(np.float64)
         coef = np.asarray(arrays.floats("coef", len(intercept), header["shape"][1]), np.float64)
-        classes = arrays.classes(header) if hasattr(settings, "class_weight") else None
+        classes = arrays.classes(header) if settings.kind.task is Task.CLASSIFICATION else None
         count = 1 if classes is None else len(classes)
         outputs = 1 if count == 2 and not settings.scores_both_classes else count
         require(len(intercept) == outputs, "its classes do not fit its outputs")
         require(header["link"] in (None, "logistic", "softmax"), "its link is unknown")
         problems = 1 if settings.objective(1.0, count).is_joint else outputs
-        return (
-            LinearModel(coef, intercept, classes, header["link"]),
-            problems,
-            {"history": _history(arrays)},
-        )
+        model = LinearModel(coef, intercept, classes, header["link"])
+        return model, problems, {"history": _history(arrays)}
 
 
-def _history(arrays: Checked) -> tuple[Record, ...]:
+def _history(arrays: Checked) -> tuple[Epoch, ...]:
     if "history" not in arrays.arrays:
         return ()
     table = arrays.floats("history", None, len(_FIELDS), finite=False)
     require(np.isfinite(table[:, :2]).all(), "its history lacks a learning rate")
-    records: list[Record] = []
+    records: list[Epoch] = []
     for epoch, line in enumerate(table.tolist(), 1):
         values = dict(zip(_FIELDS, line, strict=True))
         if math.isnan(values["val_accuracy"]):

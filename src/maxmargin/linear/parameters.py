@@ -49,6 +49,11 @@ class Objective(NamedTuple):
     def is_joint(self) -> bool:
         return self.loss in (*JOINT_HINGES, "softmax")
 
+    @property
+    def link(self) -> str | None:
+        """How scores become probabilities, if they do: see `LinearModel`."""
+        return self.loss if self.loss in ("logistic", "softmax") else None
+
 
 _DUAL = parameter(
     "auto",
@@ -91,13 +96,15 @@ class LinearSettings(Settings):
         return "A cluster cannot train with an L1 penalty" * bool(self.objective(1.0, 2).lasso)
 
     def objective(self, total_weight: float, classes: int) -> Objective:
+        """What these settings minimise, on rows of this total weight with this many classes."""
         raise NotImplementedError
 
-    def doubts(self) -> str:
+    def ignored_settings(self) -> str:
         """A warning about settings that have no effect, or ""."""
         return ""
 
     def _intercept(self, penalised: bool, scaling: float) -> tuple[float, bool]:
+        """The `bias` and `free_intercept` of an `Objective`."""
         if not self.fit_intercept:
             return 0.0, False
         return (float(scaling), False) if penalised else (1.0, True)
@@ -130,7 +137,7 @@ class LinearSVCSettings(LinearSettings):
         lasso = float(self.penalty == "l1")
         return Objective(self.loss, self.C, *intercept, 1 - lasso, lasso)
 
-    def doubts(self) -> str:
+    def ignored_settings(self) -> str:
         is_ignored = self.multi_class != "ovr" and self.penalty == "l1"
         return f"penalty='l1' has no effect with multi_class={self.multi_class!r}." * is_ignored
 
@@ -179,9 +186,8 @@ class LogisticSettings(LinearSettings):
     def objective(self, total_weight: float, classes: int) -> Objective:
         is_liblinear = self.solver == "liblinear"
         loss = "logistic" if is_liblinear or classes == 2 else "softmax"
-        intercept = self._intercept(
-            is_liblinear and self.penalize_intercept is not False, self.intercept_scaling
-        )
+        is_penalised = is_liblinear and self.penalize_intercept is not False
+        intercept = self._intercept(is_penalised, self.intercept_scaling)
         if self.penalty is None or math.isinf(self.C):
             return Objective(loss, 1.0, *intercept, 0.0)
         if self.penalty == "elasticnet" and self.l1_ratio is None:
@@ -189,7 +195,7 @@ class LogisticSettings(LinearSettings):
         lasso = {"l1": 1.0, "l2": 0.0}.get(self.penalty, float(self.l1_ratio or 0))
         return Objective(loss, self.C, *intercept, 1 - lasso, lasso)
 
-    def doubts(self) -> str:
+    def ignored_settings(self) -> str:
         if self.penalty is None and (self.C not in (1, math.inf) or self.l1_ratio):
             return "Setting penalty=None will ignore the C and l1_ratio parameters."
         if self.penalty in ("l1", "l2") and self.l1_ratio not in (None, 0, self.penalty == "l1"):
@@ -242,7 +248,7 @@ class LinearClassifierSettings(LinearSettings):
 
     @property
     def trainer(self) -> Callable[..., Any]:
-        return load("linear.train_sgd.train") if self.solver == "sgd" else super().trainer
+        return load("linear.train.train_sgd") if self.solver == "sgd" else super().trainer
 
     def cluster_obstacle(self) -> str:
         return "A cluster cannot train by gradient descent" * (self.solver == "sgd")

@@ -1,13 +1,16 @@
-"""The problem of every linear model, and the certificate of a solution.
+"""The problem of every linear model, its dual, and the certificate of a solution.
 
     minimise over W    Σᵢ costᵢ · ℓᵢ(xᵢW)  +  ridge · ‖W‖² / 2  +  lasso · ‖W‖₁
 
-A free intercept is a last row of W that the penalty leaves out. Any pulls α that the loss allows
-give a lower bound through their *image* U = Σᵢ costᵢ xᵢᵀαᵢ:
+A free intercept is a last row of W that the penalty leaves out.
+
+Each row has dual variables αᵢ, one for each output: see `losses.interface`. Their *dual weights*
+are U = Σᵢ costᵢ xᵢᵀαᵢ. By Fenchel duality, any feasible α gives the lower bound
 
     Σᵢ costᵢ · dualᵢ(αᵢ)  −  ‖max(|U| − lasso, 0)‖² / (2 ridge)
 
-provided that the row of U for a free intercept is 0. Without a lasso, W = U / ridge at the optimum.
+A free intercept adds the constraint Σᵢ costᵢ αᵢ = 0, which says that its row of U is 0. Without a
+lasso, W = U / ridge at the optimum.
 """
 
 import math
@@ -16,22 +19,21 @@ from functools import cached_property
 
 import numpy as np
 
+from maxmargin._core.jit import jit
 from maxmargin._core.outputs import zeros
 from maxmargin._core.rows import Floats, Indices
 from maxmargin.linear.design import Design
-from maxmargin.linear.losses.bulk import total_dual, total_value
-from maxmargin.linear.losses.interface import Loss
-from maxmargin.linear.solver.balance import balanced
+from maxmargin.linear.losses.interface import Loss, total_dual, total_value
 
 
 @dataclass
 class State:
-    """A primal and a dual point. Solvers keep `scores` and `image` in step with them."""
+    """A primal and a dual point. Solvers keep `scores` and `dual_weights` in step with them."""
 
     weights: Floats
     scores: Floats
     alpha: Floats
-    image: Floats
+    dual_weights: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,7 @@ class Problem:
         return replace(self, design=self.design.take(rows), loss=loss, cost=self.cost[rows])
 
     def origin(self) -> State:
+        """W = 0 and α = 0."""
         sizes = (self.design.width, len(self.cost), len(self.cost), self.design.width)
         return State(*(zeros(size, self.loss.outputs) for size in sizes))
 
@@ -68,10 +71,10 @@ class Problem:
         return float(np.average(self.design.take(sample).norms(), weights=self.cost[sample])) or 1.0
 
     def penalised(self, weights: Floats) -> Floats:
-        """The rows that the penalty covers."""
+        """The rows of the weights that the penalty covers."""
         return weights[:-1] if self.free_intercept else weights
 
-    def ridged(self, weights: Floats) -> Floats:
+    def ridge_gradient(self, weights: Floats) -> Floats:
         """The gradient of the ridge term."""
         out = self.ridge * weights
         if self.free_intercept:
@@ -79,6 +82,7 @@ class Problem:
         return out
 
     def weighted(self, alpha: Floats) -> Floats:
+        """cost · α."""
         return np.asarray(alpha * (self.cost if alpha.ndim == 1 else self.cost[:, np.newaxis]))
 
     def penalty(self, weights: Floats) -> float:
@@ -89,17 +93,18 @@ class Problem:
     def primal(self, weights: Floats, scores: Floats) -> float:
         return total_value(self.loss, self.cost, scores) + self.penalty(weights)
 
-    def dual(self, alpha: Floats, image: Floats) -> float:
-        """The lower bound, if the pulls leave a free intercept at rest."""
+    def dual(self, alpha: Floats, dual_weights: Floats) -> float:
+        """The lower bound, if α meets a free intercept's constraint."""
         if not self.is_penalised:
             return -math.inf
-        image = self.penalised(image)
+        dual_weights = self.penalised(dual_weights)
         if not self.lasso:
-            return self._dual(alpha, image)
-        # Pulls short enough for the lasso alone to hold them are the better bound far from the end.
-        short = self._dual(alpha * (self.lasso / max(np.abs(image).max(), self.lasso)), image[:0])
-        excess = np.maximum(np.abs(image) - self.lasso, 0)
-        return max(short, self._dual(alpha, excess)) if self.ridge else short
+            return self._dual(alpha, dual_weights)
+        # Far from the optimum, the better bound comes from scaling α down until |U| ≤ lasso.
+        factor = self.lasso / max(np.abs(dual_weights).max(), self.lasso)
+        scaled = self._dual(alpha * factor, dual_weights[:0])
+        excess = np.maximum(np.abs(dual_weights) - self.lasso, 0)
+        return max(scaled, self._dual(alpha, excess)) if self.ridge else scaled
 
     def _dual(self, alpha: Floats, excess: Floats) -> float:
         squares = float(np.vdot(excess, excess))
@@ -107,18 +112,85 @@ class Problem:
 
     def estimate(self, state: State) -> float:
         """The bound if the intercept were fixed where it is. It costs no pass over X."""
-        value = self.dual(state.alpha, state.image)
-        return value - self.free_intercept * float(np.vdot(state.weights[-1], state.image[-1]))
+        intercept_term = float(np.vdot(state.weights[-1], state.dual_weights[-1]))
+        return self.dual(state.alpha, state.dual_weights) - self.free_intercept * intercept_term
 
     def feasible(self, state: State) -> tuple[Floats, Floats]:
-        """Pulls near the state's that leave a free intercept at rest, and their image."""
-        alpha = balanced(self.loss, self.cost, state.alpha) if self.free_intercept else state.alpha
+        """An α near the state's that meets a free intercept's constraint, and its dual weights."""
+        alpha = state.alpha
+        if self.free_intercept:
+            alpha = with_zero_sum(self.loss, self.cost, alpha)
         if alpha is state.alpha:
-            return alpha, state.image
-        image = state.image.copy()
-        self.design.add_image(self.weighted(alpha - state.alpha), image)
-        return alpha, image
+            return alpha, state.dual_weights
+        dual_weights = state.dual_weights.copy()
+        self.design.add_transposed(self.weighted(alpha - state.alpha), dual_weights)
+        return alpha, dual_weights
 
     def bound(self, state: State) -> float:
         """No weights have a lower objective than this."""
         return self.dual(*self.feasible(state))
+
+
+def with_zero_sum(loss: Loss, cost: Floats, alpha: Floats) -> Floats:
+    """α with some entries scaled down, which keeps it feasible, so that Σ cost · α = 0.
+
+    A vector that already has that sum is returned as the same array.
+    """
+    if alpha.ndim == 1:
+        excess, size = float(cost @ alpha), float(cost @ np.abs(alpha))
+        if abs(excess) <= 1e-15 * size:
+            return alpha
+        share = (size - abs(excess)) / (size + abs(excess))
+        return np.where((alpha > 0) == (excess > 0), alpha * share, alpha)
+
+    # Read −Σ cost · αₖ over the rows of class y as a flow from y to k in a graph of the classes.
+    # The sum is 0 when as much flows into each class as out of it.
+    classes, own = loss.outputs, loss.targets
+    flows = np.zeros((classes, classes))
+    _add_flows(own, cost, alpha, flows)
+    kept, shares = flows.copy(), np.zeros((classes, alpha.shape[1]))
+    excess = flows.sum(axis=1) - flows.sum(axis=0)
+    buffers = np.empty(classes), np.empty(classes, np.int64), np.empty(classes, bool)
+    _cancel_excess(kept, excess, *buffers)
+    np.divide(kept, flows, out=shares[:, :classes], where=flows > 0)
+    scaled = alpha * shares[own]
+    scaled[np.arange(len(own)), own] = -scaled.sum(axis=1)
+    return np.asarray(scaled)
+
+
+@jit
+def _add_flows(own: Indices, cost: Floats, alpha: Floats, flows: Floats) -> None:
+    for i in range(len(own)):
+        for k in range(len(flows)):
+            flows[own[i], k] -= cost[i] * alpha[i, k] if k != own[i] else 0.0
+
+
+@jit
+def _cancel_excess(
+    flows: Floats, excess: Floats, widths: Floats, before: Indices, seen: Floats
+) -> None:
+    """Remove flow along the widest paths from classes with an excess to those with a deficit."""
+    classes = len(excess)
+    for source in range(classes):
+        while excess[source] > 0:
+            for k in range(classes):
+                widths[k], seen[k] = 0.0, False
+            node, widths[source] = source, excess[source]
+            while node >= 0 and excess[node] >= 0:
+                seen[node], best = True, -1
+                for k in range(classes):
+                    width = min(widths[node], flows[node, k])
+                    if not seen[k] and width > widths[k]:
+                        widths[k], before[k] = width, node
+                    if not seen[k] and widths[k] > 0:
+                        tied = best >= 0 and widths[k] == widths[best] and excess[k] < excess[best]
+                        best = k if best < 0 or widths[k] > widths[best] or tied else best
+                node = best
+            if node < 0:  # Only rounding errors are left.
+                break
+            amount = min(widths[node], -excess[node])
+            excess[source] -= amount
+            excess[node] += amount
+            while node != source:
+                flows[before[node], node] -= amount
+                node = before[node]

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import maxmargin
 
 if TYPE_CHECKING:
-    from maxmargin.linear.estimators import LinearSVC, LinearSVR
+    from maxmargin.linear.estimators import LinearSVC, LinearSVR, l1_min_c
     from maxmargin.svm.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
-__all__ = ["SVC", "SVR", "LinearSVC", "LinearSVR", "NuSVC", "NuSVR", "OneClassSVM"]
+__all__ = ["SVC", "SVR", "LinearSVC", "LinearSVR", "NuSVC", "NuSVR", "OneClassSVM", "l1_min_c"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,7 @@
 """The losses of a score for each class. `interface` states what each method does.
 
-Targets are class numbers. A pull sums to 0: it raises the row's own class, and lowers the others.
+Targets are class numbers. A row's α sums to 0: it is positive for the row's own class y, and
+negative for the others.
 """
 
 import math
@@ -12,16 +13,16 @@ from maxmargin._core.scalars import exp, greater, lesser, log, log1p, plus
 
 
 @inline
-def _settle(pull: Floats, own: int, classes: int) -> None:
-    """Give the row's own class the sum of what the others lose."""
-    pull[own] = total = 0.0
+def _complete_sum(alpha: Floats, own: int, classes: int) -> None:
+    """Set the α of the row's own class so that all sum to 0."""
+    alpha[own] = total = 0.0
     for k in range(classes):
-        total = plus(total, pull[k])
-    pull[own] = 0.0 - total
+        total = plus(total, alpha[k])
+    alpha[own] = 0.0 - total
 
 
 @inline
-def _best_rival(scores: Floats, own: int, classes: int) -> float:
+def _best_other(scores: Floats, own: int, classes: int) -> float:
     best = -math.inf
     for k in range(classes):
         best = greater(best, scores[k] if k != own else -math.inf)
@@ -50,24 +51,24 @@ class WestonWatkins(NamedTuple):
             total = plus(total, excess if k != own else 0.0)
         return total
 
-    def dual(self, i: int, pull: Floats) -> float:
-        return float(self.margin * pull[self.targets[i]])
+    def dual(self, i: int, alpha: Floats) -> float:
+        return float(self.margin * alpha[self.targets[i]])
 
     def prox(
-        self, i: int, scores: Floats, prior: Floats, stiffness: float, pull: Floats, bend: Floats
+        self, i: int, scores: Floats, centre: Floats, sigma: float, alpha: Floats, curvature: Floats
     ) -> None:
         # −αₖ = clip(vₖ − T, 0, 1), where T is their sum (Wang and Scott, 2021). Newton's method
-        # from the prior's sum finds the right linear piece of that equation sooner than a sort.
-        own, give, total = self.targets[i], 1 / stiffness, prior[self.targets[i]]
+        # from the centre's sum finds the right linear piece of that equation sooner than a sort.
+        own, inverse, total = self.targets[i], 1 / sigma, centre[self.targets[i]]
         level = scores[own]
         for k in range(self.outputs):
-            pull[k] = (scores[k] - level + self.margin) * give + (total - prior[k])
-        pull[own] = -1.0
+            alpha[k] = (scores[k] - level + self.margin) * inverse + (total - centre[k])
+        alpha[own] = -1.0
         low, high, free = -1.0, float(self.outputs), 0
         for _ in range(200):
             found, free = 0.0, 0
             for k in range(self.outputs):
-                share = pull[k] - total
+                share = alpha[k] - total
                 found = plus(found, greater(lesser(share, 1), 0))
                 free += (share > 0) & (share < 1)
             step = (found - total) / (1 + free)
@@ -76,18 +77,18 @@ class WestonWatkins(NamedTuple):
             low, high = (total, high) if step > 0 else (low, total)
             total = total + step if low < total + step < high else (greater(low, 0) + high) / 2
         for k in range(self.outputs):
-            share = pull[k] - total
-            bend[k] = give if (share > 0) & (share < 1) else 0.0
-            pull[k] = 0.0 - greater(lesser(share, 1), 0)
-        bend[own] = give if free else 0.0
-        _settle(pull, own, self.outputs)
+            share = alpha[k] - total
+            curvature[k] = inverse if (share > 0) & (share < 1) else 0.0
+            alpha[k] = 0.0 - greater(lesser(share, 1), 0)
+        curvature[own] = inverse if free else 0.0
+        _complete_sum(alpha, own, self.outputs)
 
-    def slack(self, i: int, scores: Floats, pull: Floats) -> float:
+    def slack(self, i: int, scores: Floats, alpha: Floats) -> float:
         own, least = self.targets[i], math.inf
         for k in range(self.outputs):
             excess = scores[k] - scores[own] + self.margin
             room = lesser(
-                -excess if pull[k] > -1 else math.inf, excess if pull[k] < 0 else math.inf
+                -excess if alpha[k] > -1 else math.inf, excess if alpha[k] < 0 else math.inf
             )
             least = lesser(least, room if k != own else math.inf)
         return least
@@ -110,42 +111,42 @@ class CrammerSinger(NamedTuple):
 
     def value(self, i: int, scores: Floats) -> float:
         own = self.targets[i]
-        return greater(_best_rival(scores, own, self.outputs) - scores[own] + self.margin, 0)
+        return greater(_best_other(scores, own, self.outputs) - scores[own] + self.margin, 0)
 
-    def dual(self, i: int, pull: Floats) -> float:
-        return float(self.margin * pull[self.targets[i]])
+    def dual(self, i: int, alpha: Floats) -> float:
+        return float(self.margin * alpha[self.targets[i]])
 
     def prox(
-        self, i: int, scores: Floats, prior: Floats, stiffness: float, pull: Floats, bend: Floats
+        self, i: int, scores: Floats, centre: Floats, sigma: float, alpha: Floats, curvature: Floats
     ) -> None:
-        # A projection on the simplex: raise the floor until the entries above it sum to 1.
-        own, give = self.targets[i], 1 / stiffness
-        top = greater(_best_rival(scores, own, self.outputs), scores[own] - self.margin)
+        # Project on the simplex (Michelot, 1986): raise a floor until the excess over it sums to 1.
+        own, inverse = self.targets[i], 1 / sigma
+        top = greater(_best_other(scores, own, self.outputs), scores[own] - self.margin)
         for k in range(self.outputs):
-            pull[k] = (scores[k] - top) * give - prior[k]
-        pull[own] = (scores[own] - self.margin - top) * give + (1 - prior[own])
+            alpha[k] = (scores[k] - top) * inverse - centre[k]
+        alpha[own] = (scores[own] - self.margin - top) * inverse + (1 - centre[own])
         floor, count = -1.5, self.outputs + 1
         while True:
             total, above = 0.0, 0
             for k in range(self.outputs):
-                total = plus(total, pull[k] if pull[k] > floor else 0.0)
-                above += pull[k] > floor
+                total = plus(total, alpha[k] if alpha[k] > floor else 0.0)
+                above += alpha[k] > floor
             if above >= count or not above:
                 break
             floor, count = (total - 1) / above, above
         for k in range(self.outputs):
-            bend[k] = give if (pull[k] > floor) & (count > 1) else 0.0
-            pull[k] = 0.0 if pull[k] <= floor else (floor - pull[k] if count > 1 else -1.0)
-        is_out = pull[own] == 0
-        _settle(pull, own, self.outputs)
-        pull[own] = 1.0 if is_out else pull[own]
+            curvature[k] = inverse if (alpha[k] > floor) & (count > 1) else 0.0
+            alpha[k] = 0.0 if alpha[k] <= floor else (floor - alpha[k] if count > 1 else -1.0)
+        is_out = alpha[own] == 0
+        _complete_sum(alpha, own, self.outputs)
+        alpha[own] = 1.0 if is_out else alpha[own]
 
-    def slack(self, i: int, scores: Floats, pull: Floats) -> float:
+    def slack(self, i: int, scores: Floats, alpha: Floats) -> float:
         own, count = self.targets[i], 0
         lowest, highest, outside = math.inf, -math.inf, -math.inf
         for k in range(self.outputs):
             level = scores[k] - self.margin if k == own else scores[k]
-            inside = pull[k] < (k == own)
+            inside = alpha[k] < (k == own)
             lowest = lesser(lowest, level if inside else math.inf)
             highest = greater(highest, level if inside else -math.inf)
             outside = greater(outside, -math.inf if inside else level)
@@ -169,44 +170,45 @@ class Softmax(NamedTuple):
 
     def value(self, i: int, scores: Floats) -> float:
         own, rest = self.targets[i], 0.0
-        top = greater(_best_rival(scores, own, self.outputs), scores[own])
+        top = greater(_best_other(scores, own, self.outputs), scores[own])
         for k in range(self.outputs):
             rest = plus(rest, exp(scores[k] - top) if k != own else 0.0)
         lead = scores[own] - top
         return log1p(rest) if lead == 0 else log(rest + exp(lead)) - lead
 
-    def dual(self, i: int, pull: Floats) -> float:
+    def dual(self, i: int, alpha: Floats) -> float:
         own, total = self.targets[i], 0.0
         for k in range(self.outputs):
-            share = greater((k == own) - pull[k], 0)
+            share = greater((k == own) - alpha[k], 0)
             total = plus(total, -share * log(share))
         return total
 
     def prox(
-        self, i: int, scores: Floats, prior: Floats, stiffness: float, pull: Floats, bend: Floats
+        self, i: int, scores: Floats, centre: Floats, sigma: float, alpha: Floats, curvature: Floats
     ) -> None:
         own, total = self.targets[i], 0.0
-        top = greater(_best_rival(scores, own, self.outputs), scores[own])
+        top = greater(_best_other(scores, own, self.outputs), scores[own])
         for k in range(self.outputs):
-            bend[k] = exp(scores[k] - top)
-            total = plus(total, bend[k])
+            curvature[k] = exp(scores[k] - top)
+            total = plus(total, curvature[k])
         for k in range(self.outputs):
-            bend[k] *= 1 / total
-        # Go toward these probabilities as far as the entropy's least curvature on the way allows.
-        held = 0.0
-        if stiffness > 1e-100:
-            distance = curvature = 1e-300
+            curvature[k] *= 1 / total
+        # There is no closed form. Move from the centre toward these probabilities, by a step that
+        # is safe given the entropy's least curvature between the two.
+        damping = 0.0
+        if sigma > 1e-100:
+            distance = weighted = 1e-300
             for k in range(self.outputs):
-                was = (k == own) - prior[k]
-                square = (bend[k] - was) * (bend[k] - was)
+                was = (k == own) - centre[k]
+                square = (curvature[k] - was) * (curvature[k] - was)
                 distance = plus(distance, square)
-                curvature = plus(curvature, square / greater(greater(was, bend[k]), 1e-300))
-            held = stiffness * distance / curvature
+                weighted = plus(weighted, square / greater(greater(was, curvature[k]), 1e-300))
+            damping = sigma * distance / weighted
         for k in range(self.outputs):
-            pull[k] = (held * prior[k] - bend[k]) * (1 / (1 + held))
-        _settle(pull, own, self.outputs)
+            alpha[k] = (damping * centre[k] - curvature[k]) * (1 / (1 + damping))
+        _complete_sum(alpha, own, self.outputs)
 
-    def slack(self, i: int, scores: Floats, pull: Floats) -> float:
+    def slack(self, i: int, scores: Floats, alpha: Floats) -> float:
         return -1.0
 
 

@@ -9,9 +9,9 @@ from maxmargin._core.scalars import exp, greater, lesser, log, log1p
 
 
 class Tube(NamedTuple):
-    """The distance from the target beyond `epsilon`, or its square.
+    """The ε-insensitive loss max(0, |y − s| − ε), or its square.
 
-    For targets of ±1, counting only the side toward 0 makes it the hinge.
+    For targets of ±1, counting only errors toward 0 makes it the hinge, max(0, 1 − y·s).
     """
 
     targets: Floats
@@ -32,41 +32,43 @@ class Tube(NamedTuple):
         return self.squared
 
     def value(self, i: int, scores: Floats) -> float:
-        miss = self.targets[i] - scores[0]
-        beyond = greater(
-            (miss * self.targets[i] if self.one_sided else abs(miss)) - self.epsilon, 0
-        )
+        residual = self.targets[i] - scores[0]
+        error = residual * self.targets[i] if self.one_sided else abs(residual)
+        beyond = greater(error - self.epsilon, 0)
         return beyond * beyond if self.squared else beyond
 
-    def dual(self, i: int, pull: Floats) -> float:
-        softness = 0.25 if self.squared else 0.0
-        return float(pull[0] * (self.targets[i] - softness * pull[0]) - self.epsilon * abs(pull[0]))
+    def dual(self, i: int, alpha: Floats) -> float:
+        quadratic = 0.25 if self.squared else 0.0
+        own = alpha[0]
+        return float(own * (self.targets[i] - quadratic * own) - self.epsilon * abs(own))
 
     def prox(
-        self, i: int, scores: Floats, prior: Floats, stiffness: float, pull: Floats, bend: Floats
+        self, i: int, scores: Floats, centre: Floats, sigma: float, alpha: Floats, curvature: Floats
     ) -> None:
-        low, high = _limits(self, i)
-        give = 1 / (stiffness + (0.5 if self.squared else 0.0))
-        miss = self.targets[i] - scores[0] + stiffness * prior[0]
-        free = (miss - greater(lesser(miss, self.epsilon), -self.epsilon)) * give
-        pull[0] = greater(lesser(free, high), low)
-        bend[0] = give if (low < free) & (free < high) & (abs(miss) >= self.epsilon) else 0.0
+        low, high = _bounds(self, i)
+        inverse = 1 / (sigma + (0.5 if self.squared else 0.0))
+        residual = self.targets[i] - scores[0] + sigma * centre[0]
+        free = (residual - greater(lesser(residual, self.epsilon), -self.epsilon)) * inverse
+        alpha[0] = greater(lesser(free, high), low)
+        is_free = (low < free) & (free < high) & (abs(residual) >= self.epsilon)
+        curvature[0] = inverse if is_free else 0.0
 
-    def slack(self, i: int, scores: Floats, pull: Floats) -> float:
-        low, high = _limits(self, i)
-        miss = self.targets[i] - scores[0] - (0.5 if self.squared else 0.0) * pull[0]
-        to_rise = (self.epsilon if pull[0] >= 0 else -self.epsilon) - miss
-        to_fall = (self.epsilon if pull[0] <= 0 else -self.epsilon) + miss
+    def slack(self, i: int, scores: Floats, alpha: Floats) -> float:
+        low, high = _bounds(self, i)
+        residual = self.targets[i] - scores[0] - (0.5 if self.squared else 0.0) * alpha[0]
+        to_rise = (self.epsilon if alpha[0] >= 0 else -self.epsilon) - residual
+        to_fall = (self.epsilon if alpha[0] <= 0 else -self.epsilon) + residual
         return lesser(
-            to_rise if pull[0] < high else math.inf, to_fall if pull[0] > low else math.inf
+            to_rise if alpha[0] < high else math.inf, to_fall if alpha[0] > low else math.inf
         )
 
 
 @inline
-def _limits(tube: Tube, i: int) -> tuple[float, float]:
-    reach = math.inf if tube.squared else 1.0
-    low = 0.0 if tube.one_sided & (tube.targets[i] > 0) else -reach
-    return low, 0.0 if tube.one_sided & (tube.targets[i] < 0) else reach
+def _bounds(tube: Tube, i: int) -> tuple[float, float]:
+    """The interval in which the row's α is feasible."""
+    upper = math.inf if tube.squared else 1.0
+    low = 0.0 if tube.one_sided & (tube.targets[i] > 0) else -upper
+    return low, 0.0 if tube.one_sided & (tube.targets[i] < 0) else upper
 
 
 def hinge(signs: Floats, *, squared: bool = False) -> Tube:
@@ -97,22 +99,23 @@ class Logistic(NamedTuple):
     def value(self, i: int, scores: Floats) -> float:
         return greater(-self.targets[i] * scores[0], 0) + log1p(exp(-abs(scores[0])))
 
-    def dual(self, i: int, pull: Floats) -> float:
-        wrong = lesser(abs(pull[0]), 1)
+    def dual(self, i: int, alpha: Floats) -> float:
+        wrong = lesser(abs(alpha[0]), 1)
         return -wrong * log(wrong) - (1 - wrong) * log(1 - wrong)
 
     def prox(
-        self, i: int, scores: Floats, prior: Floats, stiffness: float, pull: Floats, bend: Floats
+        self, i: int, scores: Floats, centre: Floats, sigma: float, alpha: Floats, curvature: Floats
     ) -> None:
         odds = exp(-abs(scores[0]))
         likelier = 1 / (1 + odds)
         wrong = odds * likelier if self.targets[i] * scores[0] > 0 else likelier
-        bend[0] = odds * likelier * likelier
-        # The entropy curves least at the point on the way that is nearest to ½.
-        was = abs(prior[0])
+        curvature[0] = odds * likelier * likelier
+        # There is no closed form. Move from the centre toward `wrong`, by a step that is safe given
+        # the entropy's least curvature between the two, which is at the point nearest to ½.
+        was = abs(centre[0])
         middle = greater(lesser(was, wrong), lesser(greater(was, wrong), 0.5))
-        held = stiffness * middle * (1 - middle)
-        pull[0] = self.targets[i] * (wrong + held * was) / (1 + held)
+        damping = sigma * middle * (1 - middle)
+        alpha[0] = self.targets[i] * (wrong + damping * was) / (1 + damping)
 
-    def slack(self, i: int, scores: Floats, pull: Floats) -> float:
+    def slack(self, i: int, scores: Floats, alpha: Floats) -> float:
         return -1.0

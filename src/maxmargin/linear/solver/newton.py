@@ -1,4 +1,11 @@
-"""Newton's method for the problems without a lasso; semismooth, where the loss has kinks."""
+"""Newton's method with a line search, for a `Problem` without a lasso.
+
+For a smooth loss it minimises the objective itself, as Keerthi and DeCoste (2005) do for the
+squared hinge. For a loss with kinks it is the semismooth Newton augmented Lagrangian method (Li,
+Sun and Toh, 2018): minimise the `AugmentedLagrangian`, update the multipliers, lower σ, and repeat.
+
+On a large problem, most steps use only a working set: the rows near a kink of the loss.
+"""
 
 import math
 
@@ -6,42 +13,39 @@ import numpy as np
 
 from maxmargin._core.outputs import zeros_like
 from maxmargin._core.rows import Indices
-from maxmargin.linear.losses.bulk import slacks
-from maxmargin.linear.losses.interface import SHARP
+from maxmargin.linear.losses.interface import TINY_SIGMA, slacks
 from maxmargin.linear.problem import Problem, State
-from maxmargin.linear.solver.hessian import Hessian
-from maxmargin.linear.solver.referee import Referee
-from maxmargin.linear.solver.smoothed import Smoothed
+from maxmargin.linear.solver.lagrangian import AugmentedLagrangian
+from maxmargin.linear.solver.newton_system import NewtonSystem
+from maxmargin.linear.solver.stopping import LinearGapTracker
 
-_SHARPEN = 4  # the factor by which the stiffness falls
-_ENOUGH = 0.002  # A Newton step that gains this share of the springs' tension ends a stage.
-_SHARPEST = 1e-7  # of the size of a score; below, rounding errors in the scores would show
-_STEEPEST = 1e4  # cost · ‖x‖² / stiffness in the first stage; steps are short when it is large
+_SIGMA_FACTOR = 4  # by which σ falls from one subproblem to the next
+_INNER_TOL = 0.002  # A step that gains under this share of the proximal term ends a subproblem.
+_LEAST_SIGMA = 1e-7  # of the size of a score; below, rounding errors in the scores would show
+_CONDITION = 1e4  # the most for cost · ‖x‖² / σ at the start; steps are short when it is large
 _INNER_STEPS = 30
 
 
-def minimise(problem: Problem, state: State, referee: Referee) -> None:
-    """Start from the weights of `state`, and for a hinge also from its pulls."""
-    unit = score_size(problem)
-    if problem.loss.is_smooth:
-        function = Smoothed(problem, state, zeros_like(state.alpha), SHARP)
-    else:  # From a cold start, every row is then on the rounded part.
-        stiffness = max(2 * unit, float(problem.cost.mean()) * problem.typical_norm / _STEEPEST)
-        stiffness *= min(1.0, 10 * max(referee.gap, _SHARPEST))
-        function = Smoothed(problem, state, state.alpha.copy(), stiffness)
-    newton = _Newton(function, referee)
+def minimise(problem: Problem, state: State, tracker: LinearGapTracker) -> None:
+    """Start from the weights of `state`, and for a hinge also from its α."""
+    unit, is_smooth = score_size(problem), problem.loss.is_smooth
+    if is_smooth:
+        function = AugmentedLagrangian(problem, state, zeros_like(state.alpha), TINY_SIGMA)
+    else:  # From a cold start, every row is then on the smoothed part of the loss.
+        sigma = max(2 * unit, float(problem.cost.mean()) * problem.typical_norm / _CONDITION)
+        sigma *= min(1.0, 10 * max(tracker.gap, _LEAST_SIGMA))
+        function = AugmentedLagrangian(problem, state, state.alpha.copy(), sigma)
+    newton = _Newton(function, tracker)
     while True:
         decrement, step, is_minimum = newton.advance()
-        if referee.is_over(state, decrement) or (problem.loss.is_smooth and not step):
+        if tracker.is_over(decrement) or (is_smooth and not step):
             return
-        if not problem.loss.is_smooth and (
-            is_minimum or newton.is_settled(function, decrement, step)
-        ):
-            # The gap is the gradient's part plus the rounding's; only the second needs sharpening.
-            descent = function.descent()
-            rounding = referee.gap - float(np.vdot(descent, descent)) / 2 / referee.primal
-            if rounding > referee.aim / 2 or decrement * step <= 1e-16 * referee.primal:
-                newton.next_stage(_SHARPEST * unit)
+        if not is_smooth and (is_minimum or newton.is_minimised(function, decrement, step)):
+            # Part of the gap comes from the gradient, and the rest from the smoothing. Only the
+            # second part needs a new subproblem.
+            smoothing = tracker.gap - function.gradient_gap() / tracker.primal
+            if smoothing > tracker.tol / 2 or decrement * step <= 1e-16 * tracker.primal:
+                newton.next_subproblem(_LEAST_SIGMA * unit)
 
 
 def score_size(problem: Problem) -> float:
@@ -52,72 +56,68 @@ def score_size(problem: Problem) -> float:
 
 
 class _Newton:
-    def __init__(self, function: Smoothed, referee: Referee) -> None:
-        self._whole, self._referee = function, referee
-        self._hessian = Hessian(function.problem, lambda: referee.is_late)
-        self._spare, self._tension = 1, math.inf
+    def __init__(self, function: AugmentedLagrangian, tracker: LinearGapTracker) -> None:
+        self._whole, self._tracker = function, tracker
+        self._system = NewtonSystem(function.problem, lambda: tracker.is_late)
+        self._proximal_term = math.inf
+        self._reserve = 1
+        """A factor on the number of rows that join the violating ones in the working set."""
 
     def advance(self) -> tuple[float, float, bool]:
-        """One line search over all rows. Returns the gain that it was to bring, its step, and
+        """One line search over all rows. Returns its Newton decrement, its step size, and
         whether it is known to have ended near the minimum."""
-        whole, rows, is_minimum = self._whole, self._near_a_kink(), False
+        whole, rows, is_minimum = self._whole, self._working_set(), False
         if rows is None:
             return *self._step(whole), False
         part = whole.part(rows)
         for _ in range(_INNER_STEPS):
             decrement, step = self._step(part)
-            is_minimum = self.is_settled(part, decrement, step)
-            if is_minimum or self._referee.is_late:
+            is_minimum = self.is_minimised(part, decrement, step)
+            if is_minimum or self._tracker.is_late:
                 break
-        decrement, step = whole.search(part.state.weights - whole.state.weights)
-        self._spare = 1 if step == 1 else 2 * self._spare
+        decrement, step = whole.line_search(part.state.weights - whole.state.weights)
+        self._reserve = 1 if step == 1 else 2 * self._reserve
         return decrement, step, is_minimum and step == 1
 
-    def next_stage(self, sharpest: float) -> None:
-        stiffness, before, self._tension = (
-            self._whole.stiffness,
-            self._tension,
-            self._whole.tension(),
-        )
-        if not self._tension < 0.01 * before < math.inf:  # Else the priors converge as it is.
-            stiffness = max(stiffness / _SHARPEN, sharpest)
-        bends, descent = self._whole.sharpen(stiffness)
-        self._whole.search(self._hessian.solve(None, bends, 1 / stiffness, descent))
+    def next_subproblem(self, least_sigma: float) -> None:
+        """Update the multipliers, and lower σ unless they converge quickly as it is."""
+        sigma, before = self._whole.sigma, self._proximal_term
+        self._proximal_term = self._whole.proximal_term()
+        if not self._proximal_term < 0.01 * before < math.inf:
+            sigma = max(sigma / _SIGMA_FACTOR, least_sigma)
+        curvatures, residual = self._whole.update_multipliers(sigma)
+        self._whole.line_search(self._system.solve(None, curvatures, 1 / sigma, residual))
 
-    def _step(self, function: Smoothed) -> tuple[float, float]:
-        scale = 1.0 if function.stiffness == SHARP else 1 / function.stiffness
-        direction = self._hessian.solve(
-            function.positions, function.bends, scale, function.descent()
-        )
-        return function.search(direction)
+    def _step(self, function: AugmentedLagrangian) -> tuple[float, float]:
+        scale = 1.0 if function.sigma == TINY_SIGMA else 1 / function.sigma
+        residual = function.negative_gradient()
+        direction = self._system.solve(function.positions, function.curvatures, scale, residual)
+        return function.line_search(direction)
 
-    def is_settled(self, function: Smoothed, decrement: float, step: float) -> bool:
+    def is_minimised(self, function: AugmentedLagrangian, decrement: float, step: float) -> bool:
         """Whether the function is as near its minimum as is of use."""
-        referee, descent = self._referee, function.descent()
-        if function.stiffness == SHARP:
-            enough, small = max(1e-3 * referee.gap, 0.1 * referee.aim) * referee.primal, 0.0
+        tracker = self._tracker
+        if function.sigma == TINY_SIGMA:
+            enough, small = max(1e-3 * tracker.gap, 0.1 * tracker.tol) * tracker.primal, 0.0
         else:
-            enough = function.tension()
-            small = _ENOUGH * enough
+            enough = function.proximal_term()
+            small = _INNER_TOL * enough
         gained = decrement * min(step, 1)
-        return bool(
-            np.vdot(descent, descent) / 2 <= enough or gained <= small + 1e-16 * referee.primal
-        )
+        return bool(function.gradient_gap() <= enough or gained <= small + 1e-16 * tracker.primal)
 
-    def _near_a_kink(self) -> Indices | None:
-        """The rows to work on, or None if leaving out the others would not pay."""
+    def _working_set(self) -> Indices | None:
+        """The rows nearest to a kink, or None if leaving out the others would not pay."""
         whole, problem = self._whole, self._whole.problem
         size, is_smooth = len(problem.cost), problem.loss.is_smooth
         if not problem.loss.is_piecewise or problem.pass_cost < (1e6 if is_smooth else 100e3):
             return None
-        room = np.empty(size)
-        slacks(
-            problem.loss, whole.state.scores, whole.state.alpha if is_smooth else whole.priors, room
-        )
-        unsettled = int(np.count_nonzero(room <= 0))
-        wanted = int(unsettled + self._spare * max(unsettled, 0.03 * size, 150))
+        slack_values = np.empty(size)
+        alpha = whole.state.alpha if is_smooth else whole.centres
+        slacks(problem.loss, whole.state.scores, alpha, slack_values)
+        violating = int(np.count_nonzero(slack_values <= 0))
+        wanted = int(violating + self._reserve * max(violating, 0.03 * size, 150))
         if wanted > size / 2:
             return None
-        sample = room[:: 1 + size // 2048]
+        sample = slack_values[:: 1 + size // 2048]
         rank = wanted * len(sample) // size
-        return np.flatnonzero(room <= max(np.partition(sample, rank)[rank], 0))
+        return np.flatnonzero(slack_values <= max(np.partition(sample, rank)[rank], 0))

@@ -13,7 +13,7 @@ _WINDOW = 128  # runs whose rows fit the processor's cache together
 
 @helper
 def shuffle(values: Indices, first: Any, count: int, seed: Indices) -> None:
-    """Permute `count` values, from `first` on."""
+    """Permute `count` values, from `first` on (Fisher-Yates)."""
     state, start = np.uint64(seed[0]), np.uint64(first)
     for left in range(count, 1, -1):
         state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)

@@ -5,8 +5,6 @@ import math
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from hypothesis import given
-from hypothesis import strategies as st
 
 from maxmargin._core import outputs
 from maxmargin._core.stopping import Limits
@@ -15,9 +13,8 @@ from maxmargin.linear.design import Design
 from maxmargin.linear.losses import single
 from maxmargin.linear.losses.multiclass import JOINT_LOSSES
 from maxmargin.linear.problem import Problem
-from maxmargin.linear.solver import coordinate, gram, hessian, lasso, newton
-from maxmargin.linear.solver.balance import balanced
-from maxmargin.linear.solver.referee import Referee
+from maxmargin.linear.solver import dual_coordinate, hessian, newton, newton_system, proximal_newton
+from maxmargin.linear.solver.stopping import LinearGapTracker
 from tests.linear.oracle import JOINT, minimum, objective
 from tests.oracles import blobs, wave
 
@@ -49,10 +46,11 @@ def check(method, name, bias, ridge=1.0, l1=0.0, sparse=False, most=10_000):
     matrix = sp.csr_array(X) if sparse else X
     design = Design.of(matrix, np.arange(len(y)), 1 if bias is None else bias, ThreadPool(1))
     problem = Problem(design, loss, cost, bias is None, ridge, l1)
-    state, referee = problem.origin(), Referee(problem, Limits(1e-4, most), None, math.inf)
-    assert not referee.is_over(state)
-    method(problem, state, referee)
-    found = referee.solution(state)
+    state = problem.origin()
+    tracker = LinearGapTracker(problem, state, Limits(1e-4, most))
+    assert not tracker.is_over()
+    method(problem, state, tracker)
+    found = tracker.solution()
 
     terms = {"bias": bias, "ridge": ridge, "lasso": l1, "epsilon": 0.2}
     W, best = outputs.columns(found.weights, loss.outputs), minimum(name, X, y, cost, **terms)
@@ -64,8 +62,8 @@ def check(method, name, bias, ridge=1.0, l1=0.0, sparse=False, most=10_000):
         assert found.gap < 1e-7
 
 
-def ascend(problem, state, referee):
-    coordinate.ascend(problem, state, referee, lambda cost: True)
+def ascend(problem, state, tracker):
+    dual_coordinate.maximise(problem, state, tracker, lambda cost: True)
 
 
 @pytest.mark.parametrize("most", [1, 10_000])
@@ -80,9 +78,9 @@ def test_ridge_problems(method, name, bias, most):
 @pytest.mark.parametrize("way", ["diagonal", "blocks"])
 def test_newton_by_conjugate_gradients(way, name, monkeypatch):
     costs = (0.0, 0.0) if way == "blocks" else (math.inf, math.inf)
-    monkeypatch.setattr(hessian.Matrix, "cost", lambda *_: math.inf)
-    monkeypatch.setattr(hessian.Hessian, "_block_costs", lambda *_: costs)
-    monkeypatch.setattr(hessian, "_SAMPLE", 3)
+    monkeypatch.setattr(hessian.HessianMatrix, "cost", lambda *_: math.inf)
+    monkeypatch.setattr(newton_system.NewtonSystem, "_block_costs", lambda *_: costs)
+    monkeypatch.setattr(newton_system, "_SAMPLE", 3)
     check(newton.minimise, name, None, sparse=True)
 
 
@@ -92,43 +90,5 @@ def test_newton_by_conjugate_gradients(way, name, monkeypatch):
 @pytest.mark.parametrize("name", ["squared_hinge", "logistic", "softmax"])
 def test_lasso_problems(name, bias, ridge, by_columns, most, monkeypatch):
     if by_columns:
-        monkeypatch.setattr(hessian.Matrix, "cost", lambda *_: math.inf)
-    check(lasso.minimise, name, bias, ridge, 1 - ridge, by_columns, most)
-
-
-@pytest.mark.parametrize(
-    ("features", "density", "classes"),
-    [(3, 1, 1), (21, 1, 1), (210, 1, 1), (60, 0.05, 1), (6, 0.5, 3)],
-)
-def test_outer_products_are_the_hessian(features, density, classes):
-    random = np.random.default_rng(0)
-    X = random.normal(size=(150, features)) * (random.random((150, features)) < density)
-    design = Design.of(X if density == 1 else sp.csr_array(X), np.arange(150), 2, ThreadPool(1))
-    bends, A = outputs.zeros(150, classes), np.column_stack([X, np.full(150, 2)])
-    h = outputs.columns(bends, classes)
-    h[:] = random.random(h.shape)
-    expected = sum(
-        np.kron(np.diag(b) - (classes > 1) * np.outer(b, b) / b.sum(), np.outer(a, a))
-        for a, b in zip(A, h, strict=True)
-    )
-    matrix = np.zeros(expected.shape)
-    gram.add_outer(design, bends, -1.0, matrix)
-    np.testing.assert_allclose(np.tril(matrix), -np.tril(expected), atol=1e-10)
-
-
-@given(st.integers(0, 999), st.integers(2, 9), st.floats(0.05, 1))
-def test_balanced_pulls_cancel_and_are_shorter(seed, classes, density):
-    random = np.random.default_rng(seed)
-    own, cost, alpha = (
-        random.integers(classes, size=50),
-        random.random(50),
-        outputs.zeros(50, classes),
-    )
-    alpha[:, :classes] = -random.random((50, classes)) * (random.random((50, classes)) < density)
-    alpha[np.arange(50), own] -= alpha.sum(axis=1)
-    shorter = balanced(JOINT_LOSSES["weston_watkins"](own, classes), cost, alpha)
-    np.testing.assert_allclose(cost @ shorter, 0, atol=1e-12)
-    np.testing.assert_allclose(shorter.sum(axis=1), 0, atol=1e-12)
-    assert ((shorter * alpha >= 0) & (np.abs(shorter) <= np.abs(alpha) + 1e-12)).all()
-    lost = cost @ np.abs(alpha - shorter).sum(axis=1)
-    assert lost <= classes * np.abs(cost @ alpha).sum() + 1e-12
+        monkeypatch.setattr(hessian.HessianMatrix, "cost", lambda *_: math.inf)
+    check(proximal_newton.minimise, name, bias, ridge, 1 - ridge, by_columns, most)
