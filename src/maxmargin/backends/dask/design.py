@@ -45,11 +45,11 @@ class RemoteDesign(Design):
     def norms(self) -> Floats:
         return self._by_row(Design.norms)
 
-    def add_image(self, factors: Floats, out: Floats) -> None:
-        self.add(Design.add_image, factors, out)
+    def add_transposed(self, factors: Floats, out: Floats) -> None:
+        self.add(Design.add_transposed, factors, out)
 
-    def add_curvature(self, bends: Floats, direction: Floats, out: Floats) -> None:
-        self.add(Design.add_curvature, bends, direction, out)
+    def add_hessian_product(self, bends: Floats, direction: Floats, out: Floats) -> None:
+        self.add(Design.add_hessian_product, bends, direction, out)
 
     def add_squares(self, factors: Floats, out: Floats) -> None:
         self.add(Design.add_squares, factors, out)

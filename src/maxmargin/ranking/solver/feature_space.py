@@ -17,7 +17,7 @@ import scipy.sparse as sp
 from maxmargin._core.rows import Floats, Indices, Matrix, copy_rows, largest, stored_bytes
 from maxmargin._core.threads import WORTH_A_THREAD, ThreadPool
 from maxmargin.linear.design import Design
-from maxmargin.linear.solver.gram import factor_cost, factorise, substitute
+from maxmargin.linear.solver.hessian import factor_cost, factorise, substitute
 from maxmargin.ranking.queries import Band
 
 _LARGEST_SYSTEM = 4096  # A factorisation cannot see Ctrl-C.
@@ -253,7 +253,7 @@ class _Rows:
 
     def combination(self, factors: Floats) -> Floats:
         out = np.zeros(self._design.width)
-        self._design.add_image(factors[self._order], out)
+        self._design.add_transposed(factors[self._order], out)
         return out
 
     def squares(self, factors: Floats) -> Floats:

@@ -19,9 +19,17 @@ from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.simd import aligned, padded
 from maxmargin._core.stopping import Limits, Observer, Status
 from maxmargin.kernels.gram import Gram
-from maxmargin.linear.losses.bulk import inner, slacks, total_dual, total_value
-from maxmargin.linear.losses.interface import SHARP, Loss, prox, slack
-from maxmargin.linear.solver.balance import balanced
+from maxmargin.linear.losses.interface import (
+    TINY_SIGMA,
+    Loss,
+    inner,
+    prox,
+    slack,
+    slacks,
+    total_dual,
+    total_value,
+)
+from maxmargin.linear.problem import with_zero_sum
 from maxmargin.linear.solver.shuffling import shuffle
 
 _BLOCK = 512
@@ -148,7 +156,9 @@ class CoordinateAscent:
 
     def _finish(self, status: Status) -> JointSolution:
         self._keep(True)
-        alpha = balanced(self.loss, self.cost, self.alpha) if self.has_intercept else self.alpha
+        alpha = (
+            with_zero_sum(self.loss, self.cost, self.alpha) if self.has_intercept else self.alpha
+        )
         Kc = self.Kc.copy()
         self._add(np.arange(len(alpha)), alpha - self.alpha, Kc)
         primal, dual = self._values(alpha, Kc)
@@ -185,7 +195,7 @@ def _solve_block(
             prior, line = row(alpha, r), K[r]
             if slack(loss, r, scores, prior) >= -target or steps == most:
                 continue
-            prox(loss, r, scores, prior, max(cost[r] * abs(line[r]), SHARP), new, curvature)
+            prox(loss, r, scores, prior, max(cost[r] * abs(line[r]), TINY_SIGMA), new, curvature)
             steps += 1
             for k in range(len(table)):
                 change, prior[k], Kc = cost[r] * (new[k] - prior[k]), new[k], table[k]

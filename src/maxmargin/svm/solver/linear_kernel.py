@@ -16,7 +16,7 @@ from maxmargin.linear.design import Design
 from maxmargin.linear.losses.interface import Loss
 from maxmargin.linear.losses.single import hinge, insensitive
 from maxmargin.linear.problem import Problem
-from maxmargin.linear.solver.referee import Solution
+from maxmargin.linear.solver.stopping import Solution
 from maxmargin.linear.solver.strategy import solve
 from maxmargin.svm.solver.selection import WHOLE_BLOCK
 
@@ -111,7 +111,7 @@ class LinearGram(Gram):
         close = replace(limits, tol=max(limits.tol**2, 1e-11), max_steps=min(limits.max_steps, 500))
         with single_threaded_blas(), np.errstate(all="ignore"):
             part = problem.take(rows) if len(rows) < len(cost) else problem
-            solution = solve(part, close, observer, drift=limits.tol / 4)
+            solution = solve(part, close, observer, score_tol=limits.tol / 4)
         alpha = outputs.zeros_like(solution.alpha, len(cost))
         alpha[rows] = np.nan_to_num(solution.alpha)
         return solution._replace(alpha=alpha)
@@ -124,5 +124,5 @@ def primal_loss(targets: Floats, epsilon: float | None) -> Loss:
 
 def _image(design: Design, factors: Floats) -> Floats:
     weights = outputs.zeros_like(factors, design.width)
-    design.add_image(factors, weights)
+    design.add_transposed(factors, weights)
     return weights
