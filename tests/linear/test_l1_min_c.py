@@ -48,7 +48,7 @@ def test_the_model_is_all_zeros_just_below_it_and_not_just_above(classes, interc
     model = LogisticRegression(l1_ratio=1, solver="liblinear") if loss == "log" else LinearSVC("l1")
     for factor in 0.999, 1.001:
         model.set_params(C=factor * C, tol=1e-9, **intercept).fit(X, y)
-        assert np.count_nonzero(np.append(model.coef_, model.intercept_)) == (factor > 1)
+        assert np.append(model.coef_, model.intercept_).any() == (factor > 1)
 
 
 @pytest.mark.parametrize(

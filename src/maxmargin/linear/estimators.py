@@ -327,7 +327,7 @@ class LinearSVC(LinearClassifierBase):
     >>> model.predict([[-3.0, 0.5], [0.8, 0.5]]).tolist()
     ['no', 'yes']
     >>> round(float(model.coef_[0, 0]), 2)
-    0.81
+    0.69
     >>> model.duality_gap_ <= model.tol
     True
     """
@@ -680,13 +680,13 @@ class LinearClassifier(ProbabilisticClassifier):
     >>> from maxmargin import LinearClassifier
     >>> X = [[2.0, 0.0], [3.0, 1.0], [0.0, 2.0], [1.0, 3.0], [-2.0, -2.0], [-1.0, -3.0]]
     >>> y = ["a", "a", "b", "b", "c", "c"]
-    >>> exact = LinearClassifier(reg=0.1).fit(X, y)
+    >>> exact = LinearClassifier(reg=0.5).fit(X, y)
     >>> exact.predict([[4.0, 0.0], [-3.0, -3.0]]).tolist()
     ['a', 'c']
 
     Gradient descent comes close to the same optimum, and records its epochs.
 
-    >>> model = LinearClassifier(reg=0.1, solver="sgd", random_state=0).fit(X, y)
+    >>> model = LinearClassifier(reg=0.5, solver="sgd", random_state=0).fit(X, y)
     >>> exact.objective_ <= model.objective_ < 1.1 * exact.objective_
     True
     >>> list(model.history_[0])

@@ -65,8 +65,9 @@ class InverseTime(Schedule):
     >>> from maxmargin.schedules import InverseTime
     >>> X, y = [[-1.0], [1.0]], [0, 1]
     >>> model = LinearClassifier(solver="sgd", learning_rate=InverseTime(0.6, T=1))
-    >>> history = model.fit(X, y).history_
-    >>> [round(epoch["learning_rate"], 3) for epoch in history[:4]]
+    >>> for _ in range(4):
+    ...     model = model.partial_fit(X, y, classes=[0, 1])
+    >>> [round(epoch["learning_rate"], 3) for epoch in model.history_]
     [0.6, 0.3, 0.2, 0.15]
     """
 
@@ -112,8 +113,9 @@ class BoldDriver(Schedule):
     >>> from maxmargin.schedules import BoldDriver
     >>> X, y = [[-1.0], [1.0]], [0, 1]
     >>> model = LinearClassifier(solver="sgd", learning_rate=BoldDriver(0.01, grow=2))
-    >>> history = model.fit(X, y).history_
-    >>> [round(epoch["learning_rate"], 3) for epoch in history[:4]]
+    >>> for _ in range(4):
+    ...     model = model.partial_fit(X, y, classes=[0, 1])
+    >>> [round(epoch["learning_rate"], 3) for epoch in model.history_]
     [0.01, 0.02, 0.04, 0.08]
     """
 
@@ -161,8 +163,9 @@ class OnPlateau(Schedule):
     >>> from maxmargin.schedules import OnPlateau
     >>> X, y = [[-1.0], [1.0]], [0, 1]
     >>> model = LinearClassifier(solver="sgd", learning_rate=OnPlateau(0.1, patience=1))
-    >>> history = model.fit(X, y, eval_set=(X, [1, 0])).history_
-    >>> [round(epoch["learning_rate"], 3) for epoch in history[:4]]
+    >>> for _ in range(4):
+    ...     model = model.partial_fit(X, y, classes=[0, 1], eval_set=(X, [1, 0]))
+    >>> [round(epoch["learning_rate"], 3) for epoch in model.history_]
     [0.1, 0.1, 0.05, 0.05]
     """
 
