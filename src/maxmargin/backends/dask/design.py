@@ -43,11 +43,11 @@ class RemoteDesign(Design):
     def norms(self) -> Floats:
         return self._by_row(Design.norms)
 
-    def add_image(self, factors: Floats, out: Floats) -> None:
-        self.add(Design.add_image, factors, out)
+    def add_transposed(self, factors: Floats, out: Floats) -> None:
+        self.add(Design.add_transposed, factors, out)
 
-    def add_curvature(self, curvatures: Floats, direction: Floats, out: Floats) -> None:
-        self.add(Design.add_curvature, curvatures, direction, out)
+    def add_hessian_product(self, curvatures: Floats, direction: Floats, out: Floats) -> None:
+        self.add(Design.add_hessian_product, curvatures, direction, out)
 
     def add_squares(self, factors: Floats, out: Floats) -> None:
         self.add(Design.add_squares, factors, out)
