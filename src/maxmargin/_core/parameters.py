@@ -103,6 +103,12 @@ class Parameter(NamedTuple):
     """Whether the estimator takes it."""
     is_flag: bool = True
     """Whether `maxmargin train` takes it."""
+    metavar: str | None = None
+    """What --help calls the flag's value, if not by the flag's name."""
+    default_help: str | None = None
+    """The default in words, where its value would tell a reader of --help nothing."""
+    only_with: tuple[str, str] | None = None
+    """Another parameter, and the value that it must have for this flag to be accepted."""
     changes_optimum: bool = True
     """If not, a fit may resume from a checkpoint that has another value."""
     stored: Literal["always", "if_changed", "never"] = "always"
@@ -135,6 +141,8 @@ class Settings:
     in the registry."""
 
     kind: ClassVar[Kind]
+    family: ClassVar[str]
+    """The heading that its flags have in --help."""
     parameters: ClassVar[dict[str, Parameter]] = {}
     """In the order of their first declaration, which is that of a model file."""
     cure: ClassVar[str] = "lower C"
@@ -173,6 +181,11 @@ class Settings:
         """
         return load(self.kind.trainer)  # type: ignore[no-any-return]
 
+    @property
+    def margin(self) -> float | None:
+        """Of a classifier: the functional margin past which its loss is 0, if there is one."""
+        return None
+
     def cluster_obstacle(self) -> str:
         """Why a cluster cannot train this model, or ""."""
         return f"A cluster cannot train a {self.kind.name} model"
@@ -188,27 +201,33 @@ def _encode_weights(value: Any) -> Any:
 
 
 # The parameters that several families share.
-COST = parameter(1.0, POSITIVE, "the cost of an error")
+COST = parameter(1.0, POSITIVE, "the cost of an error; inf is a kernel SVM's hard margin")
 EPSILON = parameter(0.1, NOT_NEGATIVE, "the half-width of the tube in which errors cost nothing")
 FIT_INTERCEPT = parameter(True, FLAG, "whether the model has an intercept")
 TOL = parameter(1e-3, POSITIVE, "the stopping tolerance")
 MAX_ITER = parameter(
     -1,
     Rule(lambda v: whole(v) and v >= -1, "a whole number, or -1 for no limit", int),
-    "stop a subproblem after this many steps",
+    "stop a subproblem after this many steps; -1 is no limit",
+    metavar="STEPS",
     changes_optimum=False,
 )
 MAX_TIME = parameter(
     None,
     Rule(lambda v: v is None or (real(v) and v > 0), "None or seconds above 0"),
-    "stop after this many seconds",
+    "stop after this long",
+    metavar="SECONDS",
+    default_help="no limit",
     changes_optimum=False,
 )
-CACHE_SIZE = parameter(200, POSITIVE, "megabytes for the solver's cache", changes_optimum=False)
+CACHE_SIZE = parameter(
+    200, POSITIVE, "megabytes for the solver's cache", metavar="MB", changes_optimum=False
+)
 CLASS_WEIGHT = parameter(
     None,
     Rule(_is_weighting, "None, 'balanced' or a dict of finite weights, 0 or more", dict),
     "factors on each class's C: balanced, or as in 1=5,2=0.5",
+    metavar="WEIGHTS",
     encode=_encode_weights,
     decode=lambda value: dict(value) if isinstance(value, list) else value,
 )
@@ -216,6 +235,7 @@ RANDOM_STATE = parameter(
     None,
     Rule(_is_seed, "None, a whole number in [0, 2**32) or a RandomState", int),
     "the seed of folds and minibatches",
+    metavar="SEED",
 )
 WARM_START = parameter(False, FLAG, "start from the last fit", is_flag=False, changes_optimum=False)
 VERBOSE = parameter(
@@ -235,6 +255,7 @@ CHECKPOINT = parameter(
     None,
     optional(Rule(lambda v: isinstance(v, str | os.PathLike) and v != "", "a path", str)),
     "keep the progress in this file, and resume from it",
+    metavar="FILE",
     changes_optimum=False,
     stored="never",  # It is of one run on one machine.
 )

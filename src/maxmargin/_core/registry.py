@@ -38,12 +38,16 @@ class Kind(NamedTuple):
     estimator: str
     """The name of its public class."""
     task: Task
+    title: str
+    """What a report calls it."""
     trainer: str
     """The function that trains it, as `load` takes it."""
     fit: str
     """The `Fit` class that holds its model."""
     aliases: tuple[str, ...] = ()
     """Other names that --model takes."""
+    is_tunable: bool = False
+    """Whether `maxmargin tune` can search for its C and gamma."""
 
 
 _REGISTERED: dict[str, type["Settings"]] = {}

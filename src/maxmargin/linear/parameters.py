@@ -64,6 +64,7 @@ _DUAL = parameter(
 _PENALTY = parameter("l2", one_of("l2", "l1"), "the penalty on the weights")
 _INTERCEPT_SCALING = parameter(1, POSITIVE, "the value of a penalised intercept's feature")
 _PENALIZE_INTERCEPT = parameter(True, FLAG, "whether the penalty covers the intercept")
+_SGD = ("solver", "sgd")
 
 
 def _loss(*names: str) -> Any:
@@ -71,11 +72,13 @@ def _loss(*names: str) -> Any:
     return parameter(names[0], one_of(*names), "the loss")
 
 
-def _kind(name: str, estimator: str, task: Task, *aliases: str) -> Kind:
-    return Kind(name, estimator, task, "linear.train.train", "linear.model.LinearFit", aliases)
+def _kind(name: str, estimator: str, task: Task, title: str, *aliases: str) -> Kind:
+    trainer, fit = "linear.train.train", "linear.model.LinearFit"
+    return Kind(name, estimator, task, title, trainer, fit, aliases)
 
 
 class LinearSettings(Settings):
+    family = "linear models"
     scores_both_classes: ClassVar[bool] = False
     """Whether a model of two classes has a row of weights for each."""
 
@@ -111,7 +114,13 @@ class LinearSettings(Settings):
 
 
 class LinearSVCSettings(LinearSettings):
-    kind = _kind("linearsvc", "LinearSVC", Task.CLASSIFICATION, "linearsvm")
+    kind = _kind(
+        "linearsvc",
+        "LinearSVC",
+        Task.CLASSIFICATION,
+        "Linear support vector classifier",
+        "linearsvm",
+    )
     sums_hinge_loss = True
 
     C: float = shared.COST
@@ -124,6 +133,10 @@ class LinearSVCSettings(LinearSettings):
     intercept_scaling: float = _INTERCEPT_SCALING
     penalize_intercept: bool = _PENALIZE_INTERCEPT
     class_weight: dict[Any, float] | str | None = shared.CLASS_WEIGHT
+
+    @property
+    def margin(self) -> float:
+        return 1.0
 
     def objective(self, total_weight: float, classes: int) -> Objective:
         intercept = self._intercept(self.penalize_intercept, self.intercept_scaling)
@@ -144,7 +157,7 @@ class LinearSVCSettings(LinearSettings):
 
 
 class LinearSVRSettings(LinearSettings):
-    kind = _kind("linearsvr", "LinearSVR", Task.REGRESSION)
+    kind = _kind("linearsvr", "LinearSVR", Task.REGRESSION, "Linear support vector regression")
 
     C: float = shared.COST
     epsilon: float = like(shared.EPSILON, default=0.0)
@@ -159,13 +172,20 @@ class LinearSVRSettings(LinearSettings):
 
 
 class LogisticSettings(LinearSettings):
-    kind = _kind("logistic", "LogisticRegression", Task.CLASSIFICATION, "logisticregression")
+    kind = _kind(
+        "logistic",
+        "LogisticRegression",
+        Task.CLASSIFICATION,
+        "Logistic regression",
+        "logisticregression",
+    )
 
     max_iter: int = like(shared.MAX_ITER, default=100)
     C: float = like(shared.COST, rule=shared.POSITIVE_OR_INFINITE)
     penalty: str | None = like(
         _PENALTY,
         default="deprecated",  # scikit-learn's, which leaves the choice to l1_ratio
+        default_help="by --l1-ratio",
         rule=_PENALTY.rule._replace(
             accepts=lambda v: v is None or among(v, "l1", "l2", "elasticnet", "deprecated"),
             expected="None or 'l1', 'l2' or 'elasticnet'",
@@ -222,34 +242,49 @@ def _decode_rate(rate: Any) -> Any:
 
 
 class LinearClassifierSettings(LinearSettings):
-    kind = _kind("linearclassifier", "LinearClassifier", Task.CLASSIFICATION, "linear")
+    kind = _kind(
+        "linearclassifier", "LinearClassifier", Task.CLASSIFICATION, "Linear classifier", "linear"
+    )
     cure, scores_both_classes = "raise reg", True
 
     verbose: bool | int = shared.VERBOSE
     loss: str = _loss(*JOINT_HINGES, "softmax")
     reg: float = parameter(1e-4, NOT_NEGATIVE, "the weight of the penalty")
-    delta: float = parameter(1.0, POSITIVE, "the margin")
+    delta: float = parameter(1.0, POSITIVE, "the margin that the hinge asks for")
     penalize_intercept: bool = like(_PENALIZE_INTERCEPT, default=False)
-    solver: str = parameter("auto", one_of("auto", "sgd"), "the method")
+    solver: str = parameter("auto", one_of("auto", "sgd"), "the method; auto is exact")
     learning_rate: Any = parameter(
         "auto",
         Rule(
             lambda v: among(v, "auto") or isinstance(v, Schedule) or POSITIVE.accepts(v),
             "'auto', a number above 0 or a schedule of maxmargin.schedules",
         ),
-        "the first rate of gradient descent",
+        "the learning rate of the first epoch",
+        metavar="RATE",
+        default_help="from the data",
+        only_with=_SGD,
         encode=_encode_rate,
         decode=_decode_rate,
     )
-    batch_size: int | None = parameter(32, optional(COUNT), "the rows in a minibatch")
-    max_epochs: int = parameter(500, COUNT, "the most passes of gradient descent")
-    early_stopping: bool = parameter(False, FLAG, "stop by the loss on held-out rows")
-    patience: int | None = parameter(20, optional(COUNT), "the epochs without gain before a stop")
+    batch_size: int | None = parameter(
+        32, optional(COUNT), "the rows in a minibatch; 0 is all", metavar="ROWS", only_with=_SGD
+    )
+    max_epochs: int = parameter(500, COUNT, "the most passes over the rows", only_with=_SGD)
+    early_stopping: bool = parameter(
+        False, FLAG, "stop by the loss on held-out rows", only_with=_SGD
+    )
+    patience: int | None = parameter(
+        20, optional(COUNT), "the epochs without gain before a stop", only_with=_SGD
+    )
     class_weight: dict[Any, float] | str | None = shared.CLASS_WEIGHT
 
     @property
     def trainer(self) -> Callable[..., Any]:
         return load("linear.train.train_sgd") if self.solver == "sgd" else super().trainer
+
+    @property
+    def margin(self) -> float | None:
+        return self.delta if self.loss in JOINT_HINGES else None
 
     def cluster_obstacle(self) -> str:
         return "A cluster cannot train by gradient descent" * (self.solver == "sgd")

@@ -10,7 +10,14 @@ from maxmargin.svm.parameters import KERNEL, KernelSettings
 
 
 class RankSettings(KernelSettings):
-    kind = Kind("rank", "RankSVM", Task.RANKING, "ranking.train.train", "ranking.model.RankFit")
+    kind = Kind(
+        "rank",
+        "RankSVM",
+        Task.RANKING,
+        "Ranking machine",
+        "ranking.train.train",
+        "ranking.model.RankFit",
+    )
 
     C: float = shared.COST
     kernel: str | Callable[[Any, Any], Any] = like(KERNEL, default="linear")

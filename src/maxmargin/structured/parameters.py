@@ -11,13 +11,15 @@ from maxmargin.structured.structures.interface import SLACK_METHOD, Multiclass, 
 _RESCALING = parameter("margin", one_of("margin", "slack"), "how the loss enters the hinge")
 
 
-def _kind(name: str, estimator: str, task: Task, fit: str, *aliases: str) -> Kind:
+def _kind(name: str, estimator: str, task: Task, title: str, fit: str, *aliases: str) -> Kind:
     trainer = f"structured.train.train_{name}"
-    return Kind(name, estimator, task, trainer, f"structured.model.{fit}", aliases)
+    return Kind(name, estimator, task, title, trainer, f"structured.model.{fit}", aliases)
 
 
 class CommonSettings(Settings):
     """What every structural SVM has."""
+
+    family = "structured models"
 
     C: float = shared.COST
     solver: str = parameter("auto", one_of("auto", "frank_wolfe", "cutting_plane"), "the method")
@@ -36,7 +38,14 @@ class CommonSettings(Settings):
 
 
 class StructuredSettings(CommonSettings):
-    kind = _kind("structured", "StructuredSVM", Task.CLASSIFICATION, "StructuredFit", "multiclass")
+    kind = _kind(
+        "structured",
+        "StructuredSVM",
+        Task.CLASSIFICATION,
+        "Structured multiclass machine",
+        "StructuredFit",
+        "multiclass",
+    )
 
     fit_intercept: bool = like(shared.FIT_INTERCEPT, default=False)
     # The default is the command line's. The estimator has none.
@@ -62,13 +71,15 @@ class StructuredSettings(CommonSettings):
 
 
 class SequenceSettings(CommonSettings):
-    kind = _kind("sequence", "SequenceSVM", Task.SEQUENCE, "SequenceFit")
+    kind = _kind("sequence", "SequenceSVM", Task.SEQUENCE, "Sequence tagger", "SequenceFit")
 
     transitions: bool = parameter(True, FLAG, "learn a weight for each pair of neighbouring labels")
 
 
 class MultilabelSettings(CommonSettings):
-    kind = _kind("multilabel", "MultilabelSVM", Task.MULTILABEL, "MultilabelFit")
+    kind = _kind(
+        "multilabel", "MultilabelSVM", Task.MULTILABEL, "Multilabel classifier", "MultilabelFit"
+    )
 
     interactions: str = parameter(
         "auto", one_of("auto", "full", "tree", "none"), "which pairs of labels get a weight"

@@ -65,6 +65,8 @@ class KernelSettings(Settings):
     """What every model with a kernel has. Model files hold all of these for each kind; a kind
     declares again those of the `internal` ones that its users may set."""
 
+    family = "kernel models"
+
     C = internal(_COST)
     nu = internal(_NU)
     epsilon = internal(shared.EPSILON)
@@ -72,7 +74,7 @@ class KernelSettings(Settings):
     degree: int = parameter(
         3,
         Rule(lambda v: whole(v) and 0 <= v < 2**31, "a whole number, 0 or more", int),
-        "of the poly kernel",
+        "the degree of the poly kernel",
     )
     gamma: float | str = parameter(
         "scale",
@@ -82,12 +84,12 @@ class KernelSettings(Settings):
             float,
             ("scale", "auto"),
         ),
-        "of the kernel: a number, scale or auto",
+        "the kernel's coefficient: a number, scale or auto",
     )
     coef0: float = parameter(
         0.0,
         Rule(lambda v: real(v) and math.isfinite(v), "a finite number"),
-        "of the poly and sigmoid kernels",
+        "the constant term of the poly and sigmoid kernels",
     )
     tol: float = shared.TOL
     shrinking = internal(_SHRINKING)
@@ -110,6 +112,10 @@ class KernelSettings(Settings):
     @property
     def kernel_class(self) -> type[Kernel]:
         return kernel_class(self.kernel)
+
+    @property
+    def margin(self) -> float:
+        return 1.0
 
     def check(self) -> None:
         is_finite_svc = isinstance(self, SVCSettings) and math.isfinite(self.C)
@@ -139,8 +145,8 @@ class DualSettings(KernelSettings):
         return "A cluster needs a kernel by name" * self.kernel_class.is_given
 
 
-def _kind(name: str, estimator: str, task: Task) -> Kind:
-    return Kind(name, estimator, task, "svm.train.train", "svm.model.KernelFit")
+def _kind(name: str, estimator: str, task: Task, title: str, **options: Any) -> Kind:
+    return Kind(name, estimator, task, title, "svm.train.train", "svm.model.KernelFit", **options)
 
 
 class _ClassifierSettings(DualSettings):
@@ -153,15 +159,16 @@ class _ClassifierSettings(DualSettings):
 
 
 class SVCSettings(_ClassifierSettings):
-    kind, formulation = _kind("svc", "SVC", Task.CLASSIFICATION), "c_svc"
+    kind = _kind("svc", "SVC", Task.CLASSIFICATION, "Support vector classifier", is_tunable=True)
+    formulation = "c_svc"
     sums_hinge_loss = True
 
     C: float = _COST
 
 
 class NuSVCSettings(_ClassifierSettings):
-    kind, formulation = _kind("nusvc", "NuSVC", Task.CLASSIFICATION), "nu_svc"
-    uses_nu, cure = True, "raise nu"
+    kind = _kind("nusvc", "NuSVC", Task.CLASSIFICATION, "ν support vector classifier")
+    formulation, uses_nu, cure = "nu_svc", True, "raise nu"
 
     nu: float = _NU
     # It has no effect here, and is an argument only because scikit-learn has it.
@@ -169,22 +176,24 @@ class NuSVCSettings(_ClassifierSettings):
 
 
 class SVRSettings(DualSettings):
-    kind, formulation = _kind("svr", "SVR", Task.REGRESSION), "epsilon_svr"
+    kind = _kind("svr", "SVR", Task.REGRESSION, "Support vector regression", is_tunable=True)
+    formulation = "epsilon_svr"
 
     C: float = _COST
     epsilon: float = shared.EPSILON
 
 
 class NuSVRSettings(DualSettings):
-    kind, formulation, uses_nu = _kind("nusvr", "NuSVR", Task.REGRESSION), "nu_svr", True
+    kind = _kind("nusvr", "NuSVR", Task.REGRESSION, "ν support vector regression")
+    formulation, uses_nu = "nu_svr", True
 
     C: float = _COST
     nu: float = _NU
 
 
 class OneClassSettings(DualSettings):
-    kind, formulation = _kind("oneclass", "OneClassSVM", Task.NOVELTY), "one_class"
-    uses_nu, cure = True, "raise nu"
+    kind = _kind("oneclass", "OneClassSVM", Task.NOVELTY, "One-class support vector machine")
+    formulation, uses_nu, cure = "one_class", True, "raise nu"
 
     nu: float = _NU
 
@@ -194,6 +203,7 @@ class TransductiveSettings(KernelSettings):
         "tsvc",
         "TransductiveSVC",
         Task.TRANSDUCTION,
+        "Transductive classifier",
         "svm.transduction.train",
         "svm.model.TransductiveFit",
         aliases=("transductive", "transductivesvc", "tsvm"),
@@ -204,10 +214,12 @@ class TransductiveSettings(KernelSettings):
     cache_size: float = shared.CACHE_SIZE
     class_weight: dict[Any, float] | str | None = shared.CLASS_WEIGHT
     C_unlabeled: float | None = parameter(
-        None, optional(POSITIVE), "the cost of an error on an unlabelled row, if it is not C"
+        None, optional(POSITIVE), "the cost of an error on an unlabelled row", default_help="C"
     )
     positive_fraction: float | None = parameter(
         None,
         optional(FRACTION),
-        "the share of the unlabelled rows that are positive, if it is not as among the labelled",
+        "the share of the unlabelled rows that are positive",
+        metavar="SHARE",
+        default_help="as among the labelled",
     )
