@@ -12,6 +12,7 @@ from maxmargin._core.rows import row_hashes
 from maxmargin.analysis import held_out
 from maxmargin.cli.messages import say
 from maxmargin.io.data.sparse_text import parse
+from maxmargin.kernels.functions import KERNELS, Formula
 from maxmargin.linear.parameters import JOINT_HINGES
 from maxmargin.svm.parameters import SVCSettings
 
@@ -34,9 +35,9 @@ def run(options: Namespace) -> None:
             (SVCSettings(cache_size=0.2), wide),
         ]
         jobs += [(SVCSettings(kernel="precomputed"), wide @ wide.T)]
-        jobs += [
-            (SVCSettings(kernel=k), X) for k in ("laplacian", "chi2") for X in (narrow, thinnest)
-        ]
+        for name, kernel in KERNELS.items():
+            if type(kernel().formula()) is not Formula:  # It has its own term, and so its own code.
+                jobs += [(SVCSettings(kernel=name), X) for X in (narrow, thinnest)]
         for settings, X in jobs:
             for labels in (y, np.arange(rows) % 3):  # One output, and pairs of small classes.
                 model = train(settings, X, labels).model
@@ -58,9 +59,9 @@ def _compile_linear(X: Any) -> None:
     large = sp.vstack([X] * 10, "csr") if sp.issparse(X) else np.vstack([X] * 10)
     for classes in (2, 3):
         y = np.arange(large.shape[0]) % classes
-        for machine, values in jobs:
+        for name, values in jobs:
             for C in (1e-3, 1e3):  # Each calls for another solver.
-                train(settings_of(machine, C=C, max_iter=5, **values), large, y)
+                train(settings_of(name, C=C, max_iter=5, **values), large, y)
     for loss in (*JOINT_HINGES, "softmax"):
         train(settings_of("linearclassifier", loss=loss, solver="sgd", max_epochs=1), large, y)
     for loss in JOINT_HINGES:
@@ -69,7 +70,8 @@ def _compile_linear(X: Any) -> None:
 
 def _compile_structured(X: Any) -> None:
     y = np.arange(X.shape[0]) % 3
-    jobs = [("structured", y, {"solver": "cutting_plane"}), ("sequence", y, {}), ("rank", y, {})]
-    for machine, labels, values in [*jobs, ("multilabel", np.eye(3, dtype=np.int64)[y], {})]:
-        model = train(settings_of(machine, max_iter=3, **values), X, labels).model
-        model.tag(X, np.array([0, len(y)]), None) if machine == "sequence" else model.predict(X, 1)
+    train(settings_of("structured", max_iter=3, solver="cutting_plane"), X, y).model.predict(X, 1)
+    train(settings_of("sequence", max_iter=3), X, y).model.tag(X, np.array([0, len(y)]), None)
+    train(settings_of("rank", max_iter=3), X, y).model.predict(X, 1)
+    Y = np.eye(3, dtype=np.int64)[y]
+    train(settings_of("multilabel", max_iter=3), X, Y).model.predict(X, 1)

@@ -44,7 +44,8 @@ def console() -> int:
 
 def _run(words: list[str]) -> None:
     if not words or words[0] not in flags.COMMANDS:
-        options = parser().parse_args(words)
+        command = next((word for word in words if not word.startswith("-")), "")
+        options = parser(only=command).parse_args(words)
         import_module(f"maxmargin.cli.{options.command}").run(options)
     elif flags.wants_help(words[1:]):
         print(flags.usage(words[0]))

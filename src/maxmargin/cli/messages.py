@@ -10,6 +10,7 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.files import require_writable_folder
 from maxmargin._core.fit import Fit
 from maxmargin._core.progress import Listener
+from maxmargin._core.registry import Task
 from maxmargin.io.data.delimited import Layout
 from maxmargin.svm.model import KernelFit
 
@@ -32,15 +33,22 @@ def layout_of(options: Namespace) -> Layout:
 
 def certificate(fit: Fit) -> str:
     outputs = len(fit.objectives)
-    objective = f"objective {fit.objectives.sum():.8g}" + f" over {outputs} subproblems" * (
-        outputs > 1
-    )
+    objective = f"objective {fit.objectives.sum():.8g}"
+    if outputs > 1:
+        objective += f" over {outputs} subproblems"
     if np.isnan(fit.gaps).any():
         cause = "the kernel is indefinite" if isinstance(fit, KernelFit) else "there is no penalty"
         gap = f"no duality gap, as {cause}"
     else:
         gap = f"duality gap {'at most ' * (outputs > 1)}{fit.gaps.max():.1e}"
     return f"{objective}, {gap}, {'converged' if fit.converged else 'not converged'}"
+
+
+def has_support_vectors(fit: Fit) -> bool:
+    """A ranking with the linear kernel keeps only w."""
+    if not isinstance(fit, KernelFit):
+        return False
+    return not (fit.settings.kind.task is Task.RANKING and fit.model.expansion.kernel.is_linear)
 
 
 def require_writable(output: str, *inputs: str) -> None:

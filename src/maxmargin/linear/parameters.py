@@ -252,7 +252,7 @@ class LinearClassifierSettings(LinearSettings):
     reg: float = parameter(1e-4, NOT_NEGATIVE, "the weight of the penalty")
     delta: float = parameter(1.0, POSITIVE, "the margin that the hinge asks for")
     penalize_intercept: bool = like(_PENALIZE_INTERCEPT, default=False)
-    solver: str = parameter("auto", one_of("auto", "sgd"), "the method; auto is exact")
+    solver: str = parameter("auto", one_of("auto", "sgd"), "the method")
     learning_rate: Any = parameter(
         "auto",
         Rule(

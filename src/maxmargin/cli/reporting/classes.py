@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from maxmargin._core.rows import Indices
-from maxmargin.cli.predicted import label_text
+from maxmargin.cli.predict import label_text
 from maxmargin.cli.reporting import blocks
 from maxmargin.cli.reporting.blocks import Block, Confusion, Section, Tiles, clipped, share
-from maxmargin.cli.reporting.case import Case
+from maxmargin.cli.tasks import Evaluation
 
 _MOST_CLASSES = 30
 
@@ -17,10 +17,10 @@ def names_of(classes: Any) -> list[str]:
     return [clipped(label_text(label)) for label in classes.tolist()]
 
 
-def codes_of(case: Case) -> Indices:
+def codes_of(evaluation: Evaluation) -> Indices:
     """For each labelled row, the place of its class; one past the last if the model lacks it."""
-    classes = case.model.classes
-    labels, inverse = np.unique(case.y[case.labelled], return_inverse=True)
+    classes = evaluation.model.classes
+    labels, inverse = np.unique(evaluation.y[evaluation.labelled], return_inverse=True)
     keys = classes.astype(str) if labels.dtype.kind == "U" else map(_number, classes.tolist())
     places = {key: place for place, key in enumerate(keys)}
     return np.array([places.get(label, len(classes)) for label in labels.tolist()], int)[inverse]
@@ -33,16 +33,21 @@ def _number(label: Any) -> float | None:
         return None
 
 
-def guesses_of(case: Case) -> Indices:
-    order = np.argsort(case.model.classes)
-    return np.asarray(order[np.searchsorted(case.model.classes, case.predictions, sorter=order)])
+def predicted_codes(evaluation: Evaluation) -> Indices:
+    order = np.argsort(evaluation.model.classes)
+    return np.asarray(
+        order[np.searchsorted(evaluation.model.classes, evaluation.predictions, sorter=order)]
+    )
 
 
-def scores(case: Case, codes: Indices) -> list[Section]:
-    names, guesses = names_of(case.model.classes), guesses_of(case)[case.labelled]
+def scores(evaluation: Evaluation, codes: Indices) -> list[Section]:
+    names, predicted = (
+        names_of(evaluation.model.classes),
+        predicted_codes(evaluation)[evaluation.labelled],
+    )
     count = len(names)
     actual = np.bincount(codes, minlength=count + 1)[:count]
-    hits = np.bincount(codes[codes == guesses], minlength=count)
+    hits = np.bincount(codes[codes == predicted], minlength=count)
     recalls = hits[actual > 0] / actual[actual > 0]
     tiles = {
         "accuracy": share(hits.sum(), len(codes)),
@@ -52,18 +57,18 @@ def scores(case: Case, codes: Indices) -> list[Section]:
     }
     found: list[Block] = [Tiles(tiles)]
     if (codes == count).any():
-        found.append(unseen_note(case, codes) + " They count as wrong.")
-    found += by_class("Class", names, actual, np.bincount(guesses, minlength=count), hits)
-    confusion = _confusion(names, codes, guesses)
+        found.append(unseen_note(evaluation, codes) + " They count as wrong.")
+    found += by_class("Class", names, actual, np.bincount(predicted, minlength=count), hits)
+    confusion = _confusion(names, codes, predicted)
     return [Section("Scores", found), Section("Confusion matrix", confusion)]
 
 
-def unseen_note(case: Case, codes: Indices) -> str:
-    rows = case.labelled[codes == len(case.model.classes)]
+def unseen_note(evaluation: Evaluation, codes: Indices) -> str:
+    rows = evaluation.labelled[codes == len(evaluation.model.classes)]
     return (
         f"The model never saw the label of {blocks.counted(len(rows), 'row')}, the first at "
-        f"{case.unit} {case.places(rows[:1])[0]}: "
-        f"{blocks.listed([label_text(label) for label in np.unique(case.y[rows]).tolist()])}."
+        f"{evaluation.unit} {evaluation.places(rows[:1])[0]}: "
+        f"{blocks.listed([label_text(label) for label in np.unique(evaluation.y[rows]).tolist()])}."
     )
 
 
@@ -87,10 +92,10 @@ def by_class(title: str, names: list[str], actual: Any, named: Any, hits: Any) -
     return [text, blocks.table(columns)]
 
 
-def _confusion(names: list[str], codes: Indices, guesses: Indices) -> list[Block]:
+def _confusion(names: list[str], codes: Indices, predicted: Indices) -> list[Block]:
     count = len(names)
     titles = names + ["(never seen)"] * bool((codes == count).any())
-    cells, wrong = codes * count + guesses, codes != guesses
+    cells, wrong = codes * count + predicted, codes != predicted
     if count <= _MOST_CLASSES:
         counts = np.bincount(cells, minlength=len(titles) * count).reshape(-1, count).tolist()
         text = "Each row is a label in the file, and each column a prediction."
@@ -111,10 +116,10 @@ def _confusion(names: list[str], codes: Indices, guesses: Indices) -> list[Block
     return [text, blocks.table(columns, (0, 1))]
 
 
-def predicted(case: Case) -> list[Block]:
+def commonest_predictions(evaluation: Evaluation) -> list[Block]:
     """For rows without labels."""
-    names = names_of(case.model.classes)
-    sizes = np.bincount(guesses_of(case), minlength=len(names))
+    names = names_of(evaluation.model.classes)
+    sizes = np.bincount(predicted_codes(evaluation), minlength=len(names))
     top = blocks.worst(sizes)
     columns = {
         "Prediction": [names[k] for k in top],

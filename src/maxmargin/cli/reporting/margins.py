@@ -10,27 +10,35 @@ from maxmargin.analysis import bounds
 from maxmargin.analysis.margins import margins
 from maxmargin.cli.reporting import blocks, charts
 from maxmargin.cli.reporting.blocks import Block, Findings, Section
-from maxmargin.cli.reporting.case import Case
-from maxmargin.cli.reporting.classes import guesses_of, names_of
+from maxmargin.cli.reporting.classes import names_of, predicted_codes
+from maxmargin.cli.tasks import Evaluation
 from maxmargin.io.data.arrays import Arrays
 from maxmargin.io.data.sparse_text import Rows
-from maxmargin.plot.distribution import wanted_lead
+from maxmargin.plot.distribution import target_margin
 from maxmargin.svm.model import KernelFit
 
 
-class Study:
-    """Of the rows whose labels are classes of the model."""
+class MarginAnalysis:
+    """Of the rows whose labels are classes of the model. `codes` are those of `codes_of`."""
 
-    def __init__(self, case: Case, codes: Indices) -> None:
-        is_known = codes < len(case.model.classes)
-        self._case, self._rows, self._codes = case, case.labelled[is_known], codes[is_known]
-        X = case.X if len(self._rows) == case.X.shape[0] else normal_matrix(case.X[self._rows])
-        self._data = X, case.model.classes[self._codes]
-        self._margins = margins(case.model, *self._data, case.fit.settings.n_jobs)
+    def __init__(self, evaluation: Evaluation, codes: Indices) -> None:
+        is_known = codes < len(evaluation.model.classes)
+        self._evaluation, self._rows, self._codes = (
+            evaluation,
+            evaluation.labelled[is_known],
+            codes[is_known],
+        )
+        X = (
+            evaluation.X
+            if len(self._rows) == evaluation.X.shape[0]
+            else normal_matrix(evaluation.X[self._rows])
+        )
+        self._data = X, evaluation.model.classes[self._codes]
+        self._margins = margins(evaluation.model, *self._data, evaluation.fit.settings.n_jobs)
         self.is_training = bool(
             is_known.all()
-            and case.model is case.fit.model
-            and bounds.is_training_data(case.fit, *self._data)
+            and evaluation.model is evaluation.fit.model
+            and bounds.is_training_data(evaluation.fit, *self._data)
         )
 
     def sections(self) -> list[Section]:
@@ -42,19 +50,21 @@ class Study:
         ]
 
     def _distribution(self) -> list[Block]:
-        hinge = wanted_lead(self._case.fit)
+        hinge = target_margin(self._evaluation.fit)
         text = (
             "A row's margin is the lead of its own class over the nearest rival. Below 0, the row "
             "is on the wrong side of a boundary."
         )
         if hinge:
             text += f" Training asks for at least {hinge:g}, the dashed line."
-        if len(self._case.model.classes) > 2 and getattr(self._case.model, "pairwise", False):
+        if len(self._evaluation.model.classes) > 2 and getattr(
+            self._evaluation.model, "pairwise", False
+        ):
             text += " A row that loses to one rival can still win the vote among all pairs."
         return [text, charts.of_margins(self._margins, hinge)]
 
     def _bounds(self) -> tuple[list[Block], Floats | None]:
-        fit, source = self._case.fit, self._case.source
+        fit, source = self._evaluation.fit, self._evaluation.source
         if not self.is_training:
             return [self._why_not()], None
         weights = source.weights() if isinstance(source, Rows) else None
@@ -78,13 +88,13 @@ class Study:
         return [text, Findings(findings)], held_out
 
     def _why_not(self) -> str:
-        fit, rows = self._case.fit, len(self._case.labelled)
+        fit, rows = self._evaluation.fit, len(self._evaluation.labelled)
         if fit.is_foreign:
             return (
                 "There are no bounds: they need the rows that trained the model, and an old "
                 "tool's file does not say which those were."
             )
-        if fit.settings.kind.name == "tsvc":
+        if self._evaluation.handler.guesses_labels:
             return "There are no bounds: they do not hold for a model that guesses labels."
         if rows != fit.shape[0]:
             cause = f"it has {blocks.counted(rows, 'labelled row')}, and training had "
@@ -92,7 +102,7 @@ class Study:
         else:
             cause = "its rows or labels differ from those, or are in another order"
         cure = "For the bounds, make a report on the training file."
-        if isinstance(self._case.source, Arrays):
+        if isinstance(self._evaluation.source, Arrays):
             cure += " Of an .npz that has both parts, a report reads X_test."
         return (
             f"Bounds come from the rows that trained the model, and this is another file: {cause}. "
@@ -100,14 +110,14 @@ class Study:
         )
 
     def _suspects(self, held_out: Floats | None) -> list[Block]:
-        case, names = self._case, names_of(self._case.model.classes)
+        evaluation, names = self._evaluation, names_of(self._evaluation.model.classes)
         doubts = -(self._margins if held_out is None else held_out)
         if not len(top := blocks.worst(doubts)):
             return ["No row is on the wrong side of a boundary, so the model doubts no label."]
         columns = {
-            case.unit.capitalize(): case.places(self._rows[top]),
+            evaluation.unit.capitalize(): evaluation.places(self._rows[top]),
             "Label": [names[code] for code in self._codes[top]],
-            "Prediction": [names[code] for code in guesses_of(case)[self._rows[top]]],
+            "Prediction": [names[code] for code in predicted_codes(evaluation)[self._rows[top]]],
             "Margin": [f"{margin:.3f}" for margin in self._margins[top]],
         }
         text = "These rows are the likeliest to be mislabelled: they lie farthest on the wrong side"

@@ -1,4 +1,4 @@
-"""For each kind of model, the sections on how it does on the file."""
+"""For each task, the sections on how a model does on the file. `Handler.report` names them."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,13 @@ import numpy as np
 
 from maxmargin._core.rows import Indices, normal_matrix
 from maxmargin.analysis.bounds import support_among
-from maxmargin.cli.predicted import label_text
+from maxmargin.cli.predict import label_text
 from maxmargin.cli.reporting import blocks, charts, classes
 from maxmargin.cli.reporting.blocks import Block, Section, Tiles, amount, counted, share
-from maxmargin.cli.reporting.case import Case
-from maxmargin.cli.reporting.margins import Study
+from maxmargin.cli.reporting.margins import MarginAnalysis
+from maxmargin.cli.tasks import Evaluation, at_one_width
 from maxmargin.io.data.labels import label_sets
-from maxmargin.plot.regression import REGRESSORS, half_width
+from maxmargin.plot.regression import half_width
 from maxmargin.ranking.metrics import count_swaps
 
 _NO_LABELS = "The file has no labels, so there is nothing to score. In a table, --label names them."
@@ -24,35 +24,25 @@ class Results(NamedTuple):
     """Whether the rows are known to be those that trained the model."""
 
 
-def results_of(case: Case) -> Results:
-    machine = case.fit.settings.kind.name
-    if machine == "oneclass":
-        return _novelty(case)
-    if machine == "multilabel":
-        return _label_sets(case)
-    if machine in (*REGRESSORS, "rank"):
-        if not len(case.labelled) or case.y.dtype.kind == "U":
-            chart = charts.of_values(case.predictions, "prediction")
-            return Results([Section("Predictions", [case.summary or _NO_LABELS, chart])])
-        return _ranking(case) if machine == "rank" else _regression(case)
-    codes = classes.codes_of(case)
-    if (codes == len(case.model.classes)).all():
-        text = _NO_LABELS
-        if len(codes):
-            text = f"No label is a class of the model. {classes.unseen_note(case, codes)}"
-        return Results([Section("Predictions", [text, *classes.predicted(case)])])
-    if machine == "sequence":
-        return Results([*classes.scores(case, codes), _sequences(case, codes)])
-    study = Study(case, codes)
-    return Results(classes.scores(case, codes) + study.sections(), study.is_training)
+def of_classification(evaluation: Evaluation) -> Results:
+    codes = classes.codes_of(evaluation)
+    if unscored := _without_known_classes(evaluation, codes):
+        return unscored
+    analysis = MarginAnalysis(evaluation, codes)
+    return Results(classes.scores(evaluation, codes) + analysis.sections(), analysis.is_training)
 
 
-def _regression(case: Case) -> Results:
-    rows = case.labelled
-    labels, predictions = case.y[rows].astype(np.float64), case.predictions[rows]
+def of_regression(evaluation: Evaluation) -> Results:
+    if unscored := _without_numbers(evaluation):
+        return unscored
+    rows = evaluation.labelled
+    labels, predictions = evaluation.y[rows].astype(np.float64), evaluation.predictions[rows]
     residuals = labels - predictions
-    sizes, support = np.abs(residuals), support_among(case.fit, normal_matrix(case.X[rows]))
-    epsilon = half_width(case.fit, residuals, support)
+    sizes, support = (
+        np.abs(residuals),
+        support_among(evaluation.fit, normal_matrix(evaluation.X[rows])),
+    )
+    epsilon = half_width(evaluation.fit, residuals, support)
     tiles = {
         "root mean squared error": amount(np.sqrt(np.mean(residuals**2))),
         "mean absolute error": amount(sizes.mean()),
@@ -75,7 +65,7 @@ def _regression(case: Case) -> Results:
     ]
     top = blocks.worst(sizes)
     columns = {
-        case.unit.capitalize(): case.places(rows[top]),
+        evaluation.unit.capitalize(): evaluation.places(rows[top]),
         "Label": [amount(value) for value in labels[top]],
         "Prediction": [amount(value) for value in predictions[top]],
         "Residual": [amount(value) for value in residuals[top]],
@@ -89,11 +79,11 @@ def _regression(case: Case) -> Results:
     return Results(sections, support is not None)
 
 
-def _novelty(case: Case) -> Results:
-    values = case.model.expansion.values(case.X, case.fit.settings.n_jobs).ravel()
+def of_novelty(evaluation: Evaluation) -> Results:
+    values = evaluation.model.expansion.values(evaluation.X, evaluation.fit.settings.n_jobs).ravel()
     top = blocks.worst(-values)
     columns = {
-        case.unit.capitalize(): case.places(top),
+        evaluation.unit.capitalize(): evaluation.places(top),
         "Decision value": [amount(value) for value in values[top]],
     }
     text = "A row is an outlier if its decision value is negative. Labels play no part."
@@ -101,13 +91,15 @@ def _novelty(case: Case) -> Results:
         Section("Outliers", [text, charts.of_novelty(values)]),
         _to_check("These rows are the least like the training rows.", columns),
     ]
-    return Results(sections, support_among(case.fit, case.X) is not None)
+    return Results(sections, support_among(evaluation.fit, evaluation.X) is not None)
 
 
-def _ranking(case: Case) -> Results:
-    rows = case.labelled
-    qid = np.zeros(len(rows), int) if case.qid is None else case.qid[rows]
-    swaps = count_swaps(case.y[rows], case.predictions[rows], qid)
+def of_ranking(evaluation: Evaluation) -> Results:
+    if unscored := _without_numbers(evaluation):
+        return unscored
+    rows = evaluation.labelled
+    qid = np.zeros(len(rows), int) if evaluation.qid is None else evaluation.qid[rows]
+    swaps = count_swaps(evaluation.y[rows], evaluation.predictions[rows], qid)
     queries, firsts = np.unique(qid, return_index=True)
     tiles = {
         "queries": f"{len(queries):,}",
@@ -115,10 +107,10 @@ def _ranking(case: Case) -> Results:
         "pairs in the wrong order": f"{swaps.swapped.sum():,}",
     }
     sections = [Section("Scores", [Tiles(tiles)])]
-    if case.qid is not None:
+    if evaluation.qid is not None:
         top = blocks.worst(swaps.swapped)
         columns = {
-            f"First {case.unit}": case.places(rows[firsts[top]]),
+            f"First {evaluation.unit}": evaluation.places(rows[firsts[top]]),
             "Query": classes.names_of(queries[top]),
             "Pairs": [f"{swaps.pairs[k]:,}" for k in top],
             "Wrong": [f"{swaps.swapped[k]:,}" for k in top],
@@ -128,13 +120,18 @@ def _ranking(case: Case) -> Results:
     return Results(sections)
 
 
-def _sequences(case: Case, codes: Indices) -> Section:
-    rows = case.labelled
-    names, firsts, owners = np.unique(case.qid[rows], return_index=True, return_inverse=True)
-    errors = np.bincount(owners[codes != classes.guesses_of(case)[rows]], minlength=len(names))
+def of_sequences(evaluation: Evaluation) -> Results:
+    codes = classes.codes_of(evaluation)
+    if unscored := _without_known_classes(evaluation, codes):
+        return unscored
+    rows = evaluation.labelled
+    names, firsts, owners = np.unique(evaluation.qid[rows], return_index=True, return_inverse=True)
+    errors = np.bincount(
+        owners[codes != classes.predicted_codes(evaluation)[rows]], minlength=len(names)
+    )
     top = blocks.worst(errors)
     columns = {
-        f"First {case.unit}": case.places(rows[firsts[top]]),
+        f"First {evaluation.unit}": evaluation.places(rows[firsts[top]]),
         "Sequence": classes.names_of(names[top]),
         "Rows": [f"{size:,}" for size in np.bincount(owners)[top]],
         "Wrong": [f"{size:,}" for size in errors[top]],
@@ -143,29 +140,46 @@ def _sequences(case: Case, codes: Indices) -> Section:
         f"Of {counted(len(names), 'sequence')}, {share(np.mean(errors == 0))} are right "
         "throughout. These have the most wrong rows."
     )
-    return _to_check(text, columns, (0, 1))
+    return Results([*classes.scores(evaluation, codes), _to_check(text, columns, (0, 1))])
 
 
-def _label_sets(case: Case) -> Results:
-    if not case.summary:
-        sizes = case.predictions.sum(axis=0)
+def of_label_sets(evaluation: Evaluation) -> Results:
+    if not evaluation.summary:
+        sizes = evaluation.predictions.sum(axis=0)
         top = blocks.worst(sizes)
         columns = {"Label": [str(k) for k in top], "Rows": [f"{sizes[k]:,}" for k in top]}
         text = "The file has no sets of labels to score. These are the commonest predictions."
         return Results([Section("Predictions", [text, blocks.table(columns)])])
-    both = label_sets(case.source), case.predictions
-    width = max(A.shape[1] for A in both)
-    actual, named = (np.pad(A != 0, ((0, 0), (0, width - A.shape[1]))) for A in both)
+    actual, named = at_one_width(label_sets(evaluation.source) != 0, evaluation.predictions != 0)
+    names = [str(label) for label in range(actual.shape[1])]
     counts = (A.sum(axis=0) for A in (actual, named, actual & named))
     top = blocks.worst((actual != named).sum(axis=1))
     columns = {
-        case.unit.capitalize(): case.places(top),
+        evaluation.unit.capitalize(): evaluation.places(top),
         "Labels": [blocks.clipped(label_text(row) or "none") for row in actual[top].tolist()],
         "Prediction": [blocks.clipped(label_text(row) or "none") for row in named[top].tolist()],
     }
-    scores = Section("Scores", classes.by_class("Label", list(map(str, range(width))), *counts))
+    scores = Section("Scores", classes.by_class("Label", names, *counts))
     text = "These rows differ from their predictions in the most labels."
     return Results([scores, _to_check(text, columns, (0, 1, 2))])
+
+
+def _without_numbers(evaluation: Evaluation) -> Results | None:
+    """The predictions alone, if the file has no numbers to compare them with."""
+    if len(evaluation.labelled) and evaluation.y.dtype.kind != "U":
+        return None
+    chart = charts.of_values(evaluation.predictions, "prediction")
+    return Results([Section("Predictions", [evaluation.summary or _NO_LABELS, chart])])
+
+
+def _without_known_classes(evaluation: Evaluation, codes: Indices) -> Results | None:
+    """The predictions alone, if no label of the file is a class of the model."""
+    if (codes < len(evaluation.model.classes)).any():
+        return None
+    text = _NO_LABELS
+    if len(codes):
+        text = f"No label is a class of the model. {classes.unseen_note(evaluation, codes)}"
+    return Results([Section("Predictions", [text, *classes.commonest_predictions(evaluation)])])
 
 
 def _to_check(text: str, columns: dict[str, list[str]], words: tuple[int, ...] = (0,)) -> Section:
