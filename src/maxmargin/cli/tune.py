@@ -11,10 +11,10 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.progress import progress
 from maxmargin._core.registry import Task
 from maxmargin.cli.cluster import client_of
-from maxmargin.cli.lesson import Lesson, read_lesson
 from maxmargin.cli.messages import Narrator, require_writable, say, warn
-from maxmargin.cli.settings import settings_from, suited
-from maxmargin.cli.train import shows_progress, train_and_save
+from maxmargin.cli.settings import settings_from
+from maxmargin.cli.tasks import TrainingData
+from maxmargin.cli.train import read_training_data, shows_progress, suited, train_and_save
 from maxmargin.io.data.preparation import Say
 from maxmargin.search.grid import grid_of
 from maxmargin.search.path import Fold, Search
@@ -28,25 +28,25 @@ def run(options: Namespace) -> None:
     require_writable(options.output, options.data)
     tell = (lambda message: None) if options.quiet else say
     with client_of(options) as client:
-        _tune(read_lesson(options, tell, client, finds_amounts=True), options, tell)
+        _tune(read_training_data(options, tell, client, finds_amounts=True), options, tell)
 
 
-def _tune(lesson: Lesson, options: Namespace, tell: Say) -> None:
-    settings = suited(settings_from(options, lesson.machine), options, lesson.y, lambda _: None)
-    X, y = lesson.X, lesson.y
+def _tune(training: TrainingData, options: Namespace, tell: Say) -> None:
+    settings = suited(settings_from(options, training.model), options, training.y, lambda _: None)
+    X, y = training.X, training.y
     Cs, gammas = grid = grid_of(settings, X, y, options.Cs, options.gammas)
     folds = _folds(settings, y, options.folds)
     tell(f"Searching {len(Cs)} values of C and {len(gammas)} of gamma, with {len(folds)} folds.")
 
     start, scoring = time.perf_counter(), options.scoring or DEFAULT_SCORING[settings.kind.task]
-    search = Search.of(settings, X, y, lesson.weights, scoring, warn)
+    search = Search.of(settings, X, y, training.weights, scoring, warn)
     with progress("Searching", shown=shows_progress(options)) as report:
         result = grid_search(search, grid, folds, Narrator(report))
     best, means = result.best_point, result.mean_scores.reshape(len(Cs), len(gammas))
     tell(f"{_table(Cs, gammas, means)}\nSearched in {time.perf_counter() - start:.1f} s.")
     if message := grid.edge_warning(best):
         warn(f"{message} Give --Cs or --gammas.")
-    train_and_save(settings.replace(**result.refit_changes), lesson, options)
+    train_and_save(settings.replace(**result.refit_changes), training, options)
     print(f"C={best['C']} gamma={best['gamma']} {scoring}={result.best_score:.6g}")
 
 
