@@ -7,24 +7,66 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from maxmargin._core.data import NEVER
+from maxmargin._core.public import public
 from maxmargin._core.rows import Floats
 from maxmargin.analysis.margins import ON_MARGIN, is_against_rest
 from maxmargin.analysis.public import functional_margin
 from maxmargin.plot import inputs, style
 
 
+@public("maxmargin.plot")
 def margins(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """A histogram of a classifier's functional margins, for any number of features."""
+    """Draw a histogram of a classifier's functional margins, for any number of features.
+
+    A row's margin is the lead of its own class's score over the nearest rival, which for two
+    classes is y·f(x). The bars are coloured by whether the rows are on the wrong side of a
+    boundary, within the margin, or on or past it, and the legend counts each group. Far outliers
+    are counted in the outermost bins.
+
+    A dashed line marks the margin that training asks for: 1, or `delta` in a `LinearClassifier`.
+    Logistic, softmax and structured models have no such line, nor has one-vs-rest with three or
+    more classes. Their rows are only on the wrong side or on the right side.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted maxmargin classifier, a fitted search, or a pipeline that ends in one of those.
+    X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        The rows, as `model.predict` takes them. They need not be the training rows.
+    y : array-like of shape (n_samples,)
+        The true classes of the rows. Each must be a class of the model.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. With None, a new figure is made.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on. `ax.figure.savefig(path)` saves the picture.
+
+    See Also
+    --------
+    maxmargin.analysis.functional_margin : The numbers that are drawn here.
+    boundary : The margins as lines, on two features.
+
+    Examples
+    --------
+    >>> from maxmargin import SVC, plot
+    >>> model = SVC(kernel="linear", C=10).fit([[-1.0], [1.0]], [0, 1])
+    >>> ax = plot.margins(model, [[-2.0], [-0.5], [0.5], [3.0]], [0, 1, 1, 1])
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['wrong side: 1', 'within the margin: 1', 'on or past it: 2']
+    """
     fit = inputs.fit_of(inputs.estimator_in(model))
     values = functional_margin(model, X, y)
     ax = style.axes_or_new(ax, (7.0, 3.6))
-    style.legend(ax, draw_margins(ax, values, wanted_lead(fit)))
+    style.legend(ax, draw_margins(ax, values, target_margin(fit)))
     return ax
 
 
-def wanted_lead(fit: Any) -> float | None:
-    """Against the rest, the loss is on each score, and no lead of one over another ends it."""
-    return None if fit is None or is_against_rest(fit) else inputs.hinge_at(fit)
+def target_margin(fit: Any) -> float | None:
+    """The functional margin that the loss asks for. One-vs-rest has none, as its loss is on each
+    class's score, and not on their differences."""
+    return None if fit is None or is_against_rest(fit) else fit.settings.margin
 
 
 def draw_margins(ax: Axes, values: Floats, hinge: float | None) -> style.Key:

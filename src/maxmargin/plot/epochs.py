@@ -1,4 +1,4 @@
-"""The course of gradient descent."""
+"""The learning curves of gradient descent."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from maxmargin._core.errors import InputError
+from maxmargin._core.public import public
 from maxmargin.plot import inputs, style
 
 _CURVES = {
@@ -16,8 +17,43 @@ _CURVES = {
 }
 
 
+@public("maxmargin.plot")
 def history(model: Any, *, ax: Axes | None = None) -> Axes:
-    """The losses in `history_` by epoch, with the learning rate on a second scale."""
+    """Draw the learning curves of gradient descent: the objective and the losses by epoch.
+
+    The curves are those of the model's `history_`: the objective, the loss on the training rows,
+    and the loss on the held-out rows if `fit` had an `eval_set`. The learning rate is a dotted line
+    on a second vertical axis, with a cross at each epoch that the schedule undid. An axis is
+    logarithmic if its values span more than a factor of 20.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted `LinearClassifier` with `solver="sgd"`, or a search or a pipeline that ends in one.
+        The exact solvers have no epochs.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. With None, a new figure is made.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on. `ax.figure.savefig(path)` saves the picture.
+
+    See Also
+    --------
+    maxmargin.schedules : The ways in which the learning rate can change.
+
+    Examples
+    --------
+    >>> from maxmargin import LinearClassifier, plot
+    >>> X, y = [[0.0, 0.0], [1.0, 0.0], [2.0, 2.0], [3.0, 2.0]], [0, 0, 1, 1]
+    >>> model = LinearClassifier(solver="sgd", random_state=0)
+    >>> for _ in range(5):
+    ...     model = model.partial_fit(X, y, classes=[0, 1])
+    >>> ax = plot.history(model)
+    >>> [line.get_label() for line in ax.lines]
+    ['objective', 'training loss']
+    """
     records = getattr(inputs.estimator_in(model), "history_", None)
     if not records:
         raise InputError("This model has no epochs. They come from LinearClassifier(solver='sgd').")

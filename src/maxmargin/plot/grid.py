@@ -10,17 +10,49 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from maxmargin._core.errors import InputError
+from maxmargin._core.public import public
 from maxmargin.plot import style
 
 _MOST_TICKS = 12
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
+@public("maxmargin.plot")
 def heat_map(search: Any, *, ax: Axes | None = None) -> Axes:
-    """The cross-validated score at each C and γ of a fitted SVCCV, SVRCV or GridSearchCV.
+    """Draw the cross-validated score at each C and γ of a search.
 
-    The best point is framed, and one without a score is grey. Where other settings vary too, a
-    cell shows the best of them.
+    The best point has a red frame, and the title gives its score. A point without a score is grey.
+    The worst quarter of the cells share one colour, so that the good ones can be told apart. If the
+    search varied other parameters too, each cell shows its best score over them.
+
+    Parameters
+    ----------
+    search : estimator
+        A fitted `SVCCV`, `SVRCV` or scikit-learn `GridSearchCV`, or a pipeline that ends in one. It
+        must vary `C` or `gamma`, which may be those of a pipeline's step, as in `svc__C`. Of
+        several scores, the one that its `refit` names is drawn.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. With None, a new figure is made.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on. `ax.figure.savefig(path)` saves the picture.
+
+    See Also
+    --------
+    maxmargin.SVCCV : The search for a classifier's C and γ.
+    maxmargin.SVRCV : The same for a regression.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from maxmargin import SVCCV, plot
+    >>> X, y = load_iris(return_X_y=True)
+    >>> search = SVCCV(Cs=[0.01, 10, 1000], gammas=[0.001, 0.03, 100], cv=3).fit(X, y)
+    >>> ax = plot.heat_map(search)
+    >>> [tick.get_text() for tick in ax.get_xticklabels()]
+    ['0.01', '10', '1000']
     """
     while hasattr(search, "steps"):
         search = search[-1]

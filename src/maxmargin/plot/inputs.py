@@ -6,10 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from maxmargin._core.errors import InputError
-from maxmargin._core.fit import Fit
 from maxmargin._core.rows import Floats
 from maxmargin.analysis.public import opened, require_ours
-from maxmargin.linear.parameters import JOINT_HINGES
 
 
 def estimator_in(model: Any) -> Any:
@@ -28,18 +26,9 @@ def fit_of(estimator: Any) -> Any:
     return vars(estimator).get("_fit")
 
 
-def record_of(estimator: Any) -> Any:
-    """The model of layer 3, with any weights that the user has changed."""
+def fitted_model(estimator: Any) -> Any:
+    """The family's own model, with any weights that the user has changed."""
     return estimator._current().model if fit_of(estimator) else estimator._model()
-
-
-def hinge_at(fit: Fit | None) -> float | None:
-    """The margin that a classifier's loss asks for; None if it has no such point."""
-    if fit is None:
-        return None
-    if fit.settings.kind.name == "linearclassifier":
-        return (fit.settings.delta or None) if fit.settings.loss in JOINT_HINGES else None
-    return 1.0 if fit.settings.kind.name in ("svc", "nusvc", "tsvc", "linearsvc") else None
 
 
 def numbers_of(X: Any, title: str = "X") -> Floats:

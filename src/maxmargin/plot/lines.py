@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from maxmargin._core.data import codes_among
 from maxmargin._core.errors import InputError
+from maxmargin._core.public import public
 from maxmargin._core.rows import Floats
 from maxmargin.analysis.margins import is_classifier, values_of
 from maxmargin.analysis.public import labels_of
@@ -15,12 +16,51 @@ from maxmargin.plot.plane import Plane, points_of
 from maxmargin.svm.model import Classifier
 
 
+@public("maxmargin.plot")
 def zero_lines(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """For each class, the line on which its score is 0, with an arrow toward rising score."""
-    record = inputs.record_of(inputs.estimator_in(model))
-    require_class_scores(record, "plot.zero_lines")
+    """Draw the line on which each class's score is 0, for a classifier on two features.
+
+    An arrow on each line points the way in which that score rises. A line that does not cross the
+    view is left out. These lines are not the decision boundaries: with three or more classes, the
+    prediction is the class with the highest score, whatever its sign.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted maxmargin classifier with a score for each class, a fitted search, or a pipeline
+        that ends in one of those. With three or more classes, an `SVC` or a `NuSVC` has such scores
+        only if its `multi_class` is not `"ovo"`. Its kernel cannot be `"precomputed"`.
+    X : array-like, sparse matrix or data frame of shape (n_samples, 2)
+        The rows to draw, as `model.predict` takes them. A frame's columns name the axes. Of more
+        than 4,000 rows only a sample is drawn, which keeps the rare classes.
+    y : array-like of shape (n_samples,)
+        The classes by which to colour the rows.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. With None, a new figure is made.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on. `ax.figure.savefig(path)` saves the picture.
+
+    See Also
+    --------
+    boundary : The regions in which each class is predicted.
+    weights : Each class's weights as an image.
+
+    Examples
+    --------
+    >>> from maxmargin import LinearSVC, plot
+    >>> X, y = [[0, 0], [0, 1], [4, 0], [4, 1], [2, 4], [3, 4]], ["a", "a", "b", "b", "c", "c"]
+    >>> model = LinearSVC().fit(X, y)
+    >>> ax = plot.zero_lines(model, X, y)
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['a', 'b', 'c']
+    """
+    fitted = inputs.fitted_model(inputs.estimator_in(model))
+    require_class_scores(fitted, "plot.zero_lines")
     plane = Plane(model, X, points_of(X), 160)
-    classes = record.classes
+    classes = fitted.classes
     codes = codes_among(classes, labels_of(y, len(plane.points)), "y")
     scores = plane.folded([_scores(*part) for part in plane.grid(len(classes))])
 
@@ -40,25 +80,25 @@ def zero_lines(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def require_class_scores(record: Any, title: str) -> None:
-    if not is_classifier(record):
+def require_class_scores(fitted: Any, title: str) -> None:
+    if not is_classifier(fitted):
         raise InputError(f"{title} is for a model that gives each row one class.")
-    if isinstance(record, Classifier) and record.pairwise and len(record.classes) > 2:
+    if isinstance(fitted, Classifier) and fitted.pairwise and len(fitted.classes) > 2:
         raise InputError(
             f"{title} needs a score for each class, and this model has one for each pair. "
             "Fit it with multi_class='ovr', or use LinearSVC or LinearClassifier."
         )
 
 
-def by_class(record: Any, outputs: Any) -> Any:
+def by_class(fitted: Any, outputs: Any) -> Any:
     """From a column for each output to one for each class. Two classes may share an output."""
     if outputs.shape[1] > 1:
         return outputs
-    return outputs * ((1, -1) if isinstance(record, Classifier) else (-1, 1))
+    return outputs * ((1, -1) if isinstance(fitted, Classifier) else (-1, 1))
 
 
-def _scores(record: Any, rows: Any) -> Floats:
-    return np.asarray(by_class(record, values_of(record, rows)))
+def _scores(fitted: Any, rows: Any) -> Floats:
+    return np.asarray(by_class(fitted, values_of(fitted, rows)))
 
 
 def _foot(line: Floats, plane: Plane) -> Floats:

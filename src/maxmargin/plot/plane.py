@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices
 from maxmargin.analysis.public import unwrapped
+from maxmargin.kernels.functions import kernel_class
 from maxmargin.plot import inputs, style
 
 _MOST_IN_LEGEND, _MOST_NAMED = 12, 60
@@ -27,17 +28,19 @@ def points_of(X: Any, title: str = "X") -> Floats:
 
 
 def reaching(model: Any, X: Any) -> tuple[Any, Any]:
-    """The model of layer 3, and the rows as they reach that."""
+    """The family's own model, and the rows as they reach it through any pipeline."""
     estimator, X = unwrapped(model, X)
-    record, X = estimator._ready(X)
-    return record, X
+    fitted, X = estimator._ready(X)
+    return fitted, X
 
 
 class Plane:
+    """The view of some points, and a grid of `side` × `side` nodes that covers it."""
+
     def __init__(self, model: Any, X: Any, points: Floats, side: int = 240) -> None:
         fit = inputs.fit_of(inputs.estimator_in(model))
-        kernel = getattr(fit and fit.settings, "kernel", "")
-        if kernel == "precomputed":
+        kernel = kernel_class(getattr(fit and fit.settings, "kernel", None))
+        if kernel.is_precomputed:
             raise InputError("A precomputed kernel has no values between the rows to draw.")
         self._model, self._X, self.points = model, X, points
         low, high = points.min(axis=0), points.max(axis=0)
@@ -46,7 +49,7 @@ class Plane:
         self.is_to_scale = spans.max() <= 4 * spans.min()
         room = 0.08 * (spans.max() if self.is_to_scale else spans) + (spans - high + low) / 2
         self.low, self.high = low - room, high + room
-        if kernel == "chi2" and hasattr(model, "_ready"):  # It takes no negative features.
+        if kernel.needs_counts and hasattr(model, "_ready"):  # It takes no negative features.
             self.low = np.maximum(self.low, 0)
         self.xs, self.ys = np.linspace(self.low, self.high, side).T
 

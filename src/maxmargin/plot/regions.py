@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 
 from maxmargin._core.data import codes_among
 from maxmargin._core.errors import InputError
+from maxmargin._core.public import public
 from maxmargin._core.rows import Floats, Indices
 from maxmargin.analysis.bounds import support_among
 from maxmargin.analysis.margins import (
@@ -25,18 +26,60 @@ from maxmargin.plot.plane import Plane, points_of, reaching
 from maxmargin.svm.model import KernelFit, NoveltyDetector
 
 
+@public("maxmargin.plot")
 def boundary(
     model: Any, X: Any, y: Any = None, *, X_unlabeled: Any = None, ax: Axes | None = None
 ) -> Axes:
-    """The regions of a classifier or a one-class model on two features, with its margins.
+    """Draw the decision regions of a classifier or a one-class model on two features.
 
-    The rows are coloured by `y`, or without it by their predictions. Those of `X_unlabeled` are
-    grey. If the rows are the ones that trained the model, its support vectors are circled.
+    Each region has the colour of the class that is predicted in it, and the boundaries are solid
+    lines. Dashed lines mark the margins, where a class leads its nearest rival by 1, or by `delta`
+    in a `LinearClassifier`. Under one-vs-rest they mark where a class's own score is 1. Logistic,
+    softmax, structured and one-class models have no margin lines.
+
+    The support vectors are circled if the rows are those that trained the model, in their original
+    order. A linear model stores no rows to compare with, so it checks only their number.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted maxmargin classifier or `OneClassSVM`, a fitted search, or a pipeline that ends in
+        one of those. Its kernel cannot be `"precomputed"`.
+    X : array-like, sparse matrix or data frame of shape (n_samples, 2)
+        The rows to draw, as `model.predict` takes them. A frame's columns name the axes. Of more
+        than 4,000 rows only a sample is drawn, which keeps the rare classes.
+    y : array-like of shape (n_samples,), default=None
+        The classes by which to colour the rows. With None, and always for a one-class model, each
+        row has the colour of its prediction.
+    X_unlabeled : array-like of shape (n_unlabeled, 2), default=None
+        Further rows, which are drawn in grey. For a `TransductiveSVC`, pass those that `fit` had.
+    ax : matplotlib.axes.Axes, default=None
+        The axes to draw on. With None, a new figure is made.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on. `ax.figure.savefig(path)` saves the picture.
+
+    See Also
+    --------
+    zero_lines : The line on which each class's own score is 0.
+    margins : A histogram of the margins, for any number of features.
+    tube : The corresponding picture of a regression.
+
+    Examples
+    --------
+    >>> from maxmargin import SVC, plot
+    >>> X, y = [[0, 0], [1, 0], [0, 1], [2, 2], [3, 2], [2, 3]], ["a", "a", "a", "b", "b", "b"]
+    >>> model = SVC(kernel="linear").fit(X, y)
+    >>> ax = plot.boundary(model, X, y)
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['a', 'b', 'support vector', 'boundary', 'margin']
     """
     estimator = inputs.estimator_in(model)
-    fit, record = inputs.fit_of(estimator), inputs.record_of(estimator)
-    is_one_class = isinstance(record, NoveltyDetector)
-    if not (is_one_class or is_classifier(record)):
+    fit, fitted = inputs.fit_of(estimator), inputs.fitted_model(estimator)
+    is_one_class = isinstance(fitted, NoveltyDetector)
+    if not (is_one_class or is_classifier(fitted)):
         raise InputError(
             f"plot.boundary is for a classifier or OneClassSVM; got {type(estimator).__name__}. "
             "For a regression, use plot.tube."
@@ -45,15 +88,15 @@ def boundary(
     labelled = len(points)
     if X_unlabeled is not None:
         points = np.vstack([points, points_of(X_unlabeled, "X_unlabeled")])
-    classes = np.array([1, -1]) if is_one_class else record.classes
+    classes = np.array([1, -1]) if is_one_class else fitted.classes
     plane = Plane(model, X, points, 240 if len(classes) <= 30 else 120)
-    record, rows = plane.at(points)
+    fitted, rows = plane.at(points)
     if y is None or is_one_class:
-        y = record.predict(reaching(model, X)[1], None)
+        y = fitted.predict(reaching(model, X)[1], None)
     codes = np.full(len(points), len(classes))
     codes[:labelled] = codes_among(classes, labels_of(y, labelled), "y")
-    winners, leads, heights = _survey(plane, fit, classes)
-    hinge = None if is_one_class else inputs.hinge_at(fit)
+    winners, leads, heights = _on_grid(plane, fit, classes)
+    hinge = None if is_one_class or fit is None else fit.settings.margin
     support = support_among(fit, rows)
     if (
         hinge
@@ -62,8 +105,8 @@ def boundary(
         and len(points) == fit.shape[0]
     ):
         # A linear model keeps no support vectors. They are the rows that are not past the margin.
-        reach = loss_margins(replace(fit, model=record), rows, classes.take(codes, mode="clip"))
-        support = np.flatnonzero(reach < (1 + ON_MARGIN) * hinge)
+        margins = loss_margins(replace(fit, model=fitted), rows, classes.take(codes, mode="clip"))
+        support = np.flatnonzero(margins < (1 + ON_MARGIN) * hinge)
 
     ax = style.axes_or_new(ax)
     names = ["inlier", "outlier"] if is_one_class else classes.tolist()
@@ -100,17 +143,17 @@ def _named(contour: Any, name: str) -> bool:
     return contour is not None
 
 
-def _survey(plane: Plane, fit: Any, classes: Any) -> tuple[Indices, Floats, Floats | None]:
+def _on_grid(plane: Plane, fit: Any, classes: Any) -> tuple[Indices, Floats, Floats | None]:
     """On the grid: the winning class and its lead; and against the rest, each class's own score."""
     winners, leads, scores = [], [], []
-    for record, rows in plane.grid(len(classes) ** 2):
-        values = values_of(record, rows)
-        if isinstance(record, NoveltyDetector):
+    for fitted, rows in plane.grid(len(classes) ** 2):
+        values = values_of(fitted, rows)
+        if isinstance(fitted, NoveltyDetector):
             winners.append((values.ravel() <= 0).astype(np.int64))
             leads.append(values.ravel())
             continue
-        winners.append(codes_among(classes, record.predict(rows, None), "predict"))
-        leads.append(least_leads(record, values, winners[-1]))
+        winners.append(codes_among(classes, fitted.predict(rows, None), "predict"))
+        leads.append(least_leads(fitted, values, winners[-1]))
         if fit and is_against_rest(fit):
             scores.append(values)
     # Where votes are tied, the winner trails some class.
