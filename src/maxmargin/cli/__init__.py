@@ -1,1 +1,1 @@
-"""Layer 6: the command line."""
+"""The command line. `main` runs the module that has the command's name."""

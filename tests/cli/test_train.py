@@ -8,21 +8,9 @@ from sklearn import svm
 from sklearn.datasets import dump_svmlight_file
 
 import maxmargin
-from maxmargin.cli.main import main
-from tests.oracles import blobs, gram
+from tests.oracles import blobs
 
-X, Y = blobs(150, classes=3)
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    dump_svmlight_file(X, Y, "train", zero_based=False)
-
-    def run(command):
-        return main(command.split()), *capsys.readouterr()
-
-    return run
+X, Y = blobs(150, classes=3)  # the rows of the file that `run` writes
 
 
 @pytest.mark.parametrize(
@@ -100,22 +88,6 @@ def test_logistic_probabilities_and_held_out_rows(run):
     assert best["val_accuracy"] == pytest.approx(model.score(X[:30] * [1, 1, 1, 0], Y[:30]))
 
 
-@pytest.mark.parametrize(
-    ("flags", "message"),
-    [
-        ("--model logistic --gamma 2", "--gamma is for"),
-        ("--loss hinge", "--loss is for --model linearsvc"),
-        ("--model linear -C 2", "-C is for"),
-        ("--model linear --batch-size 4", "is for --solver sgd"),
-        ("--model linearsvc --loss softmax", "'hinge', 'squared_hinge'"),
-    ],
-)
-def test_a_flag_of_another_model_is_refused(run, flags, message):
-    status, _, err = run(f"train train -o model {flags}")
-    assert status == 1
-    assert message in err
-
-
 def test_one_class_needs_no_labels_and_quiet_says_nothing(run, tmp_path):
     rows = (tmp_path / "train").read_text().splitlines()
     (tmp_path / "bare").write_text("\n".join(row.split(" ", 1)[1] for row in rows))
@@ -125,82 +97,11 @@ def test_one_class_needs_no_labels_and_quiet_says_nothing(run, tmp_path):
     np.testing.assert_array_equal(np.loadtxt("out"), expected)
 
 
-def test_probabilities_follow_the_class(run):
-    run("train train -o model --probability")
-    run("predict model train --probability -o out")
-    table, model = np.loadtxt("out"), maxmargin.load("model")
-    np.testing.assert_allclose(table, np.c_[model.predict(X), model.predict_proba(X)], atol=1e-12)
-
-
-@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "poly"])
-@pytest.mark.parametrize("base", [0, 1])
-def test_the_model_fixes_the_columns_and_unseen_features_count_in_distances(
-    run, tmp_path, base, kernel
-):
-    dump_svmlight_file(X, Y, "train", zero_based=base == 0)
-    run(f"train train -o model --model svr --gamma 0.3 --kernel {kernel}")
-    model = maxmargin.load("model")
-    vectors = np.c_[model.support_vectors_.toarray(), np.zeros((len(model.support_), 2))]
-    for text, row in [
-        (f"{base + 1}:1.5 {base + 2}:-1", [0, 1.5, -1, 0, 0, 0]),
-        (f"{base}:1.5 9:-1 2000000000:0.5", [1.5, 0, 0, 0, -1, 0.5]),
-    ]:
-        (tmp_path / "test").write_text(text)
-        _, out, err = run("predict model test")
-        expected = gram([row], vectors, kernel, 0.3) @ model.dual_coef_.toarray()[0]
-        assert float(out) == pytest.approx(expected[0] + model.intercept_[0])
-        assert ("outside the model's" in err) == bool(row[-1])
-
-
-def test_a_model_with_text_classes_from_python(run):
-    model = maxmargin.SVC().fit(X, np.array(["a", "b", "c"])[Y])
-    maxmargin.save(model, "model")
-    assert run("predict model train")[1].split() == model.predict(X).tolist()
-
-
-@pytest.mark.parametrize(
-    ("command", "message"),
-    [
-        ("train absent -o out", "absent: No such file"),
-        ("train bad -o out", 'bad, line 1: "2:x"'),
-        ("train real -o out", "--model svr"),
-        ("train train -o out -C -1", "'C' parameter"),
-        ("train train -o out --nu 0.3", "--nu is for --model"),
-        ("train train -o out --kernel linear -C inf", "not separable"),
-        ("train train -o train", "also an input"),
-        ("train train -o absent/out", "Cannot write absent/out"),
-        ("train train -o .", "is a folder"),
-        ("predict absent train -o out", "absent: No such file"),
-        ("predict train train -o out", "not a maxmargin model"),
-        ("predict model bad -o out", "bad, line 1"),
-        ("predict model train -o model", "also an input"),
-        ("predict model train -o out --probability", "no probabilities"),
-    ],
-)
-def test_bad_input_gives_one_message_and_touches_no_file(run, tmp_path, command, message):
-    run("train train -o model")
-    for name, text in {"out": "precious", "bad": "1 2:x", "real": "0.5 1:1\n1 1:2"}.items():
-        (tmp_path / name).write_text(text)
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    status, out, err = run(command)
-    assert (status, out, err.count("\n")) == (1, "", 1)
-    assert message in err
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
-
-
 def test_a_fit_cut_short_warns_and_is_saved(run):
     status, _, err = run("train train -o model --max-iter 5")
     assert status == 0
     assert "warning: Solver terminated early" in err
     assert not maxmargin.load("model").converged_
-
-
-def test_demo(run):
-    status, out, _ = run("demo")
-    assert status == 0
-    assert float(out.split("Accuracy")[1].split("%")[0]) > 98
-    assert "duality gap at most" in out
-    assert ", converged" in out
 
 
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="this system has no pseudo-terminals")

@@ -1,0 +1,68 @@
+import pytest
+
+from maxmargin.cli.arguments import parser
+from maxmargin.cli.main import main
+
+# The flags are generated, so a change of a declaration could drop one unnoticed.
+SHARED = """-h --help -o --output --model --cluster -v --verbose -j --n-jobs -q --quiet --label
+--ignore --categorical --separator --decimal --header --no-header --epsilon --kernel --degree
+--coef0 --class-weight --multi-class --probability --random-state --tol --max-iter --max-time
+--cache-size --checkpoint"""
+OWN = {
+    "tune": "--Cs --gammas --folds --scoring --no-scale",
+    "train": """--scale -C --nu --gamma --qid --loss --penalty --l1-ratio --fit-intercept
+    --no-fit-intercept --penalize-intercept --no-penalize-intercept --intercept-scaling --reg
+    --delta --solver --learning-rate --schedule --batch-size --max-epochs --patience --eval-set
+    --early-stopping --costs --rescaling --transitions --no-transitions --interactions --normalize
+    --unlabeled --C-unlabeled --positive-fraction""",
+}
+
+
+@pytest.mark.parametrize("name", OWN)
+def test_every_released_flag_is_still_there(name):
+    (commands,) = (action.choices for action in parser()._actions if action.dest == "command")
+    flags = {flag for action in commands[name]._actions for flag in action.option_strings}
+    assert flags >= {*SHARED.split(), *OWN[name].split()}
+
+
+@pytest.mark.parametrize(
+    ("flags", "name", "value"),
+    [
+        ("--model One-Class-SVM", "model", "oneclass"),
+        ("--model LinearSVM", "model", "linearsvc"),
+        ("--model tsvm", "model", "tsvc"),
+        ("--solver Frank-Wolfe", "solver", "frank_wolfe"),
+        ("--gamma auto", "gamma", "auto"),
+        ("--no-transitions", "transitions", False),
+        ("", "probability", None),
+    ],
+)
+def test_a_flag_is_read_as_its_declaration_says(flags, name, value):
+    assert vars(parser().parse_args(f"train data -o model {flags}".split()))[name] == value
+
+
+def test_help_says_which_models_take_a_flag_and_their_defaults(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "300")
+    with pytest.raises(SystemExit):
+        main(["train", "--help"])
+    text = capsys.readouterr().out
+    assert "(for svr and linearsvr; default: 0.1; 0 for linearsvr)" in text
+    assert "(not for structured models; default: 0)" in text
+    assert "(for linearclassifier; with --solver sgd; default: 32)" in text
+    assert "hinge or squared_hinge for linearsvc;" in text
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--model logistic --gamma 2", "--gamma is for"),
+        ("--loss hinge", "--loss is for --model linearsvc"),
+        ("--model linear -C 2", "-C is for"),
+        ("--model linear --batch-size 4", "is for --solver sgd"),
+        ("--model linearsvc --loss softmax", "'hinge', 'squared_hinge'"),
+    ],
+)
+def test_a_flag_of_another_model_is_refused(run, flags, message):
+    status, _, err = run(f"train train -o model {flags}")
+    assert status == 1
+    assert message in err
