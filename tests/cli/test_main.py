@@ -5,7 +5,7 @@ import pytest
 
 
 @pytest.mark.parametrize(
-    ("command", "message"),
+    ("line", "message"),
     [
         ("train absent -o out", "absent: No such file"),
         ("train bad -o out", 'bad, line 1: "2:x"'),
@@ -23,12 +23,12 @@ import pytest
         ("predict model train -o out --probability", "no probabilities"),
     ],
 )
-def test_bad_input_gives_one_message_and_touches_no_file(run, tmp_path, command, message):
+def test_bad_input_gives_one_message_and_touches_no_file(run, tmp_path, line, message):
     run("train train -o model")
     for name, text in {"out": "precious", "bad": "1 2:x", "real": "0.5 1:1\n1 1:2"}.items():
         (tmp_path / name).write_text(text)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    status, out, err = run(command)
+    status, out, err = run(line)
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert message in err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -49,10 +49,10 @@ def heat_map(search: Any, *, ax: Axes | None = None) -> Axes:
     >>> from sklearn.datasets import load_iris
     >>> from maxmargin import SVCCV, plot
     >>> X, y = load_iris(return_X_y=True)
-    >>> search = SVCCV(Cs=[0.01, 10, 1000], gammas=[0.001, 0.03, 100], cv=3).fit(X, y)
+    >>> search = SVCCV(Cs=[0.001, 1, 1000], gammas=[1e-6, 0.5, 1000], cv=3).fit(X, y)
     >>> ax = plot.heat_map(search)
     >>> [tick.get_text() for tick in ax.get_xticklabels()]
-    ['0.01', '10', '1000']
+    ['0.001', '1', '1000']
     """
     while hasattr(search, "steps"):
         search = search[-1]
