@@ -1,17 +1,16 @@
-"""Threads for compiled code that releases the GIL.
+"""A pool of threads for compiled code that releases the GIL.
 
-A team lives for one fit or prediction, so there is no pool to break in a fork or to share
-between concurrent fits.
+A pool lives for one fit or prediction, so there is none to break in a fork or to share between
+concurrent fits.
 """
 
-import contextlib
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from maxmargin._core.blas_limit import blas_thread_counts
+from maxmargin._core.blas_limit import single_threaded_blas as single_threaded_blas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,57 +21,6 @@ LONGEST_CALL = 40e6
 """Nanoseconds of compiled code between chances to see Ctrl-C."""
 
 
-class _Blas:
-    """The process's BLAS thread counts, held at one while any team multiplies matrices."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.holders = 0
-        self.saved: list[int] = []
-
-    def restore(self) -> None:
-        for library, count in zip(_blas_libraries(), self.saved, strict=True):
-            _set_threads(library, count)
-
-    def after_fork(self) -> None:
-        if self.holders:  # Their threads do not exist in the child.
-            self.restore()
-        self.lock, self.holders = threading.Lock(), 0
-
-
-_blas = _Blas()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_blas.after_fork)
-
-
-@cache
-def _blas_libraries() -> list[Any]:
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
-
-
-def _set_threads(library: Any, count: int) -> None:
-    # For OpenBLAS, threadpoolctl 3.8's public setter obeys only the first thread that calls it.
-    # Any thread may take our hold or end it, and `_Blas` already keeps them from clashing.
-    getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
-
-
-@contextlib.contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    with _blas.lock:
-        if not _blas.holders:
-            _blas.saved = [library.num_threads for library in _blas_libraries()]
-            for library in _blas_libraries():
-                _set_threads(library, 1)
-        _blas.holders += 1
-    try:
-        yield
-    finally:
-        with _blas.lock:
-            _blas.holders -= 1
-            if not _blas.holders:
-                _blas.restore()
-
-
 def thread_count(n_jobs: int | None) -> int:
     """`None` is as many threads as BLAS may use now; -1 is all cores, -2 all but one."""
     if n_jobs is not None and n_jobs > 0:
@@ -81,9 +29,7 @@ def thread_count(n_jobs: int | None) -> int:
     cores = cores or 1
     if n_jobs is not None:
         return max(1, cores + 1 + n_jobs)
-    with _blas.lock:
-        counts = _blas.saved if _blas.holders else [lib.num_threads for lib in _blas_libraries()]
-    if counts:
+    if counts := blas_thread_counts():
         return max(1, min(counts))
     limit = os.environ.get("OMP_NUM_THREADS", "")  # Apple's BLAS does not tell its count.
     return max(1, int(limit)) if limit.isdecimal() else cores
@@ -94,6 +40,8 @@ class _Cancelled(Exception):
 
 
 class _Job:
+    """The tasks of one call to `map` or `share`. At most `width` of them run at once."""
+
     def __init__(self, function: Callable[[Any], Any], items: Sequence[Any], width: int) -> None:
         self.function, self.items, self.width = function, items, width
         self.results: list[Any] = [None] * len(items)
@@ -139,7 +87,7 @@ class ThreadPool:
         return self._waiting + self.size - 1 - len(self._threads)
 
     def check(self) -> None:
-        """Raise if the team's work has been abandoned. Long tasks call this often."""
+        """Raise if the pool's work has been abandoned. Long tasks call this often."""
         if self._failure is not None:
             raise self._failure
         if self._closed:
@@ -163,7 +111,8 @@ class ThreadPool:
         """Call ``function(True)``, and offer ``function(False)`` to this many spare threads.
 
         The calls divide the work among themselves, and the caller's returns only when all of it
-        is done: see `_core.atomic`. So the caller never sleeps, which costs over 100 µs to undo.
+        is done: see `_core.memory.task_queue`. So the caller never sleeps, and saves the 100 µs
+        or more that waking takes.
         """
         job = _Job(function, [False] * helpers, helpers)
         self._post(job, helpers)
