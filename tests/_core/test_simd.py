@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 
@@ -37,6 +38,46 @@ def test_vector_functions_match_numpy(dtype):
     assert np.abs(reciprocals[:-4] * exact - 1).max() < 0.06
     assert powers[-4] == 1
     assert np.all((powers[-3:] > np.finfo(dtype).tiny) & (powers[-3:] < 1e-24))
+
+
+@jit
+def clip_below(x, out):
+    store(out, 0, max(0.0, load(x, 0)))
+    return max(0.0, x[0])
+
+
+def test_max_drops_a_nan_in_second_place_as_python_does():
+    x = np.resize([np.nan, -1.0, 2.0], simd.lanes(np.float64))
+    out = np.empty_like(x)
+    assert clip_below(x, out) == 0
+    assert out.tolist() == [max(0.0, value) for value in x]
+
+
+def test_max_and_the_operators_are_unchanged_for_other_users_of_numba():
+    def theirs(a, b, pair):
+        return max(a, b), max(b, a, 0), max(pair), max(a > b, True), max(b, 9), a + b, a / b
+
+    results, expected = numba.njit(theirs)(2.5, 7, (1, 4)), theirs(2.5, 7, (1, 4))
+    assert results == expected
+    assert type(results[4]) is int
+
+
+@jit
+def read(matrix, i, j):
+    return simd.value(matrix, (i, j))
+
+
+def test_a_value_is_found_in_an_array_of_any_layout():
+    matrix = np.arange(35.0).reshape(5, 7)
+    for variant in matrix, matrix.T, matrix[::-1, ::2]:
+        assert read(variant, np.int32(3), np.uint8(2)) == variant[3, 2]
+
+
+@pytest.mark.parametrize(("features", "expected"), [("+avx2,+avx512f", True), ("-avx512f", False)])
+def test_the_chosen_features_are_read_from_the_environment_too(features, expected, monkeypatch):
+    monkeypatch.setattr(simd, "config", object())
+    monkeypatch.setenv("NUMBA_CPU_FEATURES", features)
+    assert simd._has_avx512() is expected
 
 
 def test_aligned_arrays_start_on_a_cache_line():

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba import types
 from numba.extending import intrinsic, overload
-from numba.np.arrayobj import populate_array
 
 from maxmargin._core.jit import INLINE, inline
+from maxmargin._core.memory import INTP, fields, view
 from maxmargin._core.rows import Floats, entry, length
 from maxmargin._core.scalars import plus
 from maxmargin._core.simd import SHORT, aligned, load_short, store
@@ -22,6 +22,7 @@ _SPARES = 4
 
 
 def zeros(rows: int, outputs: int) -> Floats:
+    """Such an array, filled with zeros."""
     if outputs == 1:
         return np.zeros(rows)
     array = aligned((rows, outputs + -outputs % SHORT), np.float64)
@@ -43,26 +44,18 @@ def spares(like: Floats) -> Floats:
     return np.zeros((_SPARES, like.shape[1] if like.ndim > 1 else 1))
 
 
-def _view(context: Any, builder: Any, kind: Any, data: Any, size: Any) -> Any:
-    view = context.make_array(kind)(context, builder)
-    itemsize = context.get_constant(types.intp, 8)
-    populate_array(view, data, [size], [itemsize], itemsize, meminfo=None)
-    return view._getvalue()
-
-
 @intrinsic
 def row(typing: Any, array: Any, i: Any) -> Any:
     """In compiled code: the values of row `i`."""
     kind = array.copy(ndim=1)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        whole = context.make_array(array)(context, builder, arguments[0])
-        one = context.get_constant(types.intp, 1)
-        size = builder.extract_value(whole.shape, 1) if array.ndim > 1 else one
-        first = builder.mul(context.cast(builder, arguments[1], i, types.intp), size)
-        return _view(context, builder, kind, builder.gep(whole.data, [first], inbounds=True), size)
+        whole = fields(context, builder, array, arguments[0])
+        size = builder.extract_value(whole.shape, 1) if array.ndim > 1 else INTP(1)
+        data = builder.gep(whole.data, [builder.mul(arguments[1], size)], inbounds=True)
+        return view(context, builder, kind, data, [size])
 
-    return kind(array, i), build
+    return kind(array, types.intp), build
 
 
 @intrinsic
@@ -73,12 +66,14 @@ def spare(typing: Any, like: Any, memory: Any, number: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         if like.ndim == 1:
-            data = cgutils.alloca_once(builder, ir.DoubleType())
-            return _view(context, builder, kind, data, context.get_constant(types.intp, 1))
-        whole = context.make_array(memory)(context, builder, arguments[1])
+            with builder.goto_entry_block():
+                data = builder.alloca(ir.DoubleType())
+                builder.store(ir.DoubleType()(0), data)
+            return view(context, builder, kind, data, [INTP(1)])
+        whole = fields(context, builder, memory, arguments[1])
         size = builder.extract_value(whole.shape, 1)
         data = builder.gep(whole.data, [builder.mul(arguments[2], size)])
-        return _view(context, builder, kind, data, size)
+        return view(context, builder, kind, data, [size])
 
     return kind(like, memory, types.intp), build
 

@@ -1,12 +1,13 @@
-"""Asking for memory before it is needed, where the processor cannot foresee the order."""
+"""Prefetching: asking for memory early, where the processor cannot foresee the order."""
 
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba import types
 from numba.extending import intrinsic, overload
 
 from maxmargin._core.jit import INLINE
+from maxmargin._core.memory import fields
 
 _START = 64  # values; the processor follows a longer row by itself
 
@@ -16,11 +17,16 @@ def prefetch(typing: Any, array: Any, at: Any) -> Any:
     """Start loading the element that lies `at` places after the array's first. It may not exist."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])
+        name, int32, pointer = "llvm.prefetch.p0", ir.IntType(32), ir.IntType(8).as_pointer()
+        try:
+            function = builder.module.get_global(name)
+        except KeyError:
+            kind = ir.FunctionType(ir.VoidType(), [pointer, int32, int32, int32])
+            function = ir.Function(builder.module, kind, name)
+        element = builder.gep(fields(context, builder, array, arguments[0]).data, [arguments[1]])
+        for_reading, into_every_cache, as_data = int32(0), int32(3), int32(1)
+        element = builder.bitcast(element, pointer)
+        builder.call(function, [element, for_reading, into_every_cache, as_data])
 
     return types.void(array, types.intp), build
 
@@ -31,6 +37,7 @@ def prefetch_start(X: Any, i: int) -> None:
 
 
 def prefetch_row(X: Any, i: int) -> None:
+    """In compiled code: start loading the first values of row `i`."""
     raise TypeError("prefetch_row() runs only in compiled code")
 
 

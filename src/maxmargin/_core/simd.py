@@ -1,31 +1,42 @@
 """A vector type for compiled code, so that a hot loop is vectorised by construction.
 
 A vector holds `lanes(dtype)` floats and may span several registers: LLVM splits it for the
-processor at hand. ``+ - * /`` work on vectors, and a scalar operand is broadcast.
+processor at hand. ``+ - * /`` and `max` work on vectors, and a scalar operand is broadcast.
 """
 
 import ctypes
 import math
 import operator
+import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils, codegen, config, types
-from numba.extending import (
-    intrinsic,
-    lower_builtin,
-    models,
-    register_model,
-    type_callable,
-)
-from numba.np.arrayobj import populate_array
+from llvmlite import binding, ir
+from numba import config, types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+from maxmargin._core.memory import INTP, address, fields, index_type, view
+
+
+def _has_avx512() -> bool:
+    """Whether Numba compiles for AVX-512. A wrong answer costs only speed.
+
+    Numba documents its settings as environment variables, but not as attributes of `config`.
+    """
+    chosen = getattr(config, "CPU_FEATURES", os.environ.get("NUMBA_CPU_FEATURES"))
+    if isinstance(chosen, str):
+        return "+avx512f" in chosen
+    try:
+        features = binding.get_host_cpu_features()
+    except RuntimeError:  # LLVM cannot tell on this platform.
+        return False
+    return bool(features.get("avx512f") and getattr(config, "ENABLE_AVX", True))
+
+
 # Six vectors fill three quarters of the registers: of AVX-512, or else of AVX2 and of NEON.
-_BYTES = 256 if "+avx512f" in _FEATURES else 64
+_BYTES = 256 if _has_avx512() else 64
 TAG_BITS = 11
 """`tagged` can number 2**TAG_BITS values."""
 SHORT = 8
@@ -51,6 +62,8 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
 
 
 class Vector(types.Type):
+    """Numba's type for `count` floats. `floats` and `integers` are LLVM's types of that size."""
+
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
         super().__init__(f"Vector({dtype}, {count})")
@@ -85,31 +98,16 @@ def _broadcast(builder: Any, scalar: Any, count: int) -> Any:
     return _shuffle(builder, builder.insert_element(empty, scalar, ir.IntType(32)(0)), [0] * count)
 
 
-def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
-    if isinstance(kind, Vector):
-        return value
-    return _broadcast(builder, context.cast(builder, value, kind, vector.dtype), vector.count)
+def _as_vector(builder: Any, value: Any, count: int) -> Any:
+    return value if isinstance(value.type, ir.VectorType) else _broadcast(builder, value, count)
 
 
 def _filled(kind: Any, value: float) -> Any:
     return ir.Constant(kind, [value] * kind.count if isinstance(kind, ir.VectorType) else value)
 
 
-def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array_type, index_type = signature.args[:2]
-    array = context.make_array(array_type)(context, builder, arguments[0])
-    if not isinstance(index_type, types.BaseTuple):
-        assert array_type.layout == "C"
-        offset = context.cast(builder, arguments[1], index_type, types.intp)
-        return builder.gep(array.data, [offset])
-    parts = zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
-    index = [context.cast(builder, part, kind, types.intp) for part, kind in parts]
-    return cgutils.get_item_pointer(context, builder, array_type, array, index)
-
-
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Vector) -> Any:
-    pointer = _pointer(context, builder, signature, arguments)
-    return builder.bitcast(pointer, vector.floats.as_pointer())
+def _vector_address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
+    return builder.bitcast(address(context, builder, signature, arguments), kind.as_pointer())
 
 
 @intrinsic
@@ -120,27 +118,16 @@ def value(typing: Any, array: Any, index: Any) -> Any:
     """
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_pointer(context, builder, signature, arguments))
+        return builder.load(address(context, builder, signature, arguments))
 
-    return array.dtype(array, index), build
+    return array.dtype(array, index_type(index)), build
 
 
 @intrinsic
 def width(typing: Any, array: Any) -> Any:
     """`lanes` for this array's type, as a constant."""
     count = Vector.of(array.dtype).count
-    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
-
-
-def _matrix(context: Any, builder: Any, kind: Any, data: Any, shape: Any) -> Any:
-    result = context.make_array(kind)(context, builder)
-    itemsize = context.get_constant(types.intp, kind.dtype.bitwidth // 8)
-    data, strides = (
-        builder.bitcast(data, result.data.type),
-        [builder.mul(shape[1], itemsize), itemsize],
-    )
-    populate_array(result, data, shape, strides, itemsize, meminfo=None)
-    return result._getvalue()
+    return types.intp(array), lambda *_: INTP(count)
 
 
 @intrinsic
@@ -149,8 +136,8 @@ def as_matrix(typing: Any, array: Any, rows: Any, columns: Any) -> Any:
     matrix = types.Array(array.dtype, 2, "C")
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        return _matrix(context, builder, matrix, data, list(arguments[1:]))
+        data = fields(context, builder, array, arguments[0]).data
+        return view(context, builder, matrix, data, arguments[1:])
 
     return matrix(array, types.intp, types.intp), build
 
@@ -164,8 +151,7 @@ def scratch(typing: Any, array: Any, count: Any) -> Any:
         with builder.goto_entry_block():
             room = builder.alloca(ir.ArrayType(vector.floats, count.literal_value))
         room.align = 64
-        shape = [context.get_constant(types.intp, n) for n in (count.literal_value, vector.count)]
-        return _matrix(context, builder, matrix, room, shape)
+        return view(context, builder, matrix, room, [INTP(count.literal_value), INTP(vector.count)])
 
     return matrix(array, count), build
 
@@ -176,16 +162,17 @@ def splat(typing: Any, array: Any, scalar: Any) -> Any:
     vector = Vector.of(array.dtype)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _as_vector(context, builder, arguments[1], scalar, vector)
+        return _broadcast(builder, arguments[1], vector.count)
 
-    return vector(array, scalar), build
+    return vector(array, array.dtype), build
 
 
 def _load(vector: Vector, array: Any, index: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments, vector), align=4)
+        source = _vector_address(context, builder, signature, arguments, vector.floats)
+        return builder.load(source, align=4)
 
-    return vector(array, index), build
+    return vector(array, index_type(index)), build
 
 
 @intrinsic
@@ -202,26 +189,32 @@ def load_short(typing: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments, vector)
-        builder.store(arguments[2], address, align=4)
+    """Write a vector of the array's type, from ``array[index]`` on."""
+    if array.dtype != vector.dtype:
+        return None
 
-    return (types.void(array, index, vector), build) if array.dtype == vector.dtype else None
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        target = _vector_address(context, builder, signature, arguments, vector.floats)
+        builder.store(arguments[2], target, align=4)
+
+    return types.void(array, index_type(index), vector), build
 
 
 @intrinsic
 def accumulate(typing: Any, array: Any, index: Any, weight: Any, vector: Any) -> Any:
     """Add ``weight * vector`` to a float64 array from ``array[index]`` on, in float64."""
     wide = Vector(types.float64, vector.count)
+    if array.dtype != wide.dtype:
+        return None
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments, wide)
+        target = _vector_address(context, builder, signature, arguments, wide.floats)
         values = arguments[3] if vector == wide else builder.fpext(arguments[3], wide.floats)
-        factor = _as_vector(context, builder, arguments[2], weight, wide)
-        total = _add(builder, builder.load(address, align=8), _multiply(builder, factor, values))
-        builder.store(total, address, align=8)
+        factor = _broadcast(builder, arguments[2], wide.count)
+        total = _add(builder, builder.load(target, align=8), _multiply(builder, factor, values))
+        builder.store(total, target, align=8)
 
-    return (types.void(array, index, weight, vector), build) if array.dtype == wide.dtype else None
+    return types.void(array, index_type(index), types.float64, vector), build
 
 
 def _add(builder: Any, a: Any, b: Any) -> Any:
@@ -242,19 +235,20 @@ def maximum(a: Any, b: Any) -> Any:
 
 
 def _define(operation: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
-    def result(a: Any, b: Any) -> Any:
+    """Extend a function of two arguments to vectors. For other types it stays as Numba has it."""
+
+    def typer(a: Any, b: Any) -> Any:
         vectors = {kind for kind in (a, b) if isinstance(kind, Vector)}
-        known = all(isinstance(kind, Vector | types.Number) for kind in (a, b))
-        return vectors.pop() if known and len(vectors) == 1 else None
+        if len(vectors) != 1 or not all(isinstance(kind, Vector | types.Number) for kind in (a, b)):
+            return None
+        vector = vectors.pop()
+        return vector(*(vector if kind == vector else vector.dtype for kind in (a, b)))
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        a, b = (
-            _as_vector(context, builder, value, kind, signature.return_type)
-            for value, kind in zip(arguments, signature.args, strict=True)
-        )
+        a, b = (_as_vector(builder, value, signature.return_type.count) for value in arguments)
         return emit(builder, a, b)
 
-    type_callable(operation)(lambda context: result)
+    type_callable(operation)(lambda context: typer)
     for kinds in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):
         lower_builtin(operation, *kinds)(build)
 
@@ -264,6 +258,7 @@ _define(operator.mul, _multiply)
 _define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=["contract"]))
 _define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
 _define(maximum, _greater)
+# As Python's `max`, which keeps `a` unless `b` is greater. So a kernel's term is plain Python.
 _define(max, lambda builder, a, b: _greater(builder, b, a))
 
 
@@ -325,15 +320,13 @@ def tagged(typing: Any, vector: Any, first: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         integers = vector.integers
-        tag_type = types.Integer.from_bitwidth(vector.dtype.bitwidth)
-        start = context.cast(builder, arguments[1], first, tag_type)
         steps = ir.Constant(integers, list(range(vector.count)))
-        tags = builder.or_(_broadcast(builder, start, vector.count), steps)
+        tags = builder.or_(_broadcast(builder, arguments[1], vector.count), steps)
         bits = builder.bitcast(arguments[0], integers)
         bits = builder.and_(bits, _filled(integers, -(2**TAG_BITS)))
         return builder.bitcast(builder.or_(bits, tags), vector.floats)
 
-    return vector(vector, first), build
+    return vector(vector, types.int32 if vector.dtype.bitwidth == 32 else types.int64), build
 
 
 @intrinsic
