@@ -11,8 +11,8 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from maxmargin._core.atomic import claim, complete, completed, tickets
 from maxmargin._core.jit import INLINE, jit
+from maxmargin._core.memory import claim, complete, completed, task_queue
 from maxmargin._core.prefetch import prefetch
 from maxmargin._core.rows import Floats, Indices, copy_rows, sparse_rows
 from maxmargin._core.simd import aligned, lanes, load, padded, scratch, splat, store, value, width
@@ -77,7 +77,7 @@ class PanelTiles(Tiles):
             abreast = _ABREAST_BYTES // panels[0].nbytes if isinstance(route, np.ndarray) else 1
             call = partial(
                 _sweep_panels, self.formula, rows.values, rows.shifts, panels, columns.shifts,
-                route, out, tickets(), start, start + count, run, max(abreast, 1),
+                route, out, task_queue(), start, start + count, run, max(abreast, 1),
             )  # fmt: skip
             if helpers:
                 pool.share(call, helpers)

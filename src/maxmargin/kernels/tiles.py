@@ -12,7 +12,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from maxmargin._core.jit import INLINE, inline, jit, method
+from maxmargin._core.jit import INLINE, inline, jit, method, tuple_class
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.simd import (
     accumulate,
@@ -231,7 +231,7 @@ def _finish_by_route(formula, tile, row_shifts, first, column_shifts, at, route,
 
     if isinstance(route, types.Array):
         return keep
-    return add if route.instance_class is OneSum else spread
+    return add if tuple_class(route) is OneSum else spread
 
 
 @jit
