@@ -261,7 +261,15 @@ def _evaluate(loss: Loss, table: NDArray[Any]) -> Result:
     outputs.columns(scores, count)[:] = table.reshape(rows, count)
     cost = np.ones(rows)
     prox_all(
-        loss, cost, scores, centres, TINY_SIGMA, alpha, curvatures, changes, outputs.spares(scores)
+        loss,
+        cost,
+        scores,
+        centres,
+        TINY_SIGMA,
+        alpha,
+        curvatures,
+        changes,
+        outputs.temporaries(scores),
     )
     gradient = (0.0 - outputs.columns(alpha, count) / rows).astype(table.dtype, copy=False)
     return total_value(loss, cost, scores) / rows, gradient.reshape(table.shape)

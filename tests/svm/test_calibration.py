@@ -13,8 +13,8 @@ from maxmargin.kernels.gram import Gram
 from maxmargin.kernels.plan import KernelPlan
 from maxmargin.svm import calibration
 from maxmargin.svm.formulations import Subproblem, c_svc
+from maxmargin.svm.multiclass import coupled
 from maxmargin.svm.parameters import SVCSettings
-from maxmargin.svm.probability import coupled
 from tests.oracles import blobs
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from maxmargin import SVC, SVR, OneClassSVM
-from maxmargin.svm.voting import by_score, by_votes, class_pairs
+from maxmargin.svm.multiclass import by_score, by_votes, class_pairs
 from tests.oracles import blobs, dense, gram
 
 

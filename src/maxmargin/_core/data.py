@@ -11,7 +11,7 @@ from maxmargin._core.backend import RemoteRows
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices, Matrix
 
-NEVER = -1e30
+ABSENT_CLASS_SCORE = -1e30
 """The score of a class without rows: below any other, and still finite."""
 _LARGEST = 1e100
 

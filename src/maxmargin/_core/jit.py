@@ -68,6 +68,17 @@ def jitable(function: Function) -> Function:
     return cast(Function, register_jitable(**INLINE)(function))
 
 
+def generic(choose: Callable[..., Any]) -> Callable[..., Any]:
+    """A function of compiled code that has a body for each kind of argument, such as dense and
+    sparse rows. `choose` is given the Numba types of the arguments, and returns the body."""
+
+    def stub(*arguments: Any) -> Any:
+        raise TypeError(f"{choose.__name__}() runs only in compiled code")
+
+    overload(stub, jit_options=INLINE, strict=False)(choose)
+    return stub
+
+
 def method(stub: Function) -> Function:
     """In compiled code, let ``stub(record, ...)`` run the named tuple's method of that name."""
 

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic
 
-from maxmargin._core.jit import INLINE, inline
+from maxmargin._core.jit import generic, inline
 from maxmargin._core.memory import INTP, fields, view
 from maxmargin._core.rows import Floats, entry, length
 from maxmargin._core.scalars import plus
 from maxmargin._core.simd import SHORT, aligned, load_short, store
 
-_SPARES = 4
+_TEMPORARIES = 4
 
 
 def zeros(rows: int, outputs: int) -> Floats:
@@ -39,9 +39,9 @@ def columns(array: Floats, outputs: int) -> Floats:
     return array[:, np.newaxis] if array.ndim == 1 else array[:, :outputs]
 
 
-def spares(like: Floats) -> Floats:
-    """The memory behind `spare`. Each thread needs its own."""
-    return np.zeros((_SPARES, like.shape[1] if like.ndim > 1 else 1))
+def temporaries(like: Floats) -> Floats:
+    """The memory behind `temporary`. Each thread needs its own."""
+    return np.zeros((_TEMPORARIES, like.shape[1] if like.ndim > 1 else 1))
 
 
 @intrinsic
@@ -59,7 +59,7 @@ def row(typing: Any, array: Any, i: Any) -> Any:
 
 
 @intrinsic
-def spare(typing: Any, like: Any, memory: Any, number: Any) -> Any:
+def temporary(typing: Any, like: Any, memory: Any, number: Any) -> Any:
     """In compiled code: a temporary row for arrays of this kind. A single value stays in a
     register. The memory is the calling function's, so it cannot be returned."""
     kind = types.Array(types.float64, 1, "C")
@@ -94,18 +94,10 @@ def is_zero(a: Floats) -> bool:
     return not found
 
 
-def score(X: Any, i: int, bias: float, W: Floats, out: Floats) -> None:
-    """In compiled code: ``out = x @ W``, where x is row `i` of X followed by `bias`."""
-    raise TypeError("score() runs only in compiled code")
+@generic
+def score(X: Any, i: Any, bias: Any, W: Any, out: Any) -> Any:
+    """``out = x @ W``, where x is row `i` of X followed by `bias`."""
 
-
-def spread(X: Any, i: int, bias: float, factors: Floats, W: Floats) -> None:
-    """In compiled code: ``W += outer(x, factors)``, with x as in `score`."""
-    raise TypeError("spread() runs only in compiled code")
-
-
-@overload(score, jit_options=INLINE)
-def _score(X, i, bias, W, out):  # type: ignore[no-untyped-def]
     def dense(X, i, bias, W, out):  # type: ignore[no-untyped-def]
         out[0] = dot(X[i], W) + bias * W[len(W) - 1]
 
@@ -140,8 +132,10 @@ def _score(X, i, bias, W, out):  # type: ignore[no-untyped-def]
     return several if W.ndim > 1 else dense if isinstance(X, types.Array) else sparse
 
 
-@overload(spread, jit_options=INLINE)
-def _spread(X, i, bias, factors, W):  # type: ignore[no-untyped-def]
+@generic
+def add_outer(X: Any, i: Any, bias: Any, factors: Any, W: Any) -> Any:
+    """``W += outer(x, factors)``, with x as in `score`."""
+
     def one(X, i, bias, factors, W):  # type: ignore[no-untyped-def]
         factor = factors[0]
         for k in range(length(X, i)):

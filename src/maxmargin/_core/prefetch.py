@@ -4,9 +4,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic
 
-from maxmargin._core.jit import INLINE
+from maxmargin._core.jit import generic
 from maxmargin._core.memory import fields
 
 _START = 64  # values; the processor follows a longer row by itself
@@ -31,23 +31,16 @@ def prefetch(typing: Any, array: Any, at: Any) -> Any:
     return types.void(array, types.intp), build
 
 
-def prefetch_start(X: Any, i: int) -> None:
-    """In compiled code: load the address of row `i`, some time before `prefetch_row`."""
-    raise TypeError("prefetch_start() runs only in compiled code")
-
-
-def prefetch_row(X: Any, i: int) -> None:
-    """In compiled code: start loading the first values of row `i`."""
-    raise TypeError("prefetch_row() runs only in compiled code")
-
-
-@overload(prefetch_start, jit_options=INLINE)
-def _start(X, i):  # type: ignore[no-untyped-def]
+@generic
+def prefetch_start(X: Any, i: Any) -> Any:
+    """Load the address of row `i`, some time before `prefetch_row`."""
     return (lambda X, i: None) if isinstance(X, types.Array) else lambda X, i: prefetch(X.indptr, i)
 
 
-@overload(prefetch_row, jit_options=INLINE)
-def _row(X, i):  # type: ignore[no-untyped-def]
+@generic
+def prefetch_row(X: Any, i: Any) -> Any:
+    """Start loading the first values of row `i`."""
+
     def dense(X, i):  # type: ignore[no-untyped-def]
         for at in range(0, min(X.shape[1] + 7, _START), 8):
             prefetch(X, i * X.shape[1] + at)

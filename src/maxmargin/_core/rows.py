@@ -6,13 +6,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 from numba import types
-from numba.extending import overload
 from numpy.typing import NDArray
 
 from maxmargin._core import simd
 from maxmargin._core.backend import RemoteRows
 from maxmargin._core.errors import InputError
-from maxmargin._core.jit import INLINE, jit
+from maxmargin._core.jit import generic, jit
 
 Floats: TypeAlias = NDArray[Any]
 Indices: TypeAlias = NDArray[np.int64]
@@ -92,25 +91,18 @@ def stored_bytes(X: Matrix) -> int:
     return int(X.nbytes if isinstance(X, np.ndarray) else X.data.nbytes + X.indices.nbytes)
 
 
-def length(X: Any, i: int) -> Any:
-    """In compiled code: how many values row `i` stores."""
-    raise TypeError("length() runs only in compiled code")
-
-
-def entry(X: Any, i: int, k: int) -> Any:
-    """In compiled code: the column and the value of the `k`-th that row `i` stores."""
-    raise TypeError("entry() runs only in compiled code")
-
-
-@overload(length, jit_options=INLINE)
-def _length(X, i):  # type: ignore[no-untyped-def]
+@generic
+def length(X: Any, i: Any) -> Any:
+    """How many values row `i` stores."""
     if isinstance(X, types.Array):
         return lambda X, i: X.shape[1]
     return lambda X, i: X.indptr[i + 1] - X.indptr[i]
 
 
-@overload(entry, jit_options=INLINE)
-def _entry(X, i, k):  # type: ignore[no-untyped-def]
+@generic
+def entry(X: Any, i: Any, k: Any) -> Any:
+    """The column and the value of the `k`-th that row `i` stores."""
+
     def sparse(X, i, k):  # type: ignore[no-untyped-def]
         at = np.uint64(X.indptr[i] + k)
         return np.int64(np.uint32(X.indices[at])), X.data[at]

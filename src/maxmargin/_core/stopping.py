@@ -43,7 +43,7 @@ class Limits:
     unit: Callable[[tuple[float, float]], float] | None = None
     """If given, `tol` is relative to this function of the groups' thresholds."""
     certified: bool = True
-    """If not, the gap is of no interest, and float32 outputs are taken as they are."""
+    """If not, the gap is of no interest, and float32 values are taken as they are."""
     slot: Slot | None = None
 
     @classmethod

@@ -10,7 +10,7 @@ from maxmargin._core.fit import Fit
 from maxmargin._core.rows import Floats, Indices
 from maxmargin.linear.model import LinearModel
 from maxmargin.svm.model import Classifier
-from maxmargin.svm.voting import class_pairs
+from maxmargin.svm.multiclass import class_pairs
 
 ON_MARGIN = 0.01
 """A row this close to the margin is on it, as far as a fit's tolerance lets one tell."""

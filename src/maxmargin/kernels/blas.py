@@ -8,7 +8,7 @@ from maxmargin._core.rows import Floats, Indices, copy_rows
 from maxmargin._core.threads import ThreadPool, single_threaded_blas
 from maxmargin.kernels.functions import Formula
 from maxmargin.kernels.points import Points
-from maxmargin.kernels.tiles import Operand, Route, StripTiles
+from maxmargin.kernels.tiles import Destination, Operand, StripTiles
 
 
 class BlasTiles(StripTiles):
@@ -21,10 +21,10 @@ class BlasTiles(StripTiles):
         self.cost = self.row_bytes / 160
 
     def sweep(
-        self, rows: Operand, columns: Operand, route: Route, out: Floats, pool: ThreadPool
+        self, rows: Operand, columns: Operand, to: Destination, out: Floats, pool: ThreadPool
     ) -> None:
         with single_threaded_blas():
-            super().sweep(rows, columns, route, out, pool)
+            super().sweep(rows, columns, to, out, pool)
 
     def _lay_rows(self, points: Points, index: Indices) -> Floats:
         return self._lay_strip(points, index)

@@ -11,7 +11,15 @@ from maxmargin._core.threads import ThreadPool
 from maxmargin.kernels.block_cache import BlockCache, is_worth_copying
 from maxmargin.kernels.plan import KernelPlan
 from maxmargin.kernels.row_cache import READ_COST, RowCache, assemble
-from maxmargin.kernels.tiles import MAX_ROWS, Operand, Route, Tiles, in_order, one_sum, route_of
+from maxmargin.kernels.tiles import (
+    MAX_ROWS,
+    Destination,
+    Operand,
+    Tiles,
+    in_order,
+    one_sum,
+    weighted_sums,
+)
 
 _SMALL = 320  # Up to this many rows, float32 saves less than its recheck costs.
 _STILL_MOVING = 128  # a guess at how many rows change after a restriction
@@ -204,7 +212,7 @@ class Gram:
                     moved = part[:, k].nonzero()[0]
                     self.update(rows[moved], part[moved, k], sums[k])
             else:
-                self._sweep(rows, route_of(part, self.dtype), sums)
+                self._sweep(rows, weighted_sums(part, self.dtype), sums)
         out += sums[:, : len(out)].T
 
     def _fetch(self, cache: RowCache, positions: Indices) -> None:
@@ -216,11 +224,11 @@ class Gram:
             # While the cache has room, shrinking would only put this work off.
             self.work += cache.overflowed * len(self._active) * len(new) * self._tiles.cost
 
-    def _sweep(self, positions: Indices, route: Route, out: Floats) -> None:
+    def _sweep(self, positions: Indices, destination: Destination, out: Floats) -> None:
         if self._columns is None:
             self._columns = self._tiles.columns(self._active, None, self.pool)
         rows = self._tiles.rows(self._active[positions])
-        self._tiles.sweep(rows, self._columns, route, out, self.pool)
+        self._tiles.sweep(rows, self._columns, destination, out, self.pool)
 
     def change(self, coefficients: Floats) -> Floats:
         """``K @ coefficients``, through the cache. Every row must be active."""
@@ -245,7 +253,7 @@ class Gram:
             out = zero_sums(1, columns.size)
             for first in range(0, len(support), height):
                 part = support[first : first + height]
-                route = one_sum(beta[part], tiles.dtype)
-                tiles.sweep(tiles.rows(self.index[part]), columns, route, out, self.pool)
+                destination = one_sum(beta[part], tiles.dtype)
+                tiles.sweep(tiles.rows(self.index[part]), columns, destination, out, self.pool)
             result[at : at + step] = out[0, : columns.size]
         return result

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import overload
 
-from maxmargin._core.jit import INLINE, jit
+from maxmargin._core.jit import generic, jit
 from maxmargin._core.memory import claim, complete, completed, task_queue
 from maxmargin._core.prefetch import prefetch
 from maxmargin._core.rows import Floats, Indices, copy_rows, sparse_rows
@@ -19,12 +18,12 @@ from maxmargin._core.simd import aligned, lanes, load, padded, scratch, splat, s
 from maxmargin._core.threads import LONGEST_CALL, WORTH_A_THREAD, ThreadPool
 from maxmargin.kernels.functions import Formula
 from maxmargin.kernels.points import Points
-from maxmargin.kernels.tiles import Operand, Route, Tiles, finish, term
+from maxmargin.kernels.tiles import Destination, Operand, Tiles, finish, term
 
 _BLOCK = 6  # rows that share one load
 _HEIGHT = 4 * _BLOCK  # rows in a tile
 _RUN = 32  # panels in a task, at most
-_ABREAST_BYTES = 2**17
+_TOGETHER_BYTES = 2**17
 _STAGE_BYTES = 2**18  # of rows that are transposed at a time
 
 
@@ -63,7 +62,7 @@ class PanelTiles(Tiles):
         return panels
 
     def sweep(
-        self, rows: Operand, columns: Operand, route: Route, out: Floats, pool: ThreadPool
+        self, rows: Operand, columns: Operand, to: Destination, out: Floats, pool: ThreadPool
     ) -> None:
         panels = columns.values
         panel_cost = self.cost * rows.size * panels.shape[2]
@@ -74,10 +73,10 @@ class PanelTiles(Tiles):
             helpers = min(pool.spare, int(count * panel_cost / WORTH_A_THREAD / 2))
             run = max(1, min(_RUN, count // (8 * helpers + 1)))
             # Memory takes long stretches of a row faster, so stored panels go side by side.
-            abreast = _ABREAST_BYTES // panels[0].nbytes if isinstance(route, np.ndarray) else 1
+            together = _TOGETHER_BYTES // panels[0].nbytes if isinstance(to, np.ndarray) else 1
             call = partial(
                 _sweep_panels, self.formula, rows.values, rows.shifts, panels, columns.shifts,
-                route, out, task_queue(), start, start + count, run, max(abreast, 1),
+                to, out, task_queue(), start, start + count, run, max(together, 1),
             )  # fmt: skip
             if helpers:
                 pool.share(call, helpers)
@@ -95,12 +94,8 @@ class SparsePanelTiles(PanelTiles):
         return sparse_rows(points.data, index, self.dtype)
 
 
-def _sum(formula: Formula, rows: Any, first: int, count: int, panel: Floats, tile: Floats) -> None:
-    raise TypeError("_sum() runs only in compiled code")
-
-
-@overload(_sum, jit_options=INLINE)
-def _sum_by_layout(formula, rows, first, count, panel, tile):  # type: ignore[no-untyped-def]
+@generic
+def _sum(formula: Any, rows: Any, first: Any, count: Any, panel: Any, tile: Any) -> Any:
     def dense(formula, rows, first, count, panel, tile):  # type: ignore[no-untyped-def]
         for r in range(0, count, _BLOCK):
             i = first + r
@@ -141,13 +136,13 @@ def _sweep_panels(
     row_shifts: Floats,
     panels: Floats,
     column_shifts: Floats,
-    route: Route,
+    to: Destination,
     out: Floats,
     queue: Indices,
     start: int,
     stop: int,
     run: int,
-    abreast: int,
+    together: int,
     wait: bool,
 ) -> None:
     """A task is a `run` of the panels from `start` to `stop`."""
@@ -158,13 +153,13 @@ def _sweep_panels(
             break
         end = min(own + run, stop)
         while own < end:
-            done = min(own + abreast, end)
+            done = min(own + together, end)
             for first in range(0, len(row_shifts), _HEIGHT):
                 count = min(_HEIGHT, len(row_shifts) - first)
                 for panel in range(own, done):
                     at = panel * width(panels)
                     _sum(formula, rows, first, count, panels[panel], tile)
-                    finish(formula, tile[:count], row_shifts, first, column_shifts, at, route, out)
+                    finish(formula, tile[:count], row_shifts, first, column_shifts, at, to, out)
             own = done
         complete(queue)
     while wait and start + run * completed(queue) < stop:

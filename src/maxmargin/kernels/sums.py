@@ -13,7 +13,15 @@ from maxmargin._core.threads import WORTH_A_THREAD, ThreadPool, thread_count
 from maxmargin.kernels.functions import Kernel
 from maxmargin.kernels.plan import KernelPlan
 from maxmargin.kernels.points import Points
-from maxmargin.kernels.tiles import MAX_ROWS, Operand, Route, Tiles, Weights, in_order, one_sum
+from maxmargin.kernels.tiles import (
+    MAX_ROWS,
+    Destination,
+    Operand,
+    Tiles,
+    Weights,
+    in_order,
+    one_sum,
+)
 
 Keep = Callable[[slice, Floats, Floats], None]
 """Takes some rows, their values (outputs × at least that many), and each row's kernel error."""
@@ -83,18 +91,18 @@ class KernelSums:
         self,
         tiles: Tiles,
         points: Points,
-        operands: Iterable[tuple[Operand, Route]],
+        operands: Iterable[tuple[Operand, Destination]],
         pool: ThreadPool,
     ) -> Floats:
         columns = tiles.columns(np.arange(len(points.norms)), points)
         # The spare cache line keeps the outputs from competing for the same cache sets.
         values = aligned((len(self._intercept), padded(columns.size) + 8), np.float64)
         values[:] = self._intercept[:, np.newaxis]
-        for rows, route in operands:
-            tiles.sweep(rows, columns, route, values, pool)
+        for rows, destination in operands:
+            tiles.sweep(rows, columns, destination, values, pool)
         return values
 
-    def _operand(self, tiles: Tiles, span: slice) -> tuple[Operand, Route]:
+    def _operand(self, tiles: Tiles, span: slice) -> tuple[Operand, Destination]:
         rows = tiles.rows(np.arange(span.start, span.stop))
         if self._only is not None:
             return rows, one_sum(self._only[span], tiles.dtype)

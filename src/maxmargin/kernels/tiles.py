@@ -1,7 +1,7 @@
 """The interface of every way to evaluate a kernel in bulk, and the last step they all share.
 
-A sweep computes K(rows, columns) one tile at a time, and sends each tile on its route while it is
-still in the processor's cache: into rows of a matrix, or into weighted sums.
+A sweep computes K(rows, columns) one tile at a time. While a tile is still in the processor's
+cache, it goes to its destination: into rows of a matrix, or into weighted sums.
 """
 
 import math
@@ -10,9 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numba import types
-from numba.extending import overload
 
-from maxmargin._core.jit import INLINE, inline, jit, method, tuple_class
+from maxmargin._core.jit import generic, inline, jit, method, tuple_class
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.simd import (
     accumulate,
@@ -50,20 +49,20 @@ class OneSum(NamedTuple):
     unit: float
 
 
-Route: TypeAlias = Weights | OneSum | Indices
-"""Where kernel rows go. With indices, row i is stored in ``out[route[i]]``."""
+Destination: TypeAlias = Weights | OneSum | Indices
+"""Where kernel rows go. With indices, row i is stored in ``out[to[i]]``."""
 
 _COUNTING = np.arange(MAX_ROWS)
 
 
 def one_sum(values: Floats, dtype: Any) -> OneSum:
-    """The route of ``out[0] += values @ K``, for tiles of this type."""
+    """The destination of ``out[0] += values @ K``, for tiles of this type."""
     unit = math.ldexp(1.0, math.frexp(np.abs(values).max())[1] - 1)  # It brings them into range.
     return OneSum((values / unit).astype(dtype, copy=False), unit)
 
 
-def route_of(table: Floats, dtype: Any) -> Route:
-    """The route of ``out += table.T @ K``."""
+def weighted_sums(table: Floats, dtype: Any) -> Destination:
+    """The destination of ``out += table.T @ K``."""
     if table.shape[1] == 1:
         return one_sum(table[:, 0], dtype)
     rows, targets = map(np.ascontiguousarray, table.nonzero())
@@ -71,7 +70,7 @@ def route_of(table: Floats, dtype: Any) -> Route:
 
 
 def in_order() -> Indices:
-    """The route of ``out[:] = K``."""
+    """The destination of ``out[:] = K``."""
     return _COUNTING
 
 
@@ -112,7 +111,7 @@ class Tiles(ABC):
 
     @abstractmethod
     def sweep(
-        self, rows: Operand, columns: Operand, route: Route, out: Floats, pool: ThreadPool
+        self, rows: Operand, columns: Operand, to: Destination, out: Floats, pool: ThreadPool
     ) -> None:
         """Send K(rows, columns) to `out`, which is at least `padded(columns.size)` wide."""
 
@@ -136,7 +135,7 @@ class StripTiles(Tiles):
         return pool.map(lambda at: self._lay_strip(points, index[at : at + self.grain]), starts)
 
     def sweep(
-        self, rows: Operand, columns: Operand, route: Route, out: Floats, pool: ThreadPool
+        self, rows: Operand, columns: Operand, to: Destination, out: Floats, pool: ThreadPool
     ) -> None:
         def sweep_part(part: tuple[int, range]) -> None:
             at, firsts = part
@@ -147,12 +146,12 @@ class StripTiles(Tiles):
                 pool.check()
                 sums = tile[: rows.size - first]
                 self._sum(rows.values, first, strip, sums)
-                _finish_tile(self.formula, sums, rows.shifts, first, columns.shifts, at, route, out)
+                _finish_tile(self.formula, sums, rows.shifts, first, columns.shifts, at, to, out)
 
         firsts, starts = range(0, rows.size, self.height), range(0, columns.size, self.grain)
         worthwhile = self.cost * rows.size * columns.size > 4 * WORTH_A_THREAD
         # Weighted sums of different rows land in the same place, so only columns can be shared out.
-        splits = min(pool.spare + 1, len(firsts)) if isinstance(route, np.ndarray) else 1
+        splits = min(pool.spare + 1, len(firsts)) if isinstance(to, np.ndarray) else 1
         parts = [(at, firsts[split::splits]) for at in starts for split in range(splits)]
         pool.map(sweep_part, parts, None if worthwhile else 1)
 
@@ -188,50 +187,47 @@ def curve(formula: Formula, sums: Any, shifts: Any) -> Any:
     return value
 
 
+@generic
 def finish(
-    formula: Formula,
-    tile: Floats,
-    row_shifts: Floats,
-    first: int,
-    column_shifts: Floats,
-    at: int,
-    route: Route,
-    out: Floats,
-) -> None:
+    formula: Any,
+    tile: Any,
+    row_shifts: Any,
+    first: Any,
+    column_shifts: Any,
+    at: Any,
+    to: Any,
+    out: Any,
+) -> Any:
     """Turn the sums of rows `first`... and columns `at`... into kernel values, and send them."""
-    raise TypeError("finish() runs only in compiled code")
 
-
-@overload(finish, jit_options=INLINE)
-def _finish_by_route(formula, tile, row_shifts, first, column_shifts, at, route, out):  # type: ignore[no-untyped-def]
-    def keep(formula, tile, row_shifts, first, column_shifts, at, route, out):  # type: ignore[no-untyped-def]
+    def keep(formula, tile, row_shifts, first, column_shifts, at, to, out):  # type: ignore[no-untyped-def]
         for i in range(len(tile)):
-            own, slot = row_shifts[np.uint64(first + i)], route[np.uint64(first + i)]
+            own, slot = row_shifts[np.uint64(first + i)], to[np.uint64(first + i)]
             for j in range(0, tile.shape[1], width(tile)):
                 values = curve(formula, load(tile, (i, j)), load(column_shifts, at + j) + own)
                 store(out, (slot, at + j), values)
 
-    def spread(formula, tile, row_shifts, first, column_shifts, at, route, out):  # type: ignore[no-untyped-def]
+    def spread(formula, tile, row_shifts, first, column_shifts, at, to, out):  # type: ignore[no-untyped-def]
         for i in range(len(tile)):
             row = np.uint64(first + i)
-            own, start, end = row_shifts[row], route.starts[row], route.starts[first + i + 1]
+            own, start, end = row_shifts[row], to.starts[row], to.starts[first + i + 1]
             for j in range(0, tile.shape[1], width(tile)):
                 values = curve(formula, load(tile, (i, j)), load(column_shifts, at + j) + own)
                 for e in range(np.uint64(start), np.uint64(end)):
-                    accumulate(out, (route.targets[e], at + j), route.values[e], values)
+                    accumulate(out, (to.targets[e], at + j), to.values[e], values)
 
-    def add(formula, tile, row_shifts, first, column_shifts, at, route, out):  # type: ignore[no-untyped-def]
+    def add(formula, tile, row_shifts, first, column_shifts, at, to, out):  # type: ignore[no-untyped-def]
         for j in range(0, tile.shape[1], width(tile)):
             shifts, total = load(column_shifts, at + j), splat(tile, 0)
             for i in range(len(tile)):
                 row = np.uint64(first + i)
                 values = curve(formula, load(tile, (i, j)), shifts + row_shifts[row])
-                total = total + route.values[row] * values
-            accumulate(out, (0, at + j), route.unit, total)
+                total = total + to.values[row] * values
+            accumulate(out, (0, at + j), to.unit, total)
 
-    if isinstance(route, types.Array):
+    if isinstance(to, types.Array):
         return keep
-    return add if tuple_class(route) is OneSum else spread
+    return add if tuple_class(to) is OneSum else spread
 
 
 @jit
@@ -242,7 +238,7 @@ def _finish_tile(
     first: int,
     column_shifts: Floats,
     at: int,
-    route: Route,
+    to: Destination,
     out: Floats,
 ) -> None:
-    finish(formula, tile, row_shifts, first, column_shifts, at, route, out)
+    finish(formula, tile, row_shifts, first, column_shifts, at, to, out)

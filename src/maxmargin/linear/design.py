@@ -8,7 +8,7 @@ import numpy as np
 
 from maxmargin._core.backend import RemoteRows
 from maxmargin._core.jit import inline, jit
-from maxmargin._core.outputs import is_zero, row, score, spare, spares, spread, zeros
+from maxmargin._core.outputs import add_outer, is_zero, row, score, temporaries, temporary, zeros
 from maxmargin._core.rows import Floats, Indices, Matrix, compiled_form, entry, length
 from maxmargin._core.scalars import plus
 from maxmargin._core.threads import LONGEST_CALL, WORTH_A_THREAD, ThreadPool
@@ -73,7 +73,13 @@ class Design:
         """Add the product of the loss's Hessian with `direction`."""
         self.sweep(
             lambda part, total: _add_hessian_product(
-                self.X, self.index[part], self.bias, curvatures[part], direction, total, spares(out)
+                self.X,
+                self.index[part],
+                self.bias,
+                curvatures[part],
+                direction,
+                total,
+                temporaries(out),
             ),
             1.5 * self.row_cost(_outputs(out)),
             out,
@@ -146,7 +152,7 @@ def _scores(X: Any, index: Indices, bias: float, weights: Floats, out: Floats) -
 def _add_transposed(X: Any, index: Indices, bias: float, factors: Floats, out: Floats) -> None:
     for r in range(len(index)):
         if not is_zero(row(factors, r)):
-            spread(X, index[r], bias, row(factors, r), out)
+            add_outer(X, index[r], bias, row(factors, r), out)
 
 
 @jit
@@ -159,11 +165,11 @@ def _add_hessian_product(
     out: Floats,
     memory: Floats,
 ) -> None:
-    change = spare(out, memory, 0)
+    change = temporary(out, memory, 0)
     for r in range(len(index)):
         score(X, index[r], bias, direction, change)
         multiply_by_hessian(row(curvatures, r), change)
-        spread(X, index[r], bias, change, out)
+        add_outer(X, index[r], bias, change, out)
 
 
 @jit

@@ -102,7 +102,7 @@ def train(
     sizes = [X.shape[0]] * len(parts)
     monitor = Monitor(listener, sizes, lambda: data.scale_advice(X, listener.feature_name))
     require_room(count, X.shape[1], "A linear model")
-    coef, intercept = np.zeros((count, X.shape[1])), np.full(count, data.NEVER)
+    coef, intercept = np.zeros((count, X.shape[1])), np.full(count, data.ABSENT_CLASS_SCORE)
     model = LinearModel(coef, intercept, classes, objective.link)
     if earlier and earlier.model.coef.shape != model.coef.shape:
         earlier = None

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from maxmargin._core.data import NEVER
+from maxmargin._core.data import ABSENT_CLASS_SCORE
 from maxmargin._core.public import public
 from maxmargin._core.rows import Floats
 from maxmargin.analysis.margins import ON_MARGIN, is_against_rest
@@ -89,7 +89,9 @@ def draw_groups(
     """A stacked histogram of named, coloured sets of rows. 0 and `unit` are edges of its bins,
     and 0 itself counts to the left."""
     # A few far rows would squeeze the rest into one bin, so they count in the outermost.
-    real = np.where(values > NEVER / 2, values, 0)  # A class without weight has no score.
+    real = np.where(
+        values > ABSENT_CLASS_SCORE / 2, values, 0
+    )  # A class without weight has no score.
     low, high = np.quantile(real, [0.01, 0.99], method="nearest")
     low, high = np.clip([1.5 * low - high / 2, 1.5 * high - low / 2], real.min(), real.max())
     low, high = min(low, 0.0), max(high, unit or 0.0)

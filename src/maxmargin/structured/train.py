@@ -87,12 +87,12 @@ def train_sequence(
 def train_multilabel(
     settings: MultilabelSettings,
     X: Any,
-    Y: Any,
+    y: Any,
     sample_weight: Any = None,
     listener: Listener | None = None,
 ) -> StructuredFit:
-    job = _Job(settings, X, np.arange(len(Y) + 1), sample_weight, listener)
-    count, interactions = Y.shape[1], settings.interactions
+    job = _Job(settings, X, np.arange(len(y) + 1), sample_weight, listener)
+    count, interactions = y.shape[1], settings.interactions
     rescales_slack = settings.rescaling == "slack"
     if interactions == "auto":
         interactions = "full" if count <= _FULL_LABELS or rescales_slack else "tree"
@@ -107,9 +107,9 @@ def train_multilabel(
     pairs = multilabel.all_pairs(count if is_full else 0)
     if interactions == "tree":
         require_room(16 * count, count, "The tree of labels")
-        pairs = multilabel.spanning_tree(Y.astype(np.float64), job.weights)
+        pairs = multilabel.spanning_tree(y.astype(np.float64), job.weights)
     graph = multilabel.LabelGraph(count, pairs, is_full, rescales_slack)
-    coef, intercept, links = job.solve_built_in(graph, Y)
+    coef, intercept, links = job.solve_built_in(graph, y)
     return job.conclude(MultilabelModel(coef, intercept, pairs=pairs, links=links), X.shape)
 
 

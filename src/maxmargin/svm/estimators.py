@@ -17,6 +17,7 @@ from maxmargin._core.public import public
 from maxmargin._core.rows import Floats, count
 from maxmargin.kernels.functions import Kernel, kernel_class
 from maxmargin.svm.model import Classifier, KernelFit, TransductiveFit
+from maxmargin.svm.multiclass import by_other_class, vote_scores
 from maxmargin.svm.parameters import (
     NuSVCSettings,
     NuSVRSettings,
@@ -25,7 +26,6 @@ from maxmargin.svm.parameters import (
     SVRSettings,
     TransductiveSettings,
 )
-from maxmargin.svm.voting import by_other_class, vote_scores
 
 
 class KernelEstimator(Estimator):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from maxmargin._core import outputs
-from maxmargin._core.data import NEVER, even_folds, seed_of
+from maxmargin._core.data import ABSENT_CLASS_SCORE, even_folds, seed_of
 from maxmargin._core.rows import Floats
 from maxmargin._core.stopping import Limits, Observer
 from maxmargin._core.threads import ThreadPool, single_threaded_blas, thread_count
@@ -50,7 +50,7 @@ def solve_jointly(job: Job) -> list[Output]:
     observer(1.0, full.gap, full.steps)
 
     certificate: Any = (full.objective, full.gap, full.steps, full.status)
-    solved = [Output(rows[:0], cost[:0], NEVER, *certificate)] * classes
+    solved = [Output(rows[:0], cost[:0], ABSENT_CLASS_SCORE, *certificate)] * classes
     for k, output in enumerate(present):
         kept, sigmoid = full.alpha[:, k].nonzero()[0], (0.0, 0.0)
         if settings.probability:

@@ -15,9 +15,16 @@ from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats, Indices
 from maxmargin.linear.parameters import JOINT_HINGES
 from maxmargin.svm.expansion import Expansion
+from maxmargin.svm.multiclass import (
+    by_score,
+    by_votes,
+    coupled,
+    normalised,
+    pairs_in_order,
+    sigmoid,
+    vote_scores,
+)
 from maxmargin.svm.parameters import KernelSettings
-from maxmargin.svm.probability import coupled, normalised, sigmoid
-from maxmargin.svm.voting import by_score, by_votes, pairs_in_order, vote_scores
 
 
 @dataclass(frozen=True, eq=False)

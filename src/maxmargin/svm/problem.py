@@ -139,9 +139,11 @@ def moved_to(dual: Dual, sums: tuple[float, float], gradient: Floats | None = No
             movers = movers[np.argsort(direction * gradient.ravel()[movers], kind="stable")]
         room = np.abs(bound[movers] - beta[movers])
         needed = abs(total - now) - np.concatenate([[0], np.cumsum(room[:-1])])[: len(room)]
-        dust = 1e-14 * abs(total - now)  # Rounding must not leave a variable just off its bound.
-        partial = beta[movers] + direction * np.where(needed > dust, needed, 0)
-        beta[movers] = np.where(needed >= room - dust, bound[movers], partial)
+        rounding = 1e-14 * abs(
+            total - now
+        )  # Rounding must not leave a variable just off its bound.
+        partial = beta[movers] + direction * np.where(needed > rounding, needed, 0)
+        beta[movers] = np.where(needed >= room - rounding, bound[movers], partial)
     return dual._replace(beta=beta.reshape(dual.beta.shape))
 
 

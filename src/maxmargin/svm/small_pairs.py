@@ -16,11 +16,11 @@ from maxmargin.kernels.gram import Gram
 from maxmargin.kernels.tiles import Operand, in_order
 from maxmargin.svm.calibration import FOLD_TOL, FOLDS, fit_sigmoid
 from maxmargin.svm.expansion import Output
+from maxmargin.svm.multiclass import pair_number
 from maxmargin.svm.parameters import DualSettings
 from maxmargin.svm.solver.linear_kernel import beats_smo
 from maxmargin.svm.solver.pairs import Classes, Request, solve_pairs
 from maxmargin.svm.training_set import Job
-from maxmargin.svm.voting import pair_number
 
 _SMALL = 256  # rows in a class
 _BATCH = 512  # rows of the classes that one class meets in a call

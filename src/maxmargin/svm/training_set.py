@@ -15,8 +15,8 @@ from maxmargin._core.rows import Floats, Indices
 from maxmargin.kernels.plan import KernelPlan
 from maxmargin.linear.parameters import JOINT_HINGES
 from maxmargin.svm.model import KernelFit
+from maxmargin.svm.multiclass import class_pairs
 from maxmargin.svm.parameters import DualSettings
-from maxmargin.svm.voting import class_pairs
 
 
 class Subset(NamedTuple):
@@ -110,7 +110,7 @@ def _by_class(
 
     def against_rest(i: int) -> Subset:
         if not totals[i]:
-            return Subset("", 0, lambda: (used[:0], _SIGNS[:0]), data.NEVER)
+            return Subset("", 0, lambda: (used[:0], _SIGNS[:0]), data.ABSENT_CLASS_SCORE)
         return subset(
             f"Class {labels[i]!r} and the rest",
             len(used),

@@ -19,7 +19,7 @@ from maxmargin.backends.dask.shard import Shard, worker_pool
 from maxmargin.kernels.functions import Kernel
 from maxmargin.kernels.gram import Gram, zero_sums
 from maxmargin.kernels.plan import KernelPlan, checked_plan
-from maxmargin.kernels.tiles import MAX_ROWS, route_of
+from maxmargin.kernels.tiles import MAX_ROWS, weighted_sums
 from maxmargin.svm.solver.linear_kernel import LinearGram
 
 _SAMPLE = 64  # rows
@@ -156,7 +156,7 @@ def _update(
     plan, index = _plan(shard, kernel), shard.rows(chosen)
     tiles, members = plan.exact if exact else plan.fast, np.arange(len(weights))
     left = tiles.rows(members, plan.others(normal_matrix(rows)))
-    route = route_of(weights, tiles.dtype)
+    destination = weighted_sums(weights, tiles.dtype)
     step = len(index) if name else max(256, _COPY_BYTES // tiles.row_bytes)
     out = np.empty((len(index), weights.shape[1]))
     with worker_pool() as pool:
@@ -164,6 +164,6 @@ def _update(
             lay = partial(tiles.columns, index[at : at + step])
             columns = shard.kept(name, lay, (exact, chosen)) if name else lay()
             sums = zero_sums(weights.shape[1], columns.size)
-            tiles.sweep(left, columns, route, sums, pool)
+            tiles.sweep(left, columns, destination, sums, pool)
             out[at : at + step] = sums[:, : columns.size].T
     return out

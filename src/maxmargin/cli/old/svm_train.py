@@ -18,8 +18,8 @@ from maxmargin.io.models.libsvm import SVM_TYPES
 from maxmargin.io.models.shared import order_of
 from maxmargin.kernels.functions import kernel_of_code
 from maxmargin.svm.model import Classifier, KernelFit, Regressor
+from maxmargin.svm.multiclass import pairs_in_order
 from maxmargin.svm.parameters import DualSettings
-from maxmargin.svm.voting import pairs_in_order
 
 _LETTERS = {
     "C": "c",

@@ -170,10 +170,10 @@ def _nearest(digits: Any, power: int, is_cut: bool) -> float:
         return np.nan
     shift = _leading_zeros(digits)
     high = _high_product(digits << np.uint64(shift), _MANTISSAS[power - _LEAST])
-    spare = 11 - _leading_zeros(high)  # bits below the 53 that are kept
-    kept, half = np.int64(high >> np.uint64(spare)), 1 << (spare - 1)
+    temporary = 11 - _leading_zeros(high)  # bits below the 53 that are kept
+    kept, half = np.int64(high >> np.uint64(temporary)), 1 << (temporary - 1)
     rest = np.int64(high) & (2 * half - 1)
-    exponent = _EXPONENTS[power - _LEAST] + 64 - shift + spare + 1075
+    exponent = _EXPONENTS[power - _LEAST] + 64 - shift + temporary + 1075
     # The true product lies above `high`, by less than 2; or by less than 18 if digits were cut off.
     if half - (18 if is_cut else 2) <= rest <= half or not 0 < exponent < 2046:
         return np.nan

@@ -14,7 +14,7 @@ from maxmargin.io.models.shared import ModelText, imported, order_of, require_pl
 from maxmargin.kernels.functions import KERNELS
 from maxmargin.svm.expansion import Expansion
 from maxmargin.svm.model import Classifier, KernelFit, Model, NoveltyDetector, Regressor
-from maxmargin.svm.voting import by_other_class, pairs_in_order
+from maxmargin.svm.multiclass import by_other_class, pairs_in_order
 
 SVM_TYPES = {
     "c_svc": "svc",

@@ -16,7 +16,7 @@ A loss is a named tuple whose methods are compiled where they are used: compiled
 from typing import Protocol
 
 from maxmargin._core.jit import inline, jit, method
-from maxmargin._core.outputs import dot, row, spare
+from maxmargin._core.outputs import dot, row, temporary
 from maxmargin._core.rows import Floats
 from maxmargin._core.scalars import plus
 
@@ -151,7 +151,7 @@ def prox_all(
     """Replace α by its `prox`, and return Σ cost · |α|. The `curvatures` and the `changes` in α
     are multiplied by the cost."""
     size = 0.0
-    new, curvature = spare(scores, memory, 0), spare(scores, memory, 1)
+    new, curvature = temporary(scores, memory, 0), temporary(scores, memory, 1)
     for i in range(len(cost)):
         prox(loss, i, row(scores, i), row(centres, i), sigma, new, curvature)
         for k in range(len(new)):
@@ -175,8 +175,8 @@ def derivatives_along(
 ) -> tuple[float, float]:
     """The first two derivatives by `step` of the loss at ``scores + step * direction``, as
     smoothed by this σ."""
-    trial, alpha = spare(scores, memory, 0), spare(scores, memory, 1)
-    curvature = spare(scores, memory, 2)
+    trial, alpha = temporary(scores, memory, 0), temporary(scores, memory, 1)
+    curvature = temporary(scores, memory, 2)
     first = second = 0.0
     for i in range(len(cost)):
         along = row(direction, i)

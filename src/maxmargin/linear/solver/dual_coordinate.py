@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxmargin._core.jit import jit
-from maxmargin._core.outputs import dot, row, score, spare, spares, spread, zeros
+from maxmargin._core.outputs import add_outer, dot, row, score, temporaries, temporary, zeros
 from maxmargin._core.prefetch import prefetch, prefetch_row, prefetch_start
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.scalars import greater
@@ -101,7 +101,7 @@ class _Epochs:
         )  # fmt: skip
         problem.penalised(state.weights)[:] = problem.penalised(state.dual_weights)
         self._active, self._order = np.arange(size), np.empty(size, np.int64)
-        self._runs, self._memory = np.empty(size // RUN + 1, np.int64), spares(state.alpha)
+        self._runs, self._memory = np.empty(size // RUN + 1, np.int64), temporaries(state.alpha)
         self._step = int(1 + LONGEST_CALL / visit_cost(problem))
         self._limit = self._gain = self._gap = math.inf
 
@@ -174,8 +174,8 @@ def _visit(
     Returns the number of visits, and three figures of the first visits: the duality gap, estimated
     from every `stride`-th row; the mean gain; and the root mean square of the KKT violations.
     """
-    scores, new = spare(alpha, memory, 0), spare(alpha, memory, 1)
-    curvature = spare(alpha, memory, 2)
+    scores, new = temporary(alpha, memory, 0), temporary(alpha, memory, 1)
+    curvature = temporary(alpha, memory, 2)
     X, index, alpha_sum = work.X, work.numbers, row(work.alpha_sum, 0)
     count, visits, threshold = len(order), 0, _REVISIT_ABOVE * usual_gain
     moved, gap, gains, squares = 0, 0.0, 0.0, 0.0
@@ -208,7 +208,7 @@ def _visit(
             for k in range(len(new)):  # From here on, `new` holds the change in cost · α.
                 old[k], new[k] = new[k], cost * (new[k] - old[k])
                 alpha_sum[k] += new[k]
-            spread(X, index[r], work.bias_step, new, weights)
+            add_outer(X, index[r], work.bias_step, new, weights)
             gain = dot(new, new) * work.diagonal[r] / cost
             if not visits:
                 gains, squares, moved = gains + gain, squares + room * room, moved + 1

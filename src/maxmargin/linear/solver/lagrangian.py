@@ -16,7 +16,7 @@ import math
 
 import numpy as np
 
-from maxmargin._core.outputs import spares, zeros_like
+from maxmargin._core.outputs import temporaries, zeros_like
 from maxmargin._core.rows import Floats, Indices
 from maxmargin.linear.losses.interface import (
     derivatives_along,
@@ -42,7 +42,7 @@ class AugmentedLagrangian:
         self.positions = positions
         """Of its rows, if it is a part of another function."""
         self.curvatures = zeros_like(state.alpha)
-        self._changes, self._memory = zeros_like(state.alpha), spares(state.alpha)
+        self._changes, self._memory = zeros_like(state.alpha), temporaries(state.alpha)
         self._last_step, self._largest = 1.0, 0.0
         self.prox()
 

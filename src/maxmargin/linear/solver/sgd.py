@@ -16,7 +16,7 @@ import numpy as np
 from maxmargin._core import outputs
 from maxmargin._core.data import seed_of
 from maxmargin._core.jit import jit
-from maxmargin._core.outputs import row, score, spare, spares, spread
+from maxmargin._core.outputs import add_outer, row, score, temporaries, temporary
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.stopping import Limits, Status
 from maxmargin._core.threads import LONGEST_CALL
@@ -113,7 +113,7 @@ class GradientDescent:
         """
         problem, batch, rows = self._problem, self._batch, len(alpha)
         order = random.permutation(rows) if batch < rows else np.arange(rows)
-        design, memory = problem.design, spares(alpha)
+        design, memory = problem.design, temporaries(alpha)
         batch_cost = 3 * batch * design.row_cost(problem.loss.outputs)
         step = batch * max(1, int(LONGEST_CALL / batch_cost))
         for at in range(0, rows, step):
@@ -180,8 +180,8 @@ def _sgd_steps(
     rate: float,
     memory: Floats,
 ) -> None:
-    scores, curvature = spare(alpha, memory, 0), spare(alpha, memory, 1)
-    centre = spare(alpha, memory, 2)
+    scores, curvature = temporary(alpha, memory, 0), temporary(alpha, memory, 1)
+    centre = temporary(alpha, memory, 2)
     # The weights are `scale` times those stored, so that weight decay costs sparse rows nothing
     # (Bottou, 2012).
     scale, intercept = 1.0, row(weights, len(weights) - 1)
@@ -204,7 +204,7 @@ def _sgd_steps(
             factor = rate * cost[r] * len(cost) / batch / scale
             for k in range(len(scores)):
                 scores[k] = factor * row(alpha, r)[k]
-            spread(X, index[r], bias, scores, weights)
+            add_outer(X, index[r], bias, scores, weights)
     _rescale(weights, scale, scale)
 
 

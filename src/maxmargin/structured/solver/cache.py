@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maxmargin._core.jit import helper, inline, jit
-from maxmargin._core.outputs import spread
+from maxmargin._core.outputs import add_outer
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.threads import LONGEST_CALL, ThreadPool
 from maxmargin.linear.design import squared_norm
@@ -80,7 +80,7 @@ class Work(NamedTuple):
     other_scores: Floats
     sums: Floats
     """Like the scores, and 0 between uses."""
-    spare: Weights
+    temporary: Weights
     """0 between uses."""
     violations: Floats
     factors: Floats
@@ -105,8 +105,8 @@ class ConstraintCache:
         self._heap = Heap.of(len(cost), cache_bytes / 32 / lengths.sum())
         scores = np.zeros((3, lengths.max() * layout.width))
         violations, factors = np.zeros((2, _MOST_CONSTRAINTS + 1))
-        spare, kept = layout.split(layout.zeros()), np.zeros(_MOST_CONSTRAINTS, np.int64)
-        self._work = Work(scores[0], scores[1], scores[2], spare, violations, factors, kept)
+        temporary, kept = layout.split(layout.zeros()), np.zeros(_MOST_CONSTRAINTS, np.int64)
+        self._work = Work(scores[0], scores[1], scores[2], temporary, violations, factors, kept)
         nanoseconds = lengths.mean() * 5 * row_cost(examples, layout) + 3000
         self._batch = 1 + int(LONGEST_CALL / (nanoseconds + 10 * min(layout.direct, 10_000)))
 
@@ -293,7 +293,7 @@ def _scatter(examples: Examples, i: int, sums: Floats, table: Floats) -> None:
     first, width = examples.starts[i], table.shape[1]
     for t in range(examples.starts[i + 1] - first):
         factors = sums[t * width : (t + 1) * width]
-        spread(examples.X, first + t, examples.bias, factors, table)
+        add_outer(examples.X, first + t, examples.bias, factors, table)
         for k in range(width):
             factors[k] = 0
 
@@ -366,7 +366,7 @@ def _merge(old: WorkingSet, merged: Indices, new: WorkingSet, a: int, work: Work
     total = loss = violation = 0.0
     for j in merged:
         alpha = old.alpha[j]
-        _gather(_terms_of(old, j)[0], alpha, work.sums, work.spare.direct)
+        _gather(_terms_of(old, j)[0], alpha, work.sums, work.temporary.direct)
         total, loss = total + alpha, loss + alpha * old.losses[j]
         violation += alpha * work.violations[j]
     end = int(new.ends[a - 1])
@@ -374,7 +374,7 @@ def _merge(old: WorkingSet, merged: Indices, new: WorkingSet, a: int, work: Work
         own = _terms_of(old, j)[0]
         for k in range(0, len(own), 2):
             place = int(own[k])
-            home, at = (work.spare.direct, place) if place >= 0 else (work.sums, ~place)
+            home, at = (work.temporary.direct, place) if place >= 0 else (work.sums, ~place)
             if home[at]:
                 end, home[at] = put(new.terms, end, place, home[at] / total), 0.0
     new.alpha[a], new.losses[a], new.idle[a], new.ends[a] = total, loss / total, 0.0, end
@@ -386,24 +386,24 @@ def _merge(old: WorkingSet, merged: Indices, new: WorkingSet, a: int, work: Work
 def _fill_gram(examples: Examples, i: int, cached: WorkingSet, a: int, work: Work) -> None:
     """The inner products of ψ number `a` with those up to it: take it as w, and score them."""
     m, own = len(cached.alpha), _terms_of(cached, a)[0]
-    spare, scores = work.spare, work.other_scores
-    _gather(own, 1.0, work.sums, spare.direct)
+    temporary, scores = work.temporary, work.other_scores
+    _gather(own, 1.0, work.sums, temporary.direct)
     is_single = examples.starts[i + 1] - examples.starts[i] == 1
     if is_single:
         size = squared_norm(examples.X, examples.starts[i]) + examples.bias**2
-        for k in range(spare.table.shape[1]):
+        for k in range(temporary.table.shape[1]):
             scores[k], work.sums[k] = size * work.sums[k], 0.0
     else:
-        _scatter(examples, i, work.sums, spare.table)
-        _score_rows(examples, i, spare.table, scores)
+        _scatter(examples, i, work.sums, temporary.table)
+        _score_rows(examples, i, temporary.table, scores)
     for b in range(a + 1):
-        value = product(_terms_of(cached, b)[0], scores, spare.direct)
+        value = product(_terms_of(cached, b)[0], scores, temporary.direct)
         cached.gram[a * m + b] = cached.gram[b * m + a] = value
     for k in range(0, len(own), 2):
         place = np.int64(own[k])
         if place >= 0:
-            spare.direct[place] = 0.0
+            temporary.direct[place] = 0.0
         elif not is_single:
             work.sums[~place] -= own[k + 1]
     if not is_single:
-        _scatter(examples, i, work.sums, spare.table)
+        _scatter(examples, i, work.sums, temporary.table)

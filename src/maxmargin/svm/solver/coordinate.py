@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maxmargin._core.jit import jit
-from maxmargin._core.outputs import columns, row, spare, spares, zeros_like
+from maxmargin._core.outputs import columns, row, temporaries, temporary, zeros_like
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.simd import aligned, padded
 from maxmargin._core.stopping import Limits, Observer, Status
@@ -131,7 +131,8 @@ class CoordinateAscent:
         alpha, part = before.copy(), self.loss._replace(targets=self.loss.targets[block])
         self.steps += _solve_block(
             part, cost, K, columns(scores[block], self.loss.outputs).T.copy(), alpha, target,
-            self.limits.max_steps - self.steps, np.arange(len(block)), self.seed, spares(alpha),
+            self.limits.max_steps - self.steps, np.arange(len(block)), self.seed,
+            temporaries(alpha),
         )  # fmt: skip
         self.alpha[block] = alpha
         self._add(block, alpha - before, self.Kc)
@@ -181,9 +182,9 @@ def _solve_block(
 ) -> int:
     """`table` holds the scores, as classes × rows. Returns the number of steps."""
     scores, new, curvature = (
-        spare(alpha, memory, 0),
-        spare(alpha, memory, 1),
-        spare(alpha, memory, 2),
+        temporary(alpha, memory, 0),
+        temporary(alpha, memory, 1),
+        temporary(alpha, memory, 2),
     )
     steps = 0
     for _ in range(_SWEEPS * _BLOCK // len(order)):

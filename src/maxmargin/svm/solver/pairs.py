@@ -142,10 +142,10 @@ def _state(dual: Dual, left: int, cost: Floats, nu: float) -> None:
     total = 0.0
     for r in range(len(cost)):
         total += nu * cost[r] / 2
-    needed, dust = total, 1e-14 * total
+    needed, rounding = total, 1e-14 * total
     for r in range(len(cost)):
         sign, needed = 1.0 if r < left else -1.0, total if r == left else needed
-        start = 0.0 if needed <= dust else cost[r] if needed >= cost[r] - dust else needed
+        start = 0.0 if needed <= rounding else cost[r] if needed >= cost[r] - rounding else needed
         needed -= start
         dual.linear[r, 0], dual.beta[r, 0] = 0.0 if nu else -sign, sign * start
         dual.lower[r, 0], dual.upper[r, 0] = (sign - 1) / 2 * cost[r], (sign + 1) / 2 * cost[r]
