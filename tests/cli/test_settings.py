@@ -46,10 +46,10 @@ def test_help_says_which_models_take_a_flag_and_their_defaults(capsys, monkeypat
     with pytest.raises(SystemExit):
         main(["train", "--help"])
     text = capsys.readouterr().out
-    assert "(for svr and linearsvr; default: 0.1; 0 for linearsvr)" in text
-    assert "(not for structured models; default: 0)" in text
-    assert "(for linearclassifier; with --solver sgd; default: 32)" in text
-    assert "hinge or squared_hinge for linearsvc;" in text
+    assert "(svr: by default 0.1; linearsvr: by default 0)" in text
+    assert "(kernel models, linear models: by default 0)" in text
+    assert "(linearclassifier: by default 32; with --solver sgd)" in text
+    assert "(linearsvc: hinge or squared_hinge, by default squared_hinge;" in text
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def parser(only: str | None = None) -> argparse.ArgumentParser:
 
 
 def _train(command: argparse.ArgumentParser) -> None:
-    _training(command, default="svc; svr for a table of measured labels")
+    _training(command, default="svc; svr for a table of measured labels", searched=())
     command.add_argument(
         "--scale", action="store_true", help="scale the features, here and in every prediction"
     )
@@ -51,22 +51,18 @@ def _tune(command: argparse.ArgumentParser) -> None:
     add("--scoring", metavar="NAME", help="one of scikit-learn's (default: accuracy, or r2)")
     add("--no-scale", dest="scale", action="store_false", help="take the features as they are")
     _training(command, default="by the labels", searched=("C", "gamma"))
-    command.set_defaults(C=None, eval_set=None, unlabeled=None)
+    command.set_defaults(C=None, eval_set=None, unlabeled=None, costs=None)
 
 
-def _training(
-    command: argparse.ArgumentParser, *, default: str, searched: tuple[str, ...] = ()
-) -> None:
+def _training(command: argparse.ArgumentParser, default: str, searched: tuple[str, ...]) -> None:
     """What `train` and `tune` share. A parameter that is `searched` for has no flag."""
-    from maxmargin.cli.settings import add_model_flags
+    from maxmargin.cli.model_flags import add_model_flags
 
     command.usage = "%(prog)s DATA -o MODEL [options]"
     add = command.add_argument
     add("data", metavar="DATA", help="the training file, or - for standard input")
     add("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
-    add_model_flags(
-        command, default=default, tunable_only=bool(searched), without=(*searched, "n_jobs")
-    )
+    add_model_flags(command, default, searched)
     add("--cluster", metavar="ADDRESS", help="a Dask scheduler; local starts one on this machine")
     add("-v", "--verbose", action="store_true", help="show progress even without a terminal")
     _shared(command)
@@ -99,11 +95,8 @@ def _convert(command: argparse.ArgumentParser) -> None:
     add("input", metavar="IN", help="a model or data; - is standard input")
     add("output", metavar="OUT")
     models = ("native", "libsvm", "liblinear", "svmlight", "svmrank", "svmstruct")
-    add(
-        "--to",
-        choices=(*models, "csv", "tsv", "npz", "parquet"),
-        help="default: by the extension of OUT",
-    )
+    tables = ("csv", "tsv", "npz", "parquet")
+    add("--to", choices=models + tables, help="default: by the extension of OUT")
     _tables(command, learns=True)
 
 
@@ -112,9 +105,8 @@ def _shims(command: argparse.ArgumentParser) -> None:
 
 
 def _tables(command: argparse.ArgumentParser, *, learns: bool) -> None:
-    add = command.add_argument_group(
-        "tables", "A column is its name, or its number from 1."
-    ).add_argument
+    group = command.add_argument_group("tables", "A column is its name, or its number from 1.")
+    add = group.add_argument
     add("--label", metavar="COLUMN", help="default: one named label, class or target, or the last")
     if learns:
         several: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}

@@ -27,13 +27,10 @@ def run(options: Namespace) -> None:
     for dtype in (np.float64, np.float32):
         narrow, wide, widest = (random.random((rows, d), dtype) for d in (2, 200, 1100))
         thin, thinnest = (sp.csr_array(X * (X < 0.005)) for X in (wide, widest))
-        jobs = [
-            (SVCSettings(), X) for X in (narrow, wide, widest, sp.csr_array(wide), thin, thinnest)
-        ]
-        jobs += [
-            (SVCSettings(C=1e6, max_iter=100_000), narrow),
-            (SVCSettings(cache_size=0.2), wide),
-        ]
+        layouts = narrow, wide, widest, sp.csr_array(wide), thin, thinnest
+        jobs = [(SVCSettings(), X) for X in layouts]
+        jobs += [(SVCSettings(C=1e6, max_iter=100_000), narrow)]
+        jobs += [(SVCSettings(cache_size=0.2), wide)]
         jobs += [(SVCSettings(kernel="precomputed"), wide @ wide.T)]
         for name, kernel in KERNELS.items():
             if type(kernel().formula()) is not Formula:  # It has its own term, and so its own code.

@@ -16,7 +16,7 @@ from maxmargin._core.fit import Fit
 from maxmargin.cli.messages import layout_of, require_writable, say
 from maxmargin.io import data, models
 from maxmargin.io.data import arrays
-from maxmargin.io.data.dataset import Dataset, for_training
+from maxmargin.io.data.dataset import ColumnUse, Dataset, for_training
 from maxmargin.io.data.sparse_text import Rows, pair_texts, row_texts, shortest
 from maxmargin.io.streams import open_source, suffix, write_lines
 
@@ -32,7 +32,7 @@ def run(options: Namespace) -> None:
             fit = models.read_source(source)
             models.write_model(fit, options.output, _model_format(options.to, ending, origin, fit))
             return
-        content = data.read_source(source, suffix(options.input), layout_of(options))
+        content = data.read_source(source, layout_of(options), (), "train")
     target = options.to or (ending if ending in _TABLES else "libsvm")
     if target == "native":
         raise InputError(f"{content.name} is data, and --to native is for models.")
@@ -43,9 +43,8 @@ def run(options: Namespace) -> None:
     has_labels = (
         content.counts.any() if isinstance(content, Rows) else getattr(content, "y", 0) is not None
     )
-    dataset = for_training(
-        content, say, options.label, options.ignore, options.categorical, labelled=bool(has_labels)
-    )
+    use = ColumnUse(options.label, options.ignore, options.categorical, bool(has_labels))
+    dataset = for_training(content, say, use)
     if isinstance(content, Rows) and ((content.qids >= 0).any() or dataset.weights is not None):
         raise InputError(f"{content.name} has qid or cost, which {target} would lose.")
     if dataset.y is not None and dataset.y.ndim > 1 and target != "npz":
@@ -76,10 +75,8 @@ def _write_data(dataset: Dataset, path: str, target: str) -> None:
     if target not in _TABLES:
         if y is not None and y.dtype.kind == "U":
             classes, y = np.unique(y, return_inverse=True)
-            say(
-                "Numbered the labels: "
-                + ", ".join(f"{k + 1} is {name}" for k, name in enumerate(classes))
-            )
+            numbers = ", ".join(f"{k} is {name}" for k, name in enumerate(classes, 1))
+            say(f"Numbered the labels: {numbers}")
             y = y + 1
         starts = [""] * X.shape[0] if y is None else (shortest(label) + " " for label in y.tolist())
         _write_sparse(path, starts, pair_texts(X, 1))
@@ -89,14 +86,11 @@ def _write_data(dataset: Dataset, path: str, target: str) -> None:
         raise InputError(
             f"As a table, {X.shape} is over the limit of {_MOST_CELLS} cells. Use .npz."
         )
-    names = (
-        steps.feature_names
-        if steps and steps.has_header
-        else [f"x{k + 1}" for k in range(X.shape[1])]
-    )
+    named = steps if steps and steps.has_header else None
+    names = named.feature_names if named else [f"x{k + 1}" for k in range(X.shape[1])]
     columns = dict(zip(names, (X.toarray() if sp.issparse(X) else X).T, strict=True))
     if y is not None:
-        columns[steps.label.name if steps and steps.label and steps.has_header else "label"] = y
+        columns[named.label.name if named and named.label else "label"] = y
     if target == "parquet":
         with replacing(path) as file:
             arrays.write_parquet(file, columns)
@@ -109,8 +103,5 @@ def _write_data(dataset: Dataset, path: str, target: str) -> None:
         )
         return text.getvalue().removesuffix("\r\n")
 
-    write_lines(
-        path,
-        map(line, itertools.chain([columns], zip(*columns.values(), strict=True))),
-        packed=True,
-    )
+    rows = itertools.chain([columns], zip(*columns.values(), strict=True))
+    write_lines(path, map(line, rows), packed=True)

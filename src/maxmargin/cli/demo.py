@@ -17,9 +17,8 @@ def run(options: Namespace) -> None:
     X, y = load_digits(return_X_y=True)
     test = np.arange(len(y)) % 4 == 0
     settings = SVCSettings(C=10, gamma=0.001)
-    print(
-        f"SVC(C=10, gamma=0.001) on scikit-learn's digits: {np.sum(~test)} pictures of 8 x 8 pixels"
-    )
+    pictures = f"{np.sum(~test)} pictures of 8 x 8 pixels"
+    print(f"SVC(C=10, gamma=0.001) on scikit-learn's digits: {pictures}")
 
     start = time.perf_counter()
     train(settings, X[~test], y[~test]).model.predict(X[test], None)
@@ -28,15 +27,12 @@ def run(options: Namespace) -> None:
     with progress("Training", shown=sys.stderr.isatty()) as report:
         start = time.perf_counter()
         fit = train(settings, X[~test], y[~test], listener=Narrator(report))
-        fitted = time.perf_counter()
-    start_predicting = time.perf_counter()
+        fitting = time.perf_counter() - start
+    start = time.perf_counter()
     predictions = fit.model.predict(X[test], None)
-    predicted = time.perf_counter()
+    predicting = time.perf_counter() - start
 
     print(f"Accuracy     {np.mean(predictions == y[test]):.2%} on {test.sum()} held-out pictures")
-    print(
-        f"Time         fit {fitted - start:.3f} s, predict {predicted - start_predicting:.3f} s",
-        end=" ",
-    )
+    print(f"Time         fit {fitting:.3f} s, predict {predicting:.3f} s", end=" ")
     print(f"({first:.1f} s the first time, with compiling or loading the code)")
     print(f"Certificate  {certificate(fit)}")

@@ -12,6 +12,7 @@ from maxmargin._core.fit import Fit
 from maxmargin._core.progress import Listener
 from maxmargin._core.registry import Task
 from maxmargin.io.data.delimited import Layout
+from maxmargin.io.data.preparation import Say
 from maxmargin.svm.model import KernelFit
 
 
@@ -21,6 +22,11 @@ def say(message: str) -> None:
 
 def warn(message: str) -> None:
     say(f"warning: {message}")
+
+
+def teller(options: Namespace) -> Say:
+    """`say`, for the notes that --quiet leaves out."""
+    return (lambda message: None) if options.quiet else say
 
 
 class Narrator(Listener):
@@ -49,6 +55,14 @@ def has_support_vectors(fit: Fit) -> bool:
     if not isinstance(fit, KernelFit):
         return False
     return not (fit.settings.kind.task is Task.RANKING and fit.model.expansion.kernel.is_linear)
+
+
+def outcome(fit: Fit) -> str:
+    """The size of the model, and its certificate."""
+    if has_support_vectors(fit):
+        return f"{len(fit.model.expansion.support)} support vectors, {certificate(fit)}."
+    weights = fit.model.expansion.weights if isinstance(fit, KernelFit) else fit.model.coef
+    return f"{np.count_nonzero(weights)} non-zero weights, {certificate(fit)}."
 
 
 def require_writable(output: str, *inputs: str) -> None:

@@ -46,7 +46,7 @@ def run(options: Namespace) -> None:
 
 def evaluate(fit: Fit, options: Namespace, warn: Say) -> Evaluation:
     """Read the file of data, and predict its rows."""
-    handler, shape = HANDLERS[fit.settings.kind.task], Shape.of(fit)
+    handler, shape = HANDLERS[fit.settings.kind.task](options), Shape.of(fit)
     source = read_any(options.data, layout_of(options), shape.known, "test")
     if options.qid and not handler.uses_qid:
         raise InputError("--qid is for ranking and sequence models.")
@@ -56,8 +56,8 @@ def evaluate(fit: Fit, options: Namespace, warn: Say) -> Evaluation:
     data = align(shape, handler.for_alignment(source), warn, options.label, is_text)
     model, X = for_model(fit, source.name, data.X, data.unseen, warn)
     X, labelled = normal_matrix(X), np.flatnonzero(handler.has_label(model, data))
-    predictions = handler.predict(model, X, source, qid, options, warn)
-    return Evaluation(fit, source, model, X, data.y, labelled, qid, predictions)
+    predictions = handler.predict(model, X, source, qid, warn)
+    return Evaluation(fit, handler, source, model, X, data.y, labelled, qid, predictions)
 
 
 def label_text(value: Any) -> str:

@@ -17,9 +17,8 @@ def run(options: Namespace) -> None:
     folder, is_windows = Path(options.folder), os.name == "nt"
     paths = {name: folder / (name + ".cmd" * is_windows) for name in COMMANDS}
     for path in paths.values():
-        if os.path.lexists(path) and (
-            not path.is_file() or _MARK.encode() not in path.read_bytes()[:200]
-        ):
+        is_shim = path.is_file() and _MARK.encode() in path.read_bytes()[:200]
+        if os.path.lexists(path) and not is_shim:
             raise InputError(
                 f"{path} exists, and is not a shim. Remove it, or give another folder."
             )

@@ -1,12 +1,11 @@
 """All that differs from one `Task` to another, in the commands.
 
-Each task has one `Handler`. It reads the labels of a training file, predicts the rows of a test
-file, scores those predictions, and names the sections of their report.
+Each task has a subclass of `Handler`. It reads the labels of a training file, predicts the rows of
+a test file, scores those predictions, and names the sections of their report.
 """
 
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,11 +17,11 @@ from maxmargin._core.fit import Fit
 from maxmargin._core.progress import progress
 from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats, Indices, Matrix, stacked
-from maxmargin.cli.messages import layout_of, warn
+from maxmargin.cli.messages import layout_of, teller, warn
 from maxmargin.io.data import read_any
 from maxmargin.io.data.alignment import Aligned, Shape, align
 from maxmargin.io.data.arrays import Arrays
-from maxmargin.io.data.dataset import Dataset, for_training
+from maxmargin.io.data.dataset import ColumnUse, Dataset, for_training
 from maxmargin.io.data.labels import by_qid, label_sets, qids_of, weights_of
 from maxmargin.io.data.preparation import Say
 from maxmargin.io.data.sparse_text import Rows, joined, unfit_for_classes
@@ -48,6 +47,7 @@ class Evaluation:
     """A model, the rows of a file, and its predictions for them."""
 
     fit: Fit
+    handler: "Handler"
     source: Any
     model: Any
     """It takes X, which may be wider than the training rows were."""
@@ -57,10 +57,6 @@ class Evaluation:
     """The rows whose y counts."""
     qid: Any
     predictions: Any
-
-    @property
-    def handler(self) -> "Handler":
-        return HANDLERS[self.fit.settings.kind.task]
 
     @cached_property
     def summary(self) -> str:
@@ -88,23 +84,20 @@ class Handler:
     """Whether it also trains on rows that have no label."""
     uses_qid = False
 
+    def __init__(self, options: Namespace) -> None:
+        self.options, self.tell = options, teller(options)
+
     # Training.
 
-    def dataset(self, source: Any, ignore: Sequence[Any], options: Namespace, tell: Say) -> Dataset:
-        """The features and the labels of a file, without the columns in `ignore`."""
-        how = {"labelled": self.uses_labels, "partly": self.guesses_labels}
-        return for_training(source, tell, options.label, ignore, options.categorical, **how)
-
-    def with_unlabelled(self, data: Dataset, options: Namespace, tell: Say) -> Dataset:
-        return data
+    def dataset(self, source: Any, use: ColumnUse) -> Dataset:
+        """The features and the labels of a file."""
+        return for_training(source, self.tell, use)
 
     def labels(self, data: Dataset) -> Any:
         """Checked, and of the type that the trainer takes."""
-        raise NotImplementedError
+        return data.y
 
-    def arranged(
-        self, training: TrainingData, data: Dataset, options: Namespace, tell: Say
-    ) -> TrainingData:
+    def arranged(self, training: TrainingData, data: Dataset) -> TrainingData:
         """The scaled rows in the trainer's order, with any further arguments."""
         return training
 
@@ -117,10 +110,8 @@ class Handler:
     def has_label(self, model: Any, data: Aligned) -> Any:
         return data.has_label
 
-    def predict(
-        self, model: Any, X: Matrix, source: Any, qid: Any, options: Namespace, warn: Say
-    ) -> Any:
-        return in_batches(model.predict, X, options)
+    def predict(self, model: Any, X: Matrix, source: Any, qid: Any, warn: Say) -> Any:
+        return in_batches(model.predict, X, self.options)
 
     def summary(self, evaluation: Evaluation) -> str:
         if not len(rows := evaluation.labelled):
@@ -188,21 +179,20 @@ class Transduction(Classification):
 
     guesses_labels = True
 
-    def dataset(self, source: Any, ignore: Sequence[Any], options: Namespace, tell: Say) -> Dataset:
+    def dataset(self, source: Any, use: ColumnUse) -> Dataset:
+        options = self.options
         if options.unlabeled and isinstance(source, Rows):  # It may bring features of its own.
             more = read_any(options.unlabeled, layout_of(options))
             if not isinstance(more, Rows):
                 raise InputError(f"{more.name} must be sparse text, as {source.name} is.")
             source = joined(source, more)
-        return super().dataset(source, ignore, options, tell)
-
-    def with_unlabelled(self, data: Dataset, options: Namespace, tell: Say) -> Dataset:
+        data = super().dataset(source, use)
         X, y = data.X, data.y
         known = np.ones(len(y), bool) if data.has_label is None else data.has_label
         if not known.any():
             raise InputError(f"{data.source.name} has no row with a label.")
         if y.ndim == 1 and set(y[known].tolist()) == {-1, 0, 1}:
-            tell("The classes are -1 and +1, so label 0 marks an unlabelled row.")
+            self.tell("The classes are -1 and +1, so label 0 marks an unlabelled row.")
             known = known & (y != 0)
         if options.unlabeled and not isinstance(data.source, Rows):
             shape = Shape(X.shape[1], data.index_base, data.preparation)
@@ -212,9 +202,7 @@ class Transduction(Classification):
         y = y if y.dtype.kind == "U" else np.where(known, y, 0)
         return data._replace(X=X, y=y, has_label=known)
 
-    def arranged(
-        self, training: TrainingData, data: Dataset, options: Namespace, tell: Say
-    ) -> TrainingData:
+    def arranged(self, training: TrainingData, data: Dataset) -> TrainingData:
         X, y, weights, known = training.X, training.y, training.weights, data.has_label
         own, others = (None, None) if weights is None else (weights[known], weights[~known])
         extra = {"unlabeled": X[~known], "unlabeled_weight": others}
@@ -228,11 +216,9 @@ class Transduction(Classification):
 class Ranking(Regression):
     report, noun, uses_qid = "of_ranking", "ranking", True
 
-    def arranged(
-        self, training: TrainingData, data: Dataset, options: Namespace, tell: Say
-    ) -> TrainingData:
-        if (qid := qids_of(data.source, options.qid)) is None:
-            tell("There is no qid, so all rows are one query.")
+    def arranged(self, training: TrainingData, data: Dataset) -> TrainingData:
+        if (qid := qids_of(data.source, self.options.qid)) is None:
+            self.tell("There is no qid, so all rows are one query.")
         return training._replace(extra={"qid": qid})
 
     def score(self, predictions: Any, labels: Any, qid: Any) -> str:
@@ -249,33 +235,24 @@ class Ranking(Regression):
 class Tagging(Classification):
     report, uses_qid = "of_sequences", True
 
-    def arranged(
-        self, training: TrainingData, data: Dataset, options: Namespace, tell: Say
-    ) -> TrainingData:
-        order, starts = by_qid(data.source, qids_of(data.source, options.qid), warn)
+    def arranged(self, training: TrainingData, data: Dataset) -> TrainingData:
+        order, starts = by_qid(data.source, qids_of(data.source, self.options.qid), warn)
         X, y, weights = training.X[order], training.y[order], weights_of(data.source, order, starts)
         return training._replace(X=X, y=y, weights=weights, extra={"starts": starts})
 
-    def predict(
-        self, model: Any, X: Matrix, source: Any, qid: Any, options: Namespace, warn: Say
-    ) -> Any:
+    def predict(self, model: Any, X: Matrix, source: Any, qid: Any, warn: Say) -> Any:
         order, starts = by_qid(source, qid, warn)
-        return model.tag(X[order], starts, options.n_jobs)[np.argsort(order)]
+        return model.tag(X[order], starts, self.options.n_jobs)[np.argsort(order)]
 
 
 class Multilabel(Handler):
     report = "of_label_sets"
 
-    def dataset(self, source: Any, ignore: Sequence[Any], options: Namespace, tell: Say) -> Dataset:
+    def dataset(self, source: Any, use: ColumnUse) -> Dataset:
         from maxmargin.structured.inputs import indicator_matrix
 
-        data = for_training(
-            source, tell, options.label, ignore, options.categorical, labelled=False
-        )
+        data = super().dataset(source, use._replace(labelled=False))
         return data._replace(y=indicator_matrix(label_sets(source), data.X.shape[0]))
-
-    def labels(self, data: Dataset) -> Any:
-        return data.y
 
     def for_alignment(self, source: Any) -> Any:
         if isinstance(source, Rows):
@@ -290,14 +267,14 @@ class Multilabel(Handler):
         return f"Accuracy: {_share(agree.all(axis=1))} of whole sets, {agree.mean():.4%} of labels"
 
 
-HANDLERS: dict[Task, Handler] = {
-    Task.CLASSIFICATION: Classification(),
-    Task.REGRESSION: Regression(),
-    Task.NOVELTY: Novelty(),
-    Task.TRANSDUCTION: Transduction(),
-    Task.RANKING: Ranking(),
-    Task.SEQUENCE: Tagging(),
-    Task.MULTILABEL: Multilabel(),
+HANDLERS: dict[Task, type[Handler]] = {
+    Task.CLASSIFICATION: Classification,
+    Task.REGRESSION: Regression,
+    Task.NOVELTY: Novelty,
+    Task.TRANSDUCTION: Transduction,
+    Task.RANKING: Ranking,
+    Task.SEQUENCE: Tagging,
+    Task.MULTILABEL: Multilabel,
 }
 
 

@@ -10,11 +10,10 @@ from maxmargin._core.data import even_folds
 from maxmargin._core.errors import InputError
 from maxmargin._core.progress import progress
 from maxmargin._core.registry import Task
-from maxmargin.cli.cluster import client_of
-from maxmargin.cli.messages import Narrator, require_writable, say, warn
-from maxmargin.cli.settings import settings_from
+from maxmargin.cli.messages import Narrator, teller, warn
+from maxmargin.cli.settings import settings_from, suited
 from maxmargin.cli.tasks import TrainingData
-from maxmargin.cli.train import read_training_data, shows_progress, suited, train_and_save
+from maxmargin.cli.train import shows_progress, train_and_save, training_data
 from maxmargin.io.data.preparation import Say
 from maxmargin.search.grid import grid_of
 from maxmargin.search.path import Fold, Search
@@ -23,12 +22,8 @@ from maxmargin.search.train import grid_search
 
 
 def run(options: Namespace) -> None:
-    if options.model:
-        settings_from(options, options.model)  # A wrong flag should not wait for the data.
-    require_writable(options.output, options.data)
-    tell = (lambda message: None) if options.quiet else say
-    with client_of(options) as client:
-        _tune(read_training_data(options, tell, client, finds_amounts=True), options, tell)
+    with training_data(options, finds_amounts=True) as training:
+        _tune(training, options, teller(options))
 
 
 def _tune(training: TrainingData, options: Namespace, tell: Say) -> None:

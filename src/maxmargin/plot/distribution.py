@@ -88,10 +88,9 @@ def draw_groups(
 ) -> style.Key:
     """A stacked histogram of named, coloured sets of rows. 0 and `unit` are edges of its bins,
     and 0 itself counts to the left."""
+    # A class without weight has no score.
+    real = np.where(values > ABSENT_CLASS_SCORE / 2, values, 0)
     # A few far rows would squeeze the rest into one bin, so they count in the outermost.
-    real = np.where(
-        values > ABSENT_CLASS_SCORE / 2, values, 0
-    )  # A class without weight has no score.
     low, high = np.quantile(real, [0.01, 0.99], method="nearest")
     low, high = np.clip([1.5 * low - high / 2, 1.5 * high - low / 2], real.min(), real.max())
     low, high = min(low, 0.0), max(high, unit or 0.0)

@@ -68,9 +68,8 @@ def zero_lines(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     key, shown = plane.scatter(ax, codes, classes.tolist())
     for code in range(len(classes)):
         colour = style.colour(code)
-        line = plane.contour(ax, scores[..., code], 0, colors=[colour], linewidths=1.6)
+        line = plane.contour(ax, scores[..., code], 0, "zero", colors=[colour], linewidths=1.6)
         if line is not None:
-            line.set_gid("zero")
             start = _foot(max(line.allsegs[0], key=len), plane)
             end = start + _step_up(plane, start, code)
             arrow = {"fc": colour, "ec": style.ink(), "lw": 0.6, "width": 3, "headwidth": 10}

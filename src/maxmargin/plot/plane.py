@@ -66,11 +66,13 @@ class Plane:
         values = np.concatenate(parts)
         return values.reshape(len(self.ys), len(self.xs), *values.shape[1:])
 
-    def contour(self, ax: Axes, field: Floats, level: float, **look: Any) -> Any:
+    def contour(self, ax: Axes, field: Floats, level: float, gid: str, **look: Any) -> Any:
         """None if the field does not cross the level in view."""
         if not field.min() < level < field.max():
             return None
-        return ax.contour(self.xs, self.ys, field, [level], zorder=2.5, **look)
+        lines = ax.contour(self.xs, self.ys, field, [level], zorder=2.5, **look)
+        lines.set_gid(gid)
+        return lines
 
     def frame(self, ax: Axes) -> None:
         ax.set(xlim=self.xs[[0, -1]], ylim=self.ys[[0, -1]])

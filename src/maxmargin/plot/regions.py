@@ -98,12 +98,8 @@ def boundary(
     winners, leads, heights = _on_grid(plane, fit, classes)
     hinge = None if is_one_class or fit is None else fit.settings.margin
     support = support_among(fit, rows)
-    if (
-        hinge
-        and not isinstance(fit, KernelFit)
-        and not fit.is_foreign
-        and len(points) == fit.shape[0]
-    ):
+    is_linear = not isinstance(fit, KernelFit)
+    if hinge and is_linear and not fit.is_foreign and len(points) == fit.shape[0]:
         # A linear model keeps no support vectors. They are the rows that are not past the margin.
         margins = loss_margins(replace(fit, model=fitted), rows, classes.take(codes, mode="clip"))
         support = np.flatnonzero(margins < (1 + ON_MARGIN) * hinge)
@@ -115,19 +111,19 @@ def boundary(
         key.append(style.rings(ax, points[support], style.dot_area(len(shown))))
     solid: Any = {"colors": [style.ink()], "linewidths": 1.3, "linestyles": "-"}
     dashed: Any = solid | {"linewidths": 0.8, "linestyles": "--"}
-    edges: list[bool] = []
-    bands: list[bool] = []
+    edges: list[Any] = []
+    bands: list[Any] = []
     for code in np.unique(winners).tolist():
         # On both sides of an edge the lead is that of the same pair, so this field is smooth there.
         field = np.where(winners == code, leads, -leads)
         fill: Any = {"colors": [style.colour(code)], "alpha": 0.14, "zorder": 0}
         ax.contourf(plane.xs, plane.ys, field, [0, 2 * leads.max() + 1], **fill)
         if len(classes) > 2 or not edges:
-            edges.append(_named(plane.contour(ax, field, 0, **solid), "boundary"))
+            edges.append(plane.contour(ax, field, 0, "boundary", **solid))
         if hinge:
             field = field if heights is None else heights[..., code]
             own = {"colors": [style.colour(code)]} if len(classes) > 2 else {}
-            bands.append(_named(plane.contour(ax, field, hinge, **dashed | own), "margin"))
+            bands.append(plane.contour(ax, field, hinge, "margin", **dashed | own))
     if any(edges):
         key.append((Line2D([], [], color=style.ink(), lw=1.3), "boundary"))
     if any(bands):
@@ -135,12 +131,6 @@ def boundary(
     plane.frame(ax)
     style.legend(ax, key, style.sample_note(len(shown), len(points)))
     return ax
-
-
-def _named(contour: Any, name: str) -> bool:
-    if contour is not None:
-        contour.set_gid(name)
-    return contour is not None
 
 
 def _on_grid(plane: Plane, fit: Any, classes: Any) -> tuple[Indices, Floats, Floats | None]:

@@ -12,6 +12,7 @@ from sklearn.datasets import dump_svmlight_file
 import maxmargin
 from maxmargin.backends.dask import files
 from maxmargin.cli.main import main
+from maxmargin.io.data.dataset import ColumnUse
 from tests.backends.dask.cluster import by_class
 from tests.oracles import blobs
 
@@ -22,7 +23,7 @@ def test_a_folder_has_the_rows_that_dask_reads_in_their_order(client, tmp_path):
     table = pd.DataFrame({"x": np.arange(24.0), "label": np.arange(24)})
     dd.from_pandas(table, npartitions=12).to_parquet(tmp_path)
     (tmp_path / "part.11.parquet").rename(tmp_path / "part.11.pq")
-    data = files.read(client, str(tmp_path), print, "label", (), (), labelled=True)
+    data = files.read(client, str(tmp_path), print, ColumnUse("label", (), ()))
     assert data.y.tolist() == data.X[np.arange(24)].ravel().tolist() == list(range(24))
     assert dd.read_parquet(tmp_path).label.compute().tolist() == list(range(24))
 

@@ -3,7 +3,7 @@
 import io
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,40 +15,30 @@ from maxmargin._core.rows import Matrix
 from maxmargin.backends.dask import parquet
 from maxmargin.backends.dask.sharded import explained, spread
 from maxmargin.io.data import is_sparse_text
-from maxmargin.io.data.dataset import Dataset, for_training
+from maxmargin.io.data.dataset import ColumnUse, Dataset, for_training
 from maxmargin.io.data.preparation import Say
 from maxmargin.io.data.sparse_text import Rows, parse, read_rows, require_rows
-from maxmargin.io.streams import Source, open_source, suffix
+from maxmargin.io.streams import Source, open_source
 
 _PART_BYTES = 64 * 2**20
 
 
-def read(
-    client: Client,
-    path: str,
-    say: Say,
-    label: str | None,
-    ignore: Sequence[str],
-    categorical: Sequence[str],
-    *,
-    labelled: bool,
-) -> Dataset:
+def read(client: Client, path: str, say: Say, use: ColumnUse) -> Dataset:
     """As `for_training`. The client gets the labels, and X stays on the workers."""
     if path == "-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))):
         raise InputError("Workers cannot read standard input or a pipe. Give a file.")
     if os.path.isdir(path):
-        return parquet.read(client, path, say, label, ignore, categorical, labelled)
+        return parquet.read(client, path, say, use)
     with open_source(path) as source, open(path, "rb") as file:
         if source.head.startswith(b"PAR1") and file.read(4) == b"PAR1":
-            return parquet.read(client, path, say, label, ignore, categorical, labelled)
-        if source.head.startswith(b"PK") or not is_sparse_text(source, suffix(path)):
+            return parquet.read(client, path, say, use)
+        if source.head.startswith(b"PK") or not is_sparse_text(source):
             raise InputError(
                 f"On a cluster, {path} must be sparse text or Parquet. Use maxmargin convert."
             )
         file.seek(0)
         can_split = file.read(64) == source.head[:64] and b"\0" not in source.head[:64]
-    rows = _read_sparse_text(client, path, can_split)
-    return for_training(rows, say, label, ignore, categorical, labelled=labelled)
+    return for_training(_read_sparse_text(client, path, can_split), say, use)
 
 
 class _SpreadRows(Rows):
@@ -66,9 +56,8 @@ def _read_sparse_text(client: Client, name: str, can_split: bool) -> Rows:
     path, size = os.path.abspath(name), os.path.getsize(name)
     workers = max(len(client.nthreads()), 1)
     count = workers * -(-size // (workers * _PART_BYTES)) if can_split else 1
-    spans = [
-        (size * k // count, size * (k + 1) // count) if can_split else None for k in range(count)
-    ]
+    edges = [size * k // count for k in range(count + 1)]
+    spans = [span if can_split else None for span in itertools.pairwise(edges)]
     parts = client.map(_read_span, spans, path=path, name=name, size=size, pure=False)
     with explained():  # In order, so that the first fault is the one reported.
         heads = [future.result() for future in client.map(_head, parts, pure=False)]
@@ -109,9 +98,7 @@ def _read_span(span: tuple[int, int] | None, path: str, name: str, size: int) ->
             return parse(name, _texts(name, text)), _line_count(text)
         except InputError:  # Only now is it worth counting the lines before.
             file.seek(0)
-            blocks = itertools.takewhile(
-                bool, (_whole_lines(file, start) for _ in itertools.count())
-            )
+            blocks = iter(lambda: _whole_lines(file, start), b"")
             return parse(name, _texts(name, text), 1 + sum(map(_line_count, blocks))), 0
 
 

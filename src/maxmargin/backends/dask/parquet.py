@@ -1,7 +1,6 @@
 """Parquet files, of which each worker reads its own columns, and then its own groups of rows."""
 
 import itertools
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,8 +13,8 @@ from distributed import Client
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Indices, Matrix
 from maxmargin.backends.dask.sharded import explained, spread
-from maxmargin.io.data import arrays
-from maxmargin.io.data.dataset import Dataset, Roles, learn_column, preparation_of, table_labels
+from maxmargin.io.data import arrays, dataset
+from maxmargin.io.data.dataset import ColumnUse, Dataset, Roles
 from maxmargin.io.data.preparation import Column, Preparation, Say, filled
 from maxmargin.io.data.table import Table
 
@@ -49,24 +48,15 @@ def _files(path: str) -> list[str]:
     return sorted(map(str, files), key=natural_sort_key)
 
 
-def read(
-    client: Client,
-    path: str,
-    say: Say,
-    label: str | None,
-    ignore: Sequence[str],
-    categorical: Sequence[str],
-    labelled: bool,
-) -> Dataset:
+def read(client: Client, path: str, say: Say, use: ColumnUse) -> Dataset:
     """Medians and categories are of whole columns, so workers first read a column each."""
     layout = _Layout(path, *arrays.parquet_layout(path, _files(path)))
-    outline = layout.outline
-    roles = Roles.of(outline, label, ignore, categorical, labelled)
+    roles = Roles.of(layout.outline, use)
     table = layout.column(roles.label or 0)
     y, present = None, np.ones(len(table.lines), bool)
     if roles.label is not None:
-        y, has_label = table_labels(table, roles, say, labelled)
-        present = has_label if labelled else present
+        y, has_label = dataset.table_labels(table, roles, say, use.labelled)
+        present = has_label if use.labelled else present
         y = y[present]
     # A large keyword of `map` gets its own name as a key, which all clients of a cluster share.
     learn = partial(_learn, layout, np.packbits(present), roles.as_text)
@@ -74,7 +64,7 @@ def read(
         learnt = client.gather(client.map(learn, roles.features, pure=False))
     for message in itertools.chain(*(notes for _, notes in learnt)):
         say(message)
-    steps = preparation_of(outline, [column for column, _ in learnt], roles.label)
+    steps = dataset.preparation_of(layout.outline, [column for column, _ in learnt], roles.label)
 
     chunks, first = [], 0
     pieces = max(len(client.nthreads()) // len(layout.groups), 1)
@@ -92,7 +82,7 @@ def _learn(
     """`kept` has a bit for each row."""
     notes: list[str] = []
     table = layout.column(place, np.flatnonzero(np.unpackbits(kept)))
-    column = learn_column(table, place, place in as_text, notes.append)
+    column = dataset.learn_column(table, place, place in as_text, notes.append)
     if column and column.categories is None:
         filled(table, place, column.fill, notes.append)
     return column, notes

@@ -22,7 +22,7 @@ from maxmargin._core.threads import ThreadPool
 from maxmargin.backends.dask import shard
 from maxmargin.backends.dask.design import RemoteDesign
 from maxmargin.backends.dask.gram import RemotePlan
-from maxmargin.backends.dask.shard import Call, ShardInfo, perform
+from maxmargin.backends.dask.shard import Call, perform
 
 _MESSAGE_BYTES = 8 * 2**20
 """Of the rows that pass through the client at a time."""
@@ -55,18 +55,12 @@ def spread(client: Client, chunks: Sequence[Any]) -> "Sharded":
     filled = [at for at, size in enumerate(sizes) if size[0]]
     chunks, sizes = [chunks[at] for at in filled], [sizes[at] for at in filled]
     holders = client.who_has(chunks)
-    homes = _homes(
-        [holders.get(chunk.key, ()) for chunk in chunks], [size[2] for size in sizes], client
-    )
-    workers = sorted(set(homes))
-    shards = [
-        client.submit(
-            shard.joined,
-            *itertools.compress(chunks, (home == worker for home in homes)),
-            **_on(worker),
-        )
-        for worker in workers
-    ]
+    held_by = [holders.get(chunk.key, ()) for chunk in chunks]
+    homes = _homes(held_by, [size[2] for size in sizes], client)
+    workers, shards = sorted(set(homes)), []
+    for worker in workers:
+        own = [chunk for chunk, home in zip(chunks, homes, strict=True) if home == worker]
+        shards.append(client.submit(shard.joined, *own, **_on(worker)))
     places = Places([size[0] for size in sizes], [workers.index(home) for home in homes])
     return Sharded(client, shards, places)
 
@@ -80,9 +74,8 @@ def _homes(holders: list[Any], sizes: list[int], client: Client) -> list[str]:
     loads = dict.fromkeys(_workers(client), 0)
     homes, share = [""] * len(sizes), _OVERLOAD * sum(sizes) / len(loads)
     for at in np.argsort(sizes, kind="stable")[::-1]:
-        staying = [
-            w for w in holders[at] if w in loads and loads[w] + sizes[at] <= max(share, sizes[at])
-        ]
+        most = max(share, sizes[at])
+        staying = [w for w in holders[at] if w in loads and loads[w] + sizes[at] <= most]
         homes[at] = min(staying or loads, key=loads.__getitem__)
         loads[homes[at]] += sizes[at]
     return homes
@@ -147,9 +140,7 @@ class Sharded(RemoteRows):
     def __init__(self, client: Client, shards: list[Any], places: Places) -> None:
         self.client, self._shards, self._places = client, shards, places
         with explained():
-            self._infos: list[ShardInfo] = client.gather(
-                client.map(shard.info_of, shards, pure=False)
-            )
+            self._infos = client.gather(client.map(shard.info_of, shards, pure=False))
         self.shape = (places.rows, self._infos[0].width)
         self.size = sum(info.size for info in self._infos)
         self.is_dense = all(info.is_dense for info in self._infos)

@@ -64,15 +64,8 @@ def lengths_of_pairs(kernel: Kernel, X: sp.csr_array, y: Floats, qid: Any) -> Le
         lengths = np.sqrt(np.maximum(table[y[rows, np.newaxis] > y[rows]], 0))
         total, count = total + weight * lengths.sum(), count + weight * len(lengths)
         longest = max(longest, lengths.max(initial=0))
-    return Lengths(
-        total / count if count else 1.0, longest if np.diff(starts).max() <= _MOST_ROWS else None
-    )
-
-
-def vc_dimension(norm: float, squares: Floats, alphas: Floats) -> str:
-    """`squares` are the rows' squared distances from the origin, which stand in for the radius."""
-    bound = norm**2 * squares[alphas != 0].max(initial=0) + 1
-    return f"Estimated VCdim of classifier: VCdim<={bound:.5f}"
+    is_sample = np.diff(starts).max() > _MOST_ROWS
+    return Lengths(total / count if count else 1.0, None if is_sample else longest)
 
 
 def xi_alpha(y: Any, values: Floats, alphas: Floats, squares: Floats, rho: float) -> list[str]:

@@ -112,11 +112,10 @@ def _search(folds: _Folds, settings: Any, flags: dict[str, Any]) -> None:
             predictions = folds.predict(settings.replace(**changes))
             loss = float(np.mean(np.square(predictions - y) if is_regression else predictions != y))
             best = min(best, (loss, C, tube), key=lambda entry: entry[0])
-            score = (
-                f"p={tube:7.2f}\tMean squared error={loss:g}"
-                if is_regression
-                else f"rate={100 - 100 * loss:g}"
-            )
+            if is_regression:
+                score = f"p={tube:7.2f}\tMean squared error={loss:g}"
+            else:
+                score = f"rate={100 - 100 * loss:g}"
             if not flags["q"]:
                 print(f"log2c={math.log2(C):7.2f}\t{score}", flush=True)
             settled = settled + 1 if folds.change < 1e-3 else 0

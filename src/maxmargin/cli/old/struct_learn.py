@@ -3,6 +3,7 @@
 They minimise ½‖w‖² + (C / n) Σ ξ, where n counts the rows, the sequences or the queries.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,8 @@ def run(arguments: Arguments) -> None:
         )
     require_writable(path, data)
     rows = training.read_from_one(data, "SVMstruct")
-    fit = _TRAINERS[arguments.command](rows, flags)
+    train = partial(training.fit_rows, shown=flags["v"] > 0)
+    fit = _TRAINERS[arguments.command](rows, flags, train)
     write_model(fit, path, usual_format(fit))
     if flags["v"] > 0:
         print(f"Dual objective value: dval={fit.objectives[0] * (1 - fit.gaps[0]):.5f}")
@@ -42,9 +44,8 @@ def _norm(model: Any) -> float:
     if hasattr(model, "expansion"):
         return float(model.expansion.norm)
     links = getattr(model, "transitions", None)
-    return float(
-        np.hypot(np.linalg.norm(model.coef), 0 if links is None else np.linalg.norm(links))
-    )
+    of_links = 0 if links is None else np.linalg.norm(links)
+    return float(np.hypot(np.linalg.norm(model.coef), of_links))
 
 
 def _tol(flags: dict[str, Any], worst_loss: float) -> float:
@@ -63,7 +64,7 @@ def _labels(rows: Rows) -> tuple[Indices, Indices]:
     return y, np.arange(1, y.max() + 1)
 
 
-def _multiclass(rows: Rows, flags: dict[str, Any]) -> Any:
+def _multiclass(rows: Rows, flags: dict[str, Any], train: partial[Any]) -> Any:
     y, classes = _labels(rows)
     settings = StructuredSettings(
         C=flags["c"] / len(y),
@@ -71,12 +72,10 @@ def _multiclass(rows: Rows, flags: dict[str, Any]) -> Any:
         structure=Multiclass(_ERROR),
         rescaling="slack" if flags["o"] == 1 else "margin",
     )
-    return training.fit_rows(
-        settings, rows.features(), y, rows.weights(), flags["v"] > 0, classes=classes
-    )
+    return train(settings, rows.features(), y, rows.weights(), classes=classes)
 
 
-def _hmm(rows: Rows, flags: dict[str, Any]) -> Any:
+def _hmm(rows: Rows, flags: dict[str, Any], train: partial[Any]) -> Any:
     (y, classes), (order, starts) = _labels(rows), by_qid(rows, qids_of(rows), warn)
     count = len(starts) - 1
     settings = SequenceSettings(
@@ -86,18 +85,15 @@ def _hmm(rows: Rows, flags: dict[str, Any]) -> Any:
         fit_intercept=False,
     )
     X, weights = rows.features()[order], weights_of(rows, order, starts)
-    return training.fit_rows(
-        settings, X, y[order], weights, flags["v"] > 0, classes=classes, starts=starts
-    )
+    return train(settings, X, y[order], weights, classes=classes, starts=starts)
 
 
-def _rank(rows: Rows, flags: dict[str, Any]) -> Any:
+def _rank(rows: Rows, flags: dict[str, Any], train: partial[Any]) -> Any:
     qid, (kernel, letters) = qids_of(rows), training.svmlight_kernel(flags)
     C = flags["c"] / (1 if qid is None else len(np.unique(qid)))
     with training.flags_named(letters):
         settings = RankSettings(C=C, normalize=flags["l"] == 2, tol=_tol(flags, 1.0), **kernel)
-    X, y = rows.features(), rows.targets()
-    return training.fit_rows(settings, X, y, rows.weights(), flags["v"] > 0, qid=qid)
+    return train(settings, rows.features(), rows.targets(), rows.weights(), qid=qid)
 
 
 _TRAINERS = {"svm_multiclass_learn": _multiclass, "svm_hmm_learn": _hmm, "svm_rank_learn": _rank}

@@ -150,15 +150,8 @@ def _transduce(
         raise InputError("-i 1 and -x 1 are not available with unlabelled rows.")
     require_writable(flags["l"], data)
     known, others = np.flatnonzero(y), np.flatnonzero(y == 0)
-    fit = training.fit_rows(
-        settings,
-        X[known],
-        y[known],
-        weights[known],
-        flags["v"] > 0,
-        unlabeled=X[others],
-        unlabeled_weight=weights[others],
-    )
+    extra: Any = {"unlabeled": X[others], "unlabeled_weight": weights[others]}
+    fit = training.fit_rows(settings, X[known], y[known], weights[known], flags["v"] > 0, **extra)
     signs, alphas = y.copy(), np.empty(len(y))
     signs[others], alphas[np.append(known, others)] = 2 * fit.guesses - 1, _alphas(fit)
     return Trained(fit, signs, weights * np.where(signs > 0, flags["j"], 1), alphas)
@@ -198,7 +191,9 @@ def _report(trained: Trained, X: Any, longest: float | None, rho: float) -> Iter
         yield f"Norm of longest example vector: |x|={longest:.5f}"
     if task in (Task.CLASSIFICATION, Task.TRANSDUCTION):
         squares = estimates.squared_lengths(function.kernel, X[kept])[1]
-        yield estimates.vc_dimension(function.norm, squares, alphas)
+        # The support vectors' greatest distance from the origin stands in for the radius.
+        bound = function.norm**2 * squares[alphas != 0].max(initial=0) + 1
+        yield f"Estimated VCdim of classifier: VCdim<={bound:.5f}"
     if task is Task.CLASSIFICATION:  # Labels that transduction chose say nothing of its errors.
         yield from estimates.xi_alpha(y, values, alphas, squares, rho)
     yield certificate(trained.fit).capitalize()

@@ -89,9 +89,8 @@ def _scaled(X: sp.csr_array, ranges: Ranges) -> Iterator[str]:
         part = X[first : first + step].tocoo()
         known = np.isin(part.col, ranges.features)
         # A cell is its row times the count of features, plus its feature's place.
-        stored = part.row[known].astype(np.int64) * count + ranges.features.searchsorted(
-            part.col[known]
-        )
+        columns = ranges.features.searchsorted(part.col[known])
+        stored = part.row[known].astype(np.int64) * count + columns
         cells = np.union1d(stored, np.arange(part.shape[0])[:, np.newaxis] * count + filled)
         values, places = np.zeros(len(cells)), cells % max(count, 1)
         values[cells.searchsorted(stored)] = part.data[known]

@@ -84,13 +84,11 @@ class _Learner:
         else:
             self._X, self._base = rows.features(), rows.index_base
 
-    def fit(self, rows: Indices, shown: bool = False) -> KernelFit:
+    def fit(self, rows: Indices, shown: bool = False) -> Any:
         X = self._X if len(rows) == len(self._y) else self._X[rows]
         X = X if self._serials is None else X[:, self._serials[rows]].toarray()
         weights = None if self._weights is None else self._weights[rows]
-        fit: KernelFit = training.fit_rows(
-            self._settings, X, self._y[rows], weights, shown, self._base
-        )
+        fit = training.fit_rows(self._settings, X, self._y[rows], weights, shown, self._base)
         self._support = rows[fit.model.expansion.support]
         if self._serials is None:
             return fit

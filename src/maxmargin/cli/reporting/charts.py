@@ -1,9 +1,8 @@
 """The figures, as SVG to stand in the page. They hold none of the user's text."""
 
-import contextlib
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import matplotlib.style
@@ -71,7 +70,8 @@ def of_residuals(predictions: Floats, residuals: Floats, epsilon: float | None) 
 
 
 def _chart(description: str, draw: Callable[[Axes], style.Key]) -> Chart:
-    with _plain_style(description):
+    # The user's matplotlibrc plays no part, and a fixed salt gives the same page each time.
+    with matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": description}]):
         figure = Figure((4.8, 3.2), layout="constrained")
         ax = figure.add_subplot()
         if key := draw(ax):
@@ -88,10 +88,3 @@ def _chart(description: str, draw: Callable[[Axes], style.Key]) -> Chart:
     # A page needs no prologue or namespaces, and its ids must differ from figure to figure.
     svg = re.sub(r"(?s)<metadata>.*?</metadata>| xmlns\S*?=\".*?\"", "", svg[svg.index("<svg") :])
     return Chart(re.sub(r'<g id="[\w.]+"', "<g", svg).replace(_INK, "currentColor"), description)
-
-
-@contextlib.contextmanager
-def _plain_style(salt: str) -> Iterator[None]:
-    """Whatever the user's matplotlibrc says. A fixed salt gives the same page each time."""
-    with matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": salt}]):
-        yield

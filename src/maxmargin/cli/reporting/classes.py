@@ -34,17 +34,14 @@ def _number(label: Any) -> float | None:
 
 
 def predicted_codes(evaluation: Evaluation) -> Indices:
-    order = np.argsort(evaluation.model.classes)
-    return np.asarray(
-        order[np.searchsorted(evaluation.model.classes, evaluation.predictions, sorter=order)]
-    )
+    classes = evaluation.model.classes
+    order = np.argsort(classes)
+    return np.asarray(order[np.searchsorted(classes, evaluation.predictions, sorter=order)])
 
 
 def scores(evaluation: Evaluation, codes: Indices) -> list[Section]:
-    names, predicted = (
-        names_of(evaluation.model.classes),
-        predicted_codes(evaluation)[evaluation.labelled],
-    )
+    names = names_of(evaluation.model.classes)
+    predicted = predicted_codes(evaluation)[evaluation.labelled]
     count = len(names)
     actual = np.bincount(codes, minlength=count + 1)[:count]
     hits = np.bincount(codes[codes == predicted], minlength=count)

@@ -23,16 +23,10 @@ class MarginAnalysis:
 
     def __init__(self, evaluation: Evaluation, codes: Indices) -> None:
         is_known = codes < len(evaluation.model.classes)
-        self._evaluation, self._rows, self._codes = (
-            evaluation,
-            evaluation.labelled[is_known],
-            codes[is_known],
-        )
-        X = (
-            evaluation.X
-            if len(self._rows) == evaluation.X.shape[0]
-            else normal_matrix(evaluation.X[self._rows])
-        )
+        self._evaluation = evaluation
+        self._rows, self._codes = evaluation.labelled[is_known], codes[is_known]
+        is_all = len(self._rows) == evaluation.X.shape[0]
+        X = evaluation.X if is_all else normal_matrix(evaluation.X[self._rows])
         self._data = X, evaluation.model.classes[self._codes]
         self._margins = margins(evaluation.model, *self._data, evaluation.fit.settings.n_jobs)
         self.is_training = bool(
@@ -50,16 +44,14 @@ class MarginAnalysis:
         ]
 
     def _distribution(self) -> list[Block]:
-        hinge = target_margin(self._evaluation.fit)
+        model, hinge = self._evaluation.model, target_margin(self._evaluation.fit)
         text = (
             "A row's margin is the lead of its own class over the nearest rival. Below 0, the row "
             "is on the wrong side of a boundary."
         )
         if hinge:
             text += f" Training asks for at least {hinge:g}, the dashed line."
-        if len(self._evaluation.model.classes) > 2 and getattr(
-            self._evaluation.model, "pairwise", False
-        ):
+        if len(model.classes) > 2 and getattr(model, "pairwise", False):
             text += " A row that loses to one rival can still win the vote among all pairs."
         return [text, charts.of_margins(self._margins, hinge)]
 

@@ -38,10 +38,8 @@ def of_regression(evaluation: Evaluation) -> Results:
     rows = evaluation.labelled
     labels, predictions = evaluation.y[rows].astype(np.float64), evaluation.predictions[rows]
     residuals = labels - predictions
-    sizes, support = (
-        np.abs(residuals),
-        support_among(evaluation.fit, normal_matrix(evaluation.X[rows])),
-    )
+    sizes = np.abs(residuals)
+    support = support_among(evaluation.fit, normal_matrix(evaluation.X[rows]))
     epsilon = half_width(evaluation.fit, residuals, support)
     tiles = {
         "root mean squared error": amount(np.sqrt(np.mean(residuals**2))),
@@ -126,9 +124,8 @@ def of_sequences(evaluation: Evaluation) -> Results:
         return unscored
     rows = evaluation.labelled
     names, firsts, owners = np.unique(evaluation.qid[rows], return_index=True, return_inverse=True)
-    errors = np.bincount(
-        owners[codes != classes.predicted_codes(evaluation)[rows]], minlength=len(names)
-    )
+    is_wrong = codes != classes.predicted_codes(evaluation)[rows]
+    errors = np.bincount(owners[is_wrong], minlength=len(names))
     top = blocks.worst(errors)
     columns = {
         f"First {evaluation.unit}": evaluation.places(rows[firsts[top]]),

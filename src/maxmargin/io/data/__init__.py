@@ -22,7 +22,7 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.files import PathLike
 from maxmargin._core.public import public
 from maxmargin.io.data import arrays
-from maxmargin.io.data.dataset import Dataset, for_training
+from maxmargin.io.data.dataset import ColumnUse, Dataset, for_training
 from maxmargin.io.data.delimited import Layout, read_table
 from maxmargin.io.data.labels import Content, label_sets, qid_column, qids_of
 from maxmargin.io.data.sparse_text import NUMBER, Rows, parse, require_rows
@@ -127,7 +127,7 @@ def load_data(
     if isinstance(source, Rows) and (source.counts > 1).any():
         data = Dataset(source.features(), label_sets(source), source)
     else:
-        data = for_training(source, notes.append, label, ignore, categorical)
+        data = for_training(source, notes.append, ColumnUse(label, ignore, categorical))
     if notes:
         warnings.warn(f"{source.name}: {' '.join(notes)}", stacklevel=2)
     if query_id is False:
@@ -143,17 +143,12 @@ def read_any(
     """`known` are the names that a table's header should have. `part` chooses between X_train
     and X_test in an .npz."""
     with open_source(path) as source:
-        return read_source(source, suffix(path), layout, known, part)
+        return read_source(source, layout, known, part)
 
 
-def read_source(
-    source: Source, extension: str, layout: Layout, known: Collection[str] = (), part: str = "train"
-) -> Content:
-    if (
-        layout.decimal not in (None, ".", ",")
-        or len(layout.separator or ",") != 1
-        or layout.separator in tuple('"\r\n')
-    ):
+def read_source(source: Source, layout: Layout, known: Collection[str], part: str) -> Content:
+    separator = layout.separator or ","
+    if layout.decimal not in (None, ".", ",") or len(separator) != 1 or separator in '"\r\n':
         raise InputError('The decimal mark must be "." or ",", and the separator one character.')
     if source.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return arrays.read_npz(source, part)
@@ -161,15 +156,15 @@ def read_source(
         return arrays.read_parquet(source)
     if source.head.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{source.name} is a workbook. Save its sheet as CSV.")
-    if layout.separator is None and is_sparse_text(source, extension):
+    if layout.separator is None and is_sparse_text(source):
         return require_rows(parse(source.name, source.texts()))
     return read_table(source, layout, known)
 
 
-def is_sparse_text(source: Source, extension: str) -> bool:
+def is_sparse_text(source: Source) -> bool:
     contents = (line.partition("#")[0].strip() for line in source.first_lines())
     lines = list(islice((line for line in contents if line and not re.fullmatch(NUMBER, line)), 5))
-    if extension in (".csv", ".tsv", ".tab"):
+    if suffix(source.name) in (".csv", ".tsv", ".tab"):
         return bool(lines and _ROW.fullmatch(lines[0]))
     if not lines or _LIKE_A_ROW.match(lines[0]):
         return True

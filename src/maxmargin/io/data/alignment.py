@@ -71,9 +71,8 @@ def align(
                 f"{source.name} has {width} features, and the model has {shape.width}."
             )
         has_label = source.y is not None and source.y.ndim == 1
-        return Aligned(
-            source.X, source.y if has_label else np.zeros(rows), np.full(rows, has_label)
-        )
+        y = source.y if has_label else np.zeros(rows)
+        return Aligned(source.X, y, np.full(rows, has_label))
     X, unseen = _split_columns(source.X, shape.index_base, shape.width)
     y = source.targets(required=False)
     return Aligned(X, y, ~np.isnan(y), unseen)
@@ -124,9 +123,8 @@ def _with_unseen(model: Any, X: Matrix, unseen: sp.csr_array) -> tuple[Any, Matr
     combine = np.hypot if expansion.kernel.is_euclidean else np.add
     combine.at(extra, np.arange(len(extra)).repeat(np.diff(unseen.indptr)), np.abs(unseen.data))
     vectors = sp.csr_array(expansion.vectors)
-    vectors = sp.csr_array(
-        (vectors.data, vectors.indices, vectors.indptr), (vectors.shape[0], X.shape[1] + 1)
-    )
+    shape = vectors.shape[0], X.shape[1] + 1
+    vectors = sp.csr_array((vectors.data, vectors.indices, vectors.indptr), shape)
     wider = replace(model, expansion=replace(expansion, vectors=vectors))
     return wider, sp.hstack([sp.csr_array(X), sp.csr_array(extra[:, np.newaxis])], format="csr")
 

@@ -31,9 +31,8 @@ def read_npz(source: Source, part: str) -> Arrays:
     try:
         with np.load(content, allow_pickle=False) as file:
             keys = {key.lower(): key for key in file.files}
-            ending = next(
-                (end for end in ("", f"_{part}", "_train", "_test") if f"x{end}" in keys), ""
-            )
+            endings = "", f"_{part}", "_train", "_test"
+            ending = next((end for end in endings if f"x{end}" in keys), "")
             y = file[keys[f"y{ending}"]] if f"y{ending}" in keys else None
             X = file[keys[f"x{ending}"]] if f"x{ending}" in keys else None
         if X is None and "format" in keys:
@@ -50,9 +49,8 @@ def read_npz(source: Source, part: str) -> Arrays:
     if X is None:
         if "[content_types].xml" in keys or "mimetype" in keys:
             raise InputError(f"{name} is a workbook. Save its sheet as CSV.")
-        what = (
-            "a model, not data" if "header.json" in keys else f"a zip of {list(keys.values())[:8]}"
-        )
+        members = list(keys.values())[:8]
+        what = "a model, not data" if "header.json" in keys else f"a zip of {members}"
         raise InputError(f"{name} is {what}. An .npz needs arrays X and y, or X_train and y_train.")
     if X.ndim != 2 or X.dtype.kind not in "biuf" or 0 in X.shape:
         raise InputError(

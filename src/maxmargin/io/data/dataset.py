@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
@@ -14,9 +14,6 @@ from maxmargin.io.data.labels import Content, labels_of
 from maxmargin.io.data.preparation import Column, Preparation, Say
 from maxmargin.io.data.sparse_text import Rows, quoted
 from maxmargin.io.data.table import Table
-
-Columns: TypeAlias = Sequence[str | int]
-"""Of a table: each by its name, or by its number from 1."""
 
 _MOST_CATEGORIES = 1000
 _AMOUNT = re.compile(r"[-+(]?[$€£¥]\s?[-+]?[0-9][0-9.,\s]*\)?|[-+]?[0-9][0-9.,\s]*[%$€£¥]")
@@ -42,32 +39,34 @@ class Dataset(NamedTuple):
         return self.source.index_base if isinstance(self.source, Rows) else 1
 
 
-def for_training(
-    source: Content,
-    say: Say,
-    label: str | int | None = None,
-    ignore: Columns = (),
-    categorical: Columns = (),
-    *,
-    labelled: bool = True,
-    partly: bool = False,
-) -> Dataset:
-    """If it is only `partly` labelled, the rows without a label stay."""
+class ColumnUse(NamedTuple):
+    """What the user asks of a file's columns, each by its name or by its number from 1."""
+
+    label: str | int | None
+    ignore: Sequence[str | int]
+    categorical: Sequence[str | int]
+    labelled: bool = True
+    partly: bool = False
+    """If the file is only partly labelled, the rows without a label stay."""
+
+
+def for_training(source: Content, say: Say, use: ColumnUse) -> Dataset:
     if not isinstance(source, Table):
-        if label is not None or ignore or categorical:
+        if use.label is not None or use.ignore or use.categorical:
             raise InputError(f"{source.name} is not a table, so it has no columns to name.")
         if isinstance(source, Arrays):
-            if labelled and source.y is None:
+            if use.labelled and source.y is None:
                 raise InputError(f"{source.name} has no labels. Store them as an array y.")
             return Dataset(source.X, source.y, source)
-        y = source.targets(required=not partly) if labelled else None
+        y = source.targets(required=not use.partly) if use.labelled else None
         return Dataset(source.features(), y, source, None, source.counts > 0)
 
-    table, roles = source, Roles.of(source, label, ignore, categorical, labelled)
+    table, roles = source, Roles.of(source, use)
     y, present = None, None
     if roles.label is not None:
-        y, present = table_labels(table, roles, say, labelled and not partly)
-        if labelled and not partly and not present.all():
+        are_needed = use.labelled and not use.partly
+        y, present = table_labels(table, roles, say, are_needed)
+        if are_needed and not present.all():
             table, y, present = table.take(present), y[present], present[present]
     columns = [learn_column(table, place, place in roles.as_text, say) for place in roles.features]
     steps = preparation_of(table, columns, roles.label)
@@ -85,22 +84,15 @@ class Roles(NamedTuple):
     as_text: set[int]
 
     @classmethod
-    def of(
-        cls,
-        table: Table,
-        label: str | int | None,
-        ignore: Columns,
-        categorical: Columns,
-        labelled: bool,
-    ) -> "Roles":
-        usual = table.usual_label() if labelled else None
-        place = usual if label is None else table.find(label)
+    def of(cls, table: Table, use: ColumnUse) -> "Roles":
+        usual = table.usual_label() if use.labelled else None
+        place = usual if use.label is None else table.find(use.label)
         ignored, as_text = (
             {table.find(name) for name in ([names] if isinstance(names, str) else names)}
-            for names in (ignore, categorical)
+            for names in (use.ignore, use.categorical)
         )
         features = [k for k in range(len(table.names)) if k != place and k not in ignored]
-        return cls(place, label is None, features, as_text)
+        return cls(place, use.label is None, features, as_text)
 
 
 def table_labels(table: Table, roles: Roles, say: Say, are_needed: bool) -> tuple[Any, Any]:
@@ -170,9 +162,7 @@ def _note_near_duplicates(title: str, values: list[str], say: Say) -> None:
     """Point out two values that are probably one, typed in two ways."""
     seen: dict[str, str] = {}
     for value in values:
-        other = seen.setdefault(
-            " ".join(normalize("NFKC", value).casefold().strip(".").split()), value
-        )
-        if other != value:
+        plain = " ".join(normalize("NFKC", value).casefold().strip(".").split())
+        if (other := seen.setdefault(plain, value)) != value:
             say(f"In {title}, {quoted(other)} and {quoted(value)} count as different values.")
             return

@@ -60,9 +60,8 @@ def read_table(source: Source, layout: Layout, known: Collection[str] = ()) -> T
                     f"has {width}. Put quotes round a cell that holds the separator {separator!r}, "
                     "and delete any line that is not a row."
                 )
-        blocks.append(
-            np.array([(cells + [""] * (width - len(cells)))[:width] for _, cells in batch], TEXT)
-        )
+        even = [(cells + [""] * (width - len(cells)))[:width] for _, cells in batch]
+        blocks.append(np.array(even, TEXT))
         numbers += [line for line, _ in batch]
     if not blocks:
         raise InputError(f"{name} has a header, but no rows.")
@@ -71,10 +70,9 @@ def read_table(source: Source, layout: Layout, known: Collection[str] = ()) -> T
     columns = [np.concatenate([block[:, k] for block in blocks]) for k in range(width)]
     while not head.cells[len(columns) - 1] and (columns[-1] == "").all():  # after a last separator
         columns.pop()
+        names = names[:-1]
     likely = None if separator == ";" else "."
-    return Table(
-        name, names[: len(columns)], columns, np.array(numbers), has_header, layout.decimal, likely
-    )
+    return Table(name, names, columns, np.array(numbers), has_header, layout.decimal, likely)
 
 
 def _lines(source: Source) -> Iterator[str]:
@@ -163,9 +161,8 @@ def _is_header(name: str, rows: list[_Row], known: Collection[str]) -> bool:
     elif not numeric:
         return not recurs
     counted = [cell for cell in head if readings(cell)]
-    if len(counted) > 2 and counted in (
-        [str(k + base) for k in range(len(counted))] for base in (0, 1)
-    ):
+    numberings = [[str(k + base) for k in range(len(counted))] for base in (0, 1)]
+    if len(counted) > 2 and counted in numberings:
         return True  # as pandas names columns
     if not recurs and any(cell.lower() in LABEL_NAMES for cell in head):
         return True

@@ -46,10 +46,9 @@ def _indicator(rows: Rows) -> Any:
     owners, most = np.arange(len(rows.counts)).repeat(rows.counts), _MOST_LABELS // len(rows.counts)
     wrong = (rows.labels != np.round(rows.labels)) | (rows.labels < 0) | (rows.labels >= most)
     if wrong.any():
+        has_several, has_wrong = rows.counts > 1, np.bincount(owners, wrong, len(rows.counts)) > 0
         rows.refuse(
-            rows.counts > 1
-            if rows.counts.max() > 1
-            else np.bincount(owners, wrong, len(rows.counts)) > 0,
+            has_several if has_several.any() else has_wrong,
             f"where a row has several labels, all must be whole numbers from 0 to {most - 1}"
             f"; {rows.labels[wrong][0]:g} is not. Write a decimal with a point.",
         )

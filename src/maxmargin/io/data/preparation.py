@@ -46,15 +46,13 @@ class Preparation:
 
     @property
     def feature_names(self) -> list[str]:
-        return [
-            name
-            for column in self.columns
-            for name in (
-                [column.name]
-                if column.categories is None
-                else [f"{column.name}={value}" for value in column.categories]
-            )
-        ]
+        names = []
+        for column in self.columns:
+            if column.categories is None:
+                names.append(column.name)
+            else:
+                names += [f"{column.name}={value}" for value in column.categories]
+        return names
 
     def locate(self, table: Table, label: str | None = None) -> tuple[list[int], int | None]:
         """The table's column for each of ours, and that of its labels if it has one."""
@@ -123,10 +121,8 @@ class Preparation:
                 len(categories) and all(type(c) is str for c in categories)
             )
             is_placed = type(name) is str and type(place) is int and 0 <= place < table["width"]
-            require(
-                is_placed and is_text and math.isfinite(fill or 0),
-                "a column of its table is invalid",
-            )
+            is_valid = is_placed and is_text and math.isfinite(fill or 0)
+            require(is_valid, "a column of its table is invalid")
             return Column(name, place, fill, categories and tuple(categories))
 
         shift, scale = (
@@ -137,10 +133,8 @@ class Preparation:
         columns = tuple(map(column, table["columns"]))
         label = column(table["label"]) if table["label"] else None
         steps = cls(columns, label, table["width"], bool(table["has_header"]), shift, scale)
-        require(
-            not columns or len(steps.feature_names) == features,
-            "its columns do not fit its features",
-        )
+        if columns:
+            require(len(steps.feature_names) == features, "its columns do not fit its features")
         return steps
 
     def scaled(self, X: Matrix) -> Matrix:

@@ -15,6 +15,8 @@ from maxmargin.io.data.scanner import COST, ENTRIES, LABEL, LABELS, LINE, QID, V
 from maxmargin.io.streams import LongLine, open_source
 
 NUMBER = r"[-+]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++)?+"
+_LABELS = f"{NUMBER}(,[0-9]+)*+"
+_PAIR = f"(cost|[0-9]+):{NUMBER}|qid:[0-9]{{1,17}}"
 _EXAMPLE = "A row reads: 1 3:0.5 7:2"
 _WIDE_SPACE = re.compile(r"[^\S\x00-\x7f]|\ufeff|\x1a")  # Joined files have many marks.
 
@@ -184,10 +186,7 @@ def _diagnose(content: str, leading: int) -> str:
         token = match[0]
         index, colon, value = token.rpartition(":")
         is_label = position < leading and not colon
-        if re.fullmatch(
-            f"{NUMBER}(,[0-9]+)*+" if is_label else f"(cost|[0-9]+):{NUMBER}|qid:[0-9]{{1,17}}",
-            token,
-        ):
+        if re.fullmatch(_LABELS if is_label else _PAIR, token):
             if index.isdigit() and float(index) >= MAX_FEATURES:
                 return f"index {index[:40]} is over the limit of {MAX_FEATURES - 1}. Renumber."
             continue
@@ -218,13 +217,11 @@ def shortest(value: float) -> str:
 def row_texts(rows: Rows, show: Callable[[float], str]) -> Iterator[str]:
     """For each row, what precedes its features, with a space after each part."""
     labels = map(show, rows.labels.tolist())
-    for count, qid, cost in zip(
-        *(part.tolist() for part in (rows.counts, rows.qids, rows.costs)), strict=True
-    ):
+    columns = rows.counts.tolist(), rows.qids.tolist(), rows.costs.tolist()
+    for count, qid, cost in zip(*columns, strict=True):
         start = ",".join(itertools.islice(labels, count)) + " " * (count > 0)
-        yield (
-            start + f"qid:{qid} " * (qid >= 0) + ("" if cost != cost else f"cost:{shortest(cost)} ")
-        )
+        start += f"qid:{qid} " * (qid >= 0)
+        yield start if cost != cost else f"{start}cost:{shortest(cost)} "
 
 
 def pair_texts(X: Any, base: int) -> Iterator[str]:

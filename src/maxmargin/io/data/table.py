@@ -109,10 +109,8 @@ class Table:
         values, is_text = self.parse(column)
         if is_text.any():
             self.refuse(is_text.argmax(), column, f"is not a number. {cure}")
-        if np.isinf(values).any():
-            self.refuse(
-                np.isinf(values).argmax(), column, "is infinite. Mend it, or leave it empty."
-            )
+        if (is_infinite := np.isinf(values)).any():
+            self.refuse(is_infinite.argmax(), column, "is infinite. Mend it, or leave it empty.")
         return values
 
     def _parse(self, column: int) -> tuple[Floats, NDArray[np.bool_]]:
@@ -142,15 +140,12 @@ class Table:
         mark = self._mark()
         if mark is None:
             options = " or ".join(map(shortest, found.values()))
-            self.refuse(
-                (places == at).argmax(),
-                column,
-                f"may be {options}. Give --decimal with . or , as the mark.",
-            )
-        if mark not in found:
+            fault = f"may be {options}. Give --decimal with . or , as the mark."
+        elif mark not in found:
             fault = f'does not have the decimal mark "{mark}" of the others. Use one throughout.'
-            self.refuse((places == at).argmax(), column, fault)
-        return found[mark]
+        else:
+            return found[mark]
+        self.refuse((places == at).argmax(), column, fault)
 
     def _mark(self) -> str | None:
         """The decimal mark of the first cell that can be read in only one way."""

@@ -111,9 +111,9 @@ def lines(fit: Fit, number: int | None = None, bias: float = -1) -> Iterator[str
     else:
         if bias <= 0 and model.intercept.any():  # as when it excludes a class without weight
             bias = 1
-        table = (
-            model.coef if bias < 0 else np.column_stack([model.coef, model.intercept / (bias or 1)])
-        )
+        table = model.coef
+        if bias >= 0:
+            table = np.column_stack([table, model.intercept / (bias or 1)])
         yield f"bias {shortest(bias)}"
     if classes is not None:
         precedence = order_of(model)

@@ -77,14 +77,11 @@ def _classifier(text: ModelText, expansion: Expansion, table: Any) -> Classifier
     matrix = sp.csr_array((values, (vector, places[pair])), (len(table), outputs))
     order, back, sigmoids = np.argsort(precedence[own], kind="stable"), np.argsort(places), None
     if text.has("probA"):
-        sigmoids = np.array(
-            [text.numbers("probA", outputs), text.numbers("probB", outputs) * signs]
-        )[:, back]
+        slopes, offsets = text.numbers("probA", outputs), text.numbers("probB", outputs)
+        sigmoids = np.array([slopes, offsets * signs])[:, back]
     vectors = None if expansion.vectors is None else expansion.vectors[order]
-    intercept = (expansion.intercept * signs)[back]
-    expansion = Expansion(
-        expansion.kernel, expansion.support[order], vectors, matrix[order], intercept
-    )
+    support, intercept = expansion.support[order], (expansion.intercept * signs)[back]
+    expansion = Expansion(expansion.kernel, support, vectors, matrix[order], intercept)
     counts, present = sizes[np.argsort(precedence)], np.ones(count, bool)
     return Classifier(expansion, classes, counts, present, True, False, sigmoids, precedence)
 

@@ -93,9 +93,8 @@ class ModelText:
 
     def labels(self, count: int) -> tuple[Indices, Indices]:
         """The classes in increasing order, and the place among them of each label in the file."""
-        classes, precedence = np.unique(
-            self.integers("label", count, -(2**31)), return_inverse=True
-        )
+        labels = self.integers("label", count, -(2**31))
+        classes, precedence = np.unique(labels, return_inverse=True)
         if len(classes) < count:
             self.refuse("a label is there twice.", self._fields["label"][0])
         return classes, precedence
@@ -139,9 +138,8 @@ def gamma_flag(kernel: Kernel | type[Kernel]) -> str:
 
 def require_plain(fit: Fit, tool: str, first: int = 1) -> None:
     """Refuse a model that prepares its features, or numbers them from below `first`."""
-    if fit.preparation and (
-        fit.preparation.scale is not None or any(c.categories for c in fit.preparation.columns)
-    ):
+    steps = fit.preparation
+    if steps and (steps.scale is not None or any(c.categories for c in steps.columns)):
         raise InputError(
             f"A {tool} model cannot hold this model's scaling or text columns. "
             "Convert the data first, and train on that without --scale."

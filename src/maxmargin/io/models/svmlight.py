@@ -32,9 +32,8 @@ def read(text: ModelText) -> Fit:
     rows = text.body(text.integer("vectors", 1) - 1, 1)
     order = np.argsort(rows.labels > 0, kind="stable")
     vectors, values = rows.vectors(text.integer("features") or 1)[order], rows.labels[order]
-    expansion = Expansion(
-        kernel, order, vectors, sp.csr_array(values[:, np.newaxis]), -text.numbers("b")
-    )
+    coefficients = sp.csr_array(values[:, np.newaxis])
+    expansion = Expansion(kernel, order, vectors, coefficients, -text.numbers("b"))
     model: Model = Regressor(expansion)
     kind = "rank" if is_ranking else "svr"
     if not is_ranking and _is_classifier(expansion, values):
