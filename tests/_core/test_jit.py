@@ -81,9 +81,8 @@ import numpy as np
 import maxmargin
 from maxmargin._core.blas_limit import single_threaded_blas
 from maxmargin._core.jit import jit
-from maxmargin._core.memory import claim, task_queue
+from maxmargin._core.memory import claim, prefetch, task_queue
 from maxmargin._core.outputs import row
-from maxmargin._core.prefetch import prefetch
 from maxmargin._core.simd import as_matrix, lanes, load, store
 from maxmargin.kernels.functions import IDENTITY
 from maxmargin.kernels.tiles import term

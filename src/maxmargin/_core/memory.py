@@ -1,4 +1,4 @@
-"""Direct access to the memory of arrays from compiled code: addresses, views and atomic counters.
+"""The memory of arrays, for compiled code: addresses, views, prefetching and atomic counters.
 
 The first functions emit LLVM instructions for an intrinsic. They reach an array through the struct
 proxy of Numba's guide to extensions, since Numba's own helpers for arrays are private.
@@ -107,3 +107,22 @@ def completed(typing: Any, queue: Any) -> Any:
         return builder.load_atomic(counter, "acquire", 8)
 
     return types.int64(queue), build
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> Any:
+    """Start loading the element that lies `at` places after the array's first. It may not exist."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        name, int32, pointer = "llvm.prefetch.p0", ir.IntType(32), ir.IntType(8).as_pointer()
+        try:
+            function = builder.module.get_global(name)
+        except KeyError:
+            kind = ir.FunctionType(ir.VoidType(), [pointer, int32, int32, int32])
+            function = ir.Function(builder.module, kind, name)
+        element = builder.gep(fields(context, builder, array, arguments[0]).data, [arguments[1]])
+        for_reading, into_every_cache, as_data = int32(0), int32(3), int32(1)
+        element = builder.bitcast(element, pointer)
+        builder.call(function, [element, for_reading, into_every_cache, as_data])
+
+    return types.void(array, types.intp), build

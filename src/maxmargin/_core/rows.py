@@ -12,6 +12,7 @@ from maxmargin._core import simd
 from maxmargin._core.backend import RemoteRows
 from maxmargin._core.errors import InputError
 from maxmargin._core.jit import generic, jit
+from maxmargin._core.memory import prefetch
 
 Floats: TypeAlias = NDArray[Any]
 Indices: TypeAlias = NDArray[np.int64]
@@ -20,6 +21,7 @@ Matrix: TypeAlias = Any
 
 MAX_FEATURES = 2**31 - 1
 MAX_WEIGHTS = 2**29
+_PREFETCHED = 64  # values of a row; the processor follows a longer one by itself
 
 
 class Csr(NamedTuple):
@@ -29,7 +31,7 @@ class Csr(NamedTuple):
 
 
 def normal_matrix(X: Any) -> Matrix:
-    """X as a `Matrix`, copied only if it is not one already. Rows that lie `RemoteRows` are."""
+    """X as a `Matrix`, copied only if it is not one already. `RemoteRows` pass unchanged."""
     if isinstance(X, RemoteRows):
         return X
     dtype = np.float32 if X.dtype == np.float32 else np.float64
@@ -110,6 +112,29 @@ def entry(X: Any, i: Any, k: Any) -> Any:
     return (lambda X, i, k: (k, simd.value(X, (i, k)))) if isinstance(X, types.Array) else sparse
 
 
+@generic
+def prefetch_start(X: Any, i: Any) -> Any:
+    """Load the address of row `i`, some time before `prefetch_row`."""
+    return (lambda X, i: None) if isinstance(X, types.Array) else lambda X, i: prefetch(X.indptr, i)
+
+
+@generic
+def prefetch_row(X: Any, i: Any) -> Any:
+    """Start loading the first values of row `i`."""
+
+    def dense(X, i):  # type: ignore[no-untyped-def]
+        for at in range(0, min(X.shape[1] + 7, _PREFETCHED), 8):
+            prefetch(X, i * X.shape[1] + at)
+
+    def sparse(X, i):  # type: ignore[no-untyped-def]
+        first = X.indptr[i]
+        for at in range(first, min(X.indptr[i + 1] + 7, first + _PREFETCHED), 8):
+            prefetch(X.data, at)
+            prefetch(X.indices, at)
+
+    return dense if isinstance(X, types.Array) else sparse
+
+
 @jit
 def copy_rows(X: Any, index: Indices, centre: Floats, out: Floats) -> None:
     """``out[r] = X[index[r]] - centre``, subtracted in float64 and then rounded."""
@@ -160,9 +185,8 @@ def _hash_rows(X: Any, out: NDArray[np.uint64]) -> None:
         total = np.uint64(0)
         for k in range(length(X, i)):
             column, value = entry(X, i, k)
-            bits = np.float64(value).view(np.uint64) + np.uint64(column + 1) * np.uint64(
-                0x9E3779B97F4A7C15
-            )
+            salt = np.uint64(column + 1) * np.uint64(0x9E3779B97F4A7C15)
+            bits = np.float64(value).view(np.uint64) + salt
             bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9)
             bits = (bits ^ (bits >> np.uint64(29))) * np.uint64(0x94D049BB133111EB)
             total += bits ^ (bits >> np.uint64(32)) if value != 0 else np.uint64(0)

@@ -7,8 +7,7 @@ import numpy as np
 from maxmargin._core.rows import Floats, Indices, copy_rows
 from maxmargin._core.threads import ThreadPool, single_threaded_blas
 from maxmargin.kernels.functions import Formula
-from maxmargin.kernels.points import Points
-from maxmargin.kernels.tiles import Destination, Operand, StripTiles
+from maxmargin.kernels.tiles import Destination, Operand, Points, StripTiles
 
 
 class BlasTiles(StripTiles):

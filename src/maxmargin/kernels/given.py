@@ -10,8 +10,7 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.jit import jit
 from maxmargin._core.rows import Floats, Indices, count, frozen, largest, take
 from maxmargin.kernels.functions import IDENTITY
-from maxmargin.kernels.points import Points
-from maxmargin.kernels.tiles import StripTiles
+from maxmargin.kernels.tiles import Points, StripTiles
 
 _PROBED = 200  # rows
 _SLACK = 1e-5  # of the largest value: the rounding errors of a matrix made in float32

@@ -11,14 +11,12 @@ import numpy as np
 from numba import types
 
 from maxmargin._core.jit import generic, jit
-from maxmargin._core.memory import claim, complete, completed, task_queue
-from maxmargin._core.prefetch import prefetch
+from maxmargin._core.memory import claim, complete, completed, prefetch, task_queue
 from maxmargin._core.rows import Floats, Indices, copy_rows, sparse_rows
 from maxmargin._core.simd import aligned, lanes, load, padded, scratch, splat, store, value, width
 from maxmargin._core.threads import LONGEST_CALL, WORTH_A_THREAD, ThreadPool
 from maxmargin.kernels.functions import Formula
-from maxmargin.kernels.points import Points
-from maxmargin.kernels.tiles import Destination, Operand, Tiles, finish, term
+from maxmargin.kernels.tiles import Destination, Operand, Points, Tiles, finish, term
 
 _BLOCK = 6  # rows that share one load
 _HEIGHT = 4 * _BLOCK  # rows in a tile

@@ -14,9 +14,8 @@ from maxmargin.kernels.blas import BlasTiles
 from maxmargin.kernels.functions import Formula, Kernel
 from maxmargin.kernels.given import CallbackTiles, LookupTiles, call, probe
 from maxmargin.kernels.panels import PanelTiles, SparsePanelTiles
-from maxmargin.kernels.points import Points
 from maxmargin.kernels.sparse import InvertedTiles, MergedTiles
-from maxmargin.kernels.tiles import Tiles
+from maxmargin.kernels.tiles import Points, Tiles
 
 PANEL_FEATURES = 1024
 """Above this width a panel overflows the second-level cache, and BLAS is faster."""

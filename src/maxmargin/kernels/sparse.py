@@ -10,8 +10,7 @@ from maxmargin._core.jit import inline, jit
 from maxmargin._core.rows import Csr, Floats, Indices, entry, length, sparse_rows
 from maxmargin._core.simd import aligned, lanes, load, padded, store, width
 from maxmargin.kernels.functions import Formula
-from maxmargin.kernels.points import Points
-from maxmargin.kernels.tiles import StripTiles, term
+from maxmargin.kernels.tiles import Points, StripTiles, term
 
 _COMMON = 0.08  # the share of rows above which a feature is stored dense
 

@@ -12,11 +12,11 @@ from maxmargin._core.simd import aligned, padded
 from maxmargin._core.threads import WORTH_A_THREAD, ThreadPool, thread_count
 from maxmargin.kernels.functions import Kernel
 from maxmargin.kernels.plan import KernelPlan
-from maxmargin.kernels.points import Points
 from maxmargin.kernels.tiles import (
     MAX_ROWS,
     Destination,
     Operand,
+    Points,
     Tiles,
     Weights,
     in_order,

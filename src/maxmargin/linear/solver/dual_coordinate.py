@@ -17,9 +17,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxmargin._core.jit import jit
+from maxmargin._core.memory import prefetch
 from maxmargin._core.outputs import add_outer, dot, row, score, temporaries, temporary, zeros
-from maxmargin._core.prefetch import prefetch, prefetch_row, prefetch_start
-from maxmargin._core.rows import Floats, Indices
+from maxmargin._core.rows import Floats, Indices, prefetch_row, prefetch_start
 from maxmargin._core.scalars import greater
 from maxmargin._core.threads import LONGEST_CALL
 from maxmargin.linear.design import squared_norm
