@@ -9,7 +9,7 @@ from maxmargin.kernels.functions import KERNELS, RBF
 from maxmargin.kernels.panels import PanelTiles, SparsePanelTiles
 from maxmargin.kernels.plan import KernelPlan
 from maxmargin.kernels.sparse import InvertedTiles, MergedTiles
-from maxmargin.kernels.tiles import in_order, one_sum
+from maxmargin.kernels.tiles import one_sum
 from tests.oracles import dense, gram
 
 
@@ -48,7 +48,7 @@ def test_every_layout_matches_the_formula_within_its_error_bound(features, densi
             rows, columns = tiles.rows(np.arange(67)), tiles.columns(np.arange(301), points)
             K, sums = np.full((67, padded(301)), np.nan, tiles.dtype), np.zeros((1, padded(301)))
             with ThreadPool(3) as pool:
-                tiles.sweep(rows, columns, in_order(), K, pool)
+                tiles.matrix(rows, columns, pool, K)
                 tiles.sweep(rows, columns, one_sum(weights, tiles.dtype), sums, pool)
             bound = plan.rounding(points) * np.finfo(tiles.dtype).eps
             assert np.isfinite(K).all(), "the solver reads the padding too"
@@ -63,7 +63,7 @@ def test_rbf_is_exact_for_clusters_far_apart(container):
     X[30:, 0] += 1e7
     tiles, index = KernelPlan(RBF(1.0), container(X)).fast, np.arange(60)
     K = np.empty((60, padded(60)))
-    tiles.sweep(tiles.rows(index), tiles.columns(index), in_order(), K, ThreadPool(1))
+    tiles.matrix(tiles.rows(index), tiles.columns(index), ThreadPool(1), K)
     np.testing.assert_allclose(K[:, :60], gram(X, X), atol=1e-14)
 
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxmargin._core.rows import Floats, Indices
-from maxmargin._core.simd import aligned, padded
+from maxmargin._core.simd import padded
 from maxmargin._core.threads import ThreadPool
-from maxmargin.kernels.tiles import Tiles, in_order
+from maxmargin.kernels.tiles import Tiles
 
 _SIDE = 640  # rows of a block, at most
 
@@ -57,13 +57,11 @@ class BlockCache:
         self, tiles: Tiles, left: Indices, right: Indices, recurs: bool, pool: ThreadPool
     ) -> Any:
         def compute() -> Floats:
-            block = aligned((len(left), padded(len(right))), tiles.dtype)
             rows = self._keep((tiles.rows, left[0]), len(left) * size, lambda: tiles.rows(left))
             columns = self._keep(
                 (tiles.columns, right[0]), len(right) * size, lambda: tiles.columns(right)
             )
-            tiles.sweep(rows, columns, in_order(), block, pool)
-            return block[:, : len(right)]
+            return tiles.matrix(rows, columns, pool)[:, : len(right)]
 
         size, area = tiles.row_bytes, len(left) * padded(len(right)) * tiles.dtype.itemsize
         return self._keep((tiles, left[0], right[0]), area, compute) if recurs else compute()

@@ -11,15 +11,7 @@ from maxmargin._core.threads import ThreadPool
 from maxmargin.kernels.block_cache import BlockCache, is_worth_copying
 from maxmargin.kernels.plan import KernelPlan
 from maxmargin.kernels.row_cache import READ_COST, RowCache, assemble
-from maxmargin.kernels.tiles import (
-    MAX_ROWS,
-    Destination,
-    Operand,
-    Tiles,
-    in_order,
-    one_sum,
-    weighted_sums,
-)
+from maxmargin.kernels.tiles import MAX_ROWS, Destination, Operand, Tiles, one_sum, weighted_sums
 
 _SMALL = 320  # Up to this many rows, float32 saves less than its recheck costs.
 _STILL_MOVING = 128  # a guess at how many rows change after a restriction
@@ -184,8 +176,7 @@ class Gram:
             return
         columns = tiles.columns(index, None, self.pool)
         for at in range(0, len(index), MAX_ROWS):
-            rows = tiles.rows(index[at : at + MAX_ROWS])
-            tiles.sweep(rows, columns, in_order(), out[at:], self.pool)
+            tiles.matrix(tiles.rows(index[at : at + MAX_ROWS]), columns, self.pool, out[at:])
 
     def update(self, positions: Indices, changes: Floats, out: Floats) -> None:
         """``out += changes @ K[positions]``."""

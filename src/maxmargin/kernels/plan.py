@@ -64,7 +64,7 @@ class KernelPlan:
                 return
         if is_product and fits_dense:
             self.points = Points(X, kernel, _mean(X) if may_centre else None, True)
-            if kernel.is_linear and not self._is_offset():
+            if kernel.is_linear and not _is_offset(self.points):
                 self.points = Points(X, kernel, None, True)
             self._layout, self._terms = PanelTiles if narrow else BlasTiles, features
             if self._expands_well():
@@ -72,13 +72,6 @@ class KernelPlan:
         self.points = Points(X, kernel, None, False)
         as_dense = not sp.issparse(X) or (fits_dense and _nonzeros_in_a_row(X) > features / 100)
         self._layout = PanelTiles if as_dense else MergedTiles
-
-    def _is_offset(self) -> bool:
-        centre = self.points.centre
-        with np.errstate(over="ignore"):
-            return centre is not None and bool(
-                np.square(centre).sum() > 30 * self.points.norms.mean()
-            )
 
     def _expands_well(self) -> bool:
         reach = self.kernel.gamma * self.points.norms.max(initial=0)
@@ -114,13 +107,6 @@ class KernelPlan:
         with np.errstate(over="ignore"):
             return float(self.kernel.magnitude(np.float64(self._radius) * self._radius))
 
-    def require_finite(self) -> None:
-        if not (self.magnitude < 1e150 and np.isfinite(self.errors).all()):
-            raise InputError(
-                f"The dual coefficients or intercepts are not finite, as the {self.kernel.name} "
-                "kernel overflows on this data. Scale the features, or lower gamma or degree."
-            )
-
     @cached_property
     def exact(self) -> Tiles:
         if self.kernel.function is not None:
@@ -152,7 +138,11 @@ def checked_plan(kernel: Kernel, X: Any, *, centred: bool = False) -> KernelPlan
     require_square(kernel, X)
     kernel.check_domain(X)
     plan = KernelPlan(kernel, X, centred=centred)
-    plan.require_finite()
+    if not (plan.magnitude < 1e150 and np.isfinite(plan.errors).all()):
+        raise InputError(
+            f"The dual coefficients or intercepts are not finite, as the {kernel.name} "
+            "kernel overflows on this data. Scale the features, or lower gamma or degree."
+        )
     return plan
 
 
@@ -164,15 +154,18 @@ def require_square(kernel: Kernel, X: Any) -> None:
         )
 
 
-def _column_sums(X: Matrix) -> Floats:
-    if sp.issparse(X):
-        return np.bincount(X.indices, X.data, X.shape[1])
-    return np.asarray(X.sum(axis=0, dtype=np.float64))
-
-
 def _mean(X: Matrix) -> Floats:
     with np.errstate(over="ignore", invalid="ignore"):
-        return np.asarray(_column_sums(X) / max(X.shape[0], 1))
+        if sp.issparse(X):
+            return np.asarray(np.bincount(X.indices, X.data, X.shape[1]) / max(X.shape[0], 1))
+        return np.asarray(X.sum(axis=0, dtype=np.float64) / max(X.shape[0], 1))
+
+
+def _is_offset(points: Points) -> bool:
+    """Whether the rows lie far from the origin, compared with their spread."""
+    centre = points.centre
+    with np.errstate(over="ignore"):
+        return centre is not None and bool(np.square(centre).sum() > 30 * points.norms.mean())
 
 
 def _nonzeros_in_a_row(X: Matrix) -> float:

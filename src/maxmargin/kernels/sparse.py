@@ -80,7 +80,7 @@ class InvertedTiles(_SparseTiles):
 
 
 class MergedTiles(_SparseTiles):
-    """Any term, by walking two sorted rows together. For kernels that are not products."""
+    """Any term, by merging two sorted rows. For kernels that are not products."""
 
     grain = 256
 

@@ -12,16 +12,7 @@ from maxmargin._core.simd import aligned, padded
 from maxmargin._core.threads import WORTH_A_THREAD, ThreadPool, thread_count
 from maxmargin.kernels.functions import Kernel
 from maxmargin.kernels.plan import KernelPlan
-from maxmargin.kernels.tiles import (
-    MAX_ROWS,
-    Destination,
-    Operand,
-    Points,
-    Tiles,
-    Weights,
-    in_order,
-    one_sum,
-)
+from maxmargin.kernels.tiles import MAX_ROWS, Destination, Operand, Points, Tiles, Weights, one_sum
 
 Keep = Callable[[slice, Floats, Floats], None]
 """Takes some rows, their values (outputs × at least that many), and each row's kernel error."""
@@ -43,15 +34,10 @@ class KernelSums:
     def __init__(
         self, kernel: Kernel, vectors: Matrix, coefficients: Any, intercept: Floats
     ) -> None:
-        self._plan, self._intercept, self._size = (
-            KernelPlan(kernel, vectors),
-            intercept,
-            vectors.shape[0],
-        )
-        starts, targets = (
-            coefficients.indptr.astype(np.int64),
-            coefficients.indices.astype(np.int64),
-        )
+        self._plan = KernelPlan(kernel, vectors)
+        self._intercept, self._size = intercept, vectors.shape[0]
+        starts = coefficients.indptr.astype(np.int64)
+        targets = coefficients.indices.astype(np.int64)
         self._weights = Weights(starts, targets, np.array(coefficients.data))
         self._only = coefficients.toarray().ravel() if len(intercept) == 1 else None
         self._columns: dict[Any, Operand] = {}
@@ -112,8 +98,7 @@ class KernelSums:
         if tiles.dtype not in self._columns:
             self._columns[tiles.dtype] = tiles.columns(np.arange(self._size))
         rows = tiles.rows(np.arange(len(points.norms)), points)
-        K = aligned((rows.size, padded(self._size)), tiles.dtype)
-        tiles.sweep(rows, self._columns[tiles.dtype], in_order(), K, pool)
+        K = tiles.matrix(rows, self._columns[tiles.dtype], pool)
         values = self._intercept[:, np.newaxis].repeat(rows.size, axis=1)
         _weigh(K, self._weights, values)
         return values

@@ -94,7 +94,7 @@ class OneSum(NamedTuple):
 Destination: TypeAlias = Weights | OneSum | Indices
 """Where kernel rows go. With indices, row i is stored in ``out[to[i]]``."""
 
-_COUNTING = np.arange(MAX_ROWS)
+_IN_ORDER = np.arange(MAX_ROWS)  # the destination of ``out[:] = K``
 
 
 def one_sum(values: Floats, dtype: Any) -> OneSum:
@@ -109,11 +109,6 @@ def weighted_sums(table: Floats, dtype: Any) -> Destination:
         return one_sum(table[:, 0], dtype)
     rows, targets = map(np.ascontiguousarray, table.nonzero())
     return Weights(rows.searchsorted(np.arange(len(table) + 1)), targets, table[rows, targets])
-
-
-def in_order() -> Indices:
-    """The destination of ``out[:] = K``."""
-    return _COUNTING
 
 
 class Operand(NamedTuple):
@@ -150,6 +145,12 @@ class Tiles(ABC):
         if pool is None or len(index) * self.row_bytes < _SHARED_BYTES:
             pool = _ALONE
         return Operand(self._lay_columns(points, index, pool), shifts, len(index))
+
+    def matrix(self, rows: Operand, columns: Operand, pool: ThreadPool, out: Any = None) -> Floats:
+        """K(rows, columns), with padded rows. It is written to `out`, if that is given."""
+        K: Floats = aligned((rows.size, padded(columns.size)), self.dtype) if out is None else out
+        self.sweep(rows, columns, _IN_ORDER, K, pool)
+        return K
 
     @abstractmethod
     def sweep(

@@ -9,11 +9,10 @@ import numpy as np
 
 from maxmargin._core.data import even_folds
 from maxmargin._core.rows import Floats, Indices
-from maxmargin._core.simd import aligned, padded
 from maxmargin._core.stopping import Limits
 from maxmargin._core.threads import WORTH_A_THREAD, ThreadPool, thread_count
 from maxmargin.kernels.gram import Gram
-from maxmargin.kernels.tiles import Operand, in_order
+from maxmargin.kernels.tiles import Operand
 from maxmargin.svm.calibration import FOLD_TOL, FOLDS, fit_sigmoid
 from maxmargin.svm.expansion import Output
 from maxmargin.svm.multiclass import pair_number
@@ -51,8 +50,7 @@ def solve_small_pairs(job: Job, limits: Limits, seed: int) -> dict[int, Output]:
     def solve_batch(batch: range, columns: Operand, first: int) -> None:
         if time.monotonic() > limits.deadline:
             return
-        across = aligned((len(members[first]), padded(columns.size)), np.float64)
-        tiles.sweep(tiles.rows(members[first]), columns, in_order(), across, pool)
+        across = tiles.matrix(tiles.rows(members[first]), columns, pool)
         others = range(max(batch.start, first + 1), batch.stop)
         skipped = int(edges[others.start] - edges[batch.start])
         splits = [signs_and_folds(len(across), len(members[k])) for k in others if request.folds]
