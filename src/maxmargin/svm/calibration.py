@@ -79,10 +79,8 @@ def _fit_sigmoid(values: Floats, signs: Floats, weights: Floats) -> tuple[float,
             z = (slope + rise) * x + offset + shift
             e = math.exp(-abs(z))
             loss += weight * (math.log1p(e) + max(z, 0.0) - (1 - target) * z)
-            residual, curvature = (
-                weight * (target - (e if z > 0 else 1) / (1 + e)),
-                weight * e / (1 + e) ** 2,
-            )
+            residual = weight * (target - (e if z > 0 else 1) / (1 + e))
+            curvature = weight * e / (1 + e) ** 2
             g0, g1 = g0 + residual * x, g1 + residual
             h00, h01, h11 = h00 + curvature * x * x, h01 + curvature * x, h11 + curvature
         if loss > best + 1e-4 * forecast and max(abs(rise), abs(shift)) > 1e-12:

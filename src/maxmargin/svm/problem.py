@@ -40,6 +40,10 @@ class Dual(NamedTuple):
         first = self.beta[:, 0]
         return np.asarray(first + self.beta[:, 1]) if self.beta.shape[1] > 1 else first.copy()
 
+    def rows_of(self, variables: Indices) -> Indices:
+        """The row of K of each of these variables, which are indices into a flattened array."""
+        return variables >> 1 if self.beta.shape[1] > 1 else variables
+
     def take(self, rows: Indices) -> "Dual":
         return Dual(*(part.take(rows, axis=0) for part in self))
 
@@ -69,7 +73,7 @@ class DualSolution(NamedTuple):
     problem: Dual
     """With the solution as its `beta`."""
     Kc: Floats
-    """Kc. Far from the margin, it may be only as good as float32."""
+    """Far from the margin, it may be only as good as float32."""
     certificate: Certificate
     steps: int
     status: Status
@@ -139,9 +143,8 @@ def moved_to(dual: Dual, sums: tuple[float, float], gradient: Floats | None = No
             movers = movers[np.argsort(direction * gradient.ravel()[movers], kind="stable")]
         room = np.abs(bound[movers] - beta[movers])
         needed = abs(total - now) - np.concatenate([[0], np.cumsum(room[:-1])])[: len(room)]
-        rounding = 1e-14 * abs(
-            total - now
-        )  # Rounding must not leave a variable just off its bound.
+        # Rounding must not leave a variable just off its bound.
+        rounding = 1e-14 * abs(total - now)
         partial = beta[movers] + direction * np.where(needed > rounding, needed, 0)
         beta[movers] = np.where(needed >= room - rounding, bound[movers], partial)
     return dual._replace(beta=beta.reshape(dual.beta.shape))
@@ -157,9 +160,9 @@ def nearest(dual: Dual, coefficients: Floats) -> Dual:
 def certify(
     dual: Dual, Kc: Floats, threshold: float | None = None, extremes: Floats | None = None
 ) -> Certificate:
-    """The certificate of `dual.beta`, given `Kc` = Kc, and perhaps ρ of the first group.
+    """The certificate of `dual.beta`, given its Kc and perhaps ρ of the first group.
 
-    `extremes` is given for each group the least g that can rise, and the greatest that can fall.
+    `extremes` receives each group's least g that can rise, and its greatest that can fall.
     """
     extremes = np.empty((2, 2)) if extremes is None else extremes
     first, second, violation, quadratic, linear, gap = certificate_parts(

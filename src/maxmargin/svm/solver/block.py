@@ -1,4 +1,4 @@
-"""One round's inner problem: solve a block of variables, and update Kc."""
+"""The kernel matrix on which SMO solves a block, and Newton steps where SMO is too slow."""
 
 import numpy as np
 
@@ -8,13 +8,12 @@ from maxmargin.kernels.gram import Gram
 from maxmargin.svm.problem import Dual
 from maxmargin.svm.solver import newton
 from maxmargin.svm.solver.selection import WHOLE_BLOCK
-from maxmargin.svm.solver.smo import WORKSPACE_ROWS, solve_block
 
 _STEPS_PER_VARIABLE, _STEPS_ON_THE_MATRIX = 8, 4
 
 
-class BlockSolver:
-    """SMO, helped by Newton steps for as long as SMO alone has spent on blocks it could not finish.
+class Blocks:
+    """Newton steps may take as long as SMO has spent on blocks that it could not finish.
 
     So Newton's method never much more than doubles the time, and an easy problem never pays for it.
     """
@@ -24,9 +23,6 @@ class BlockSolver:
         self._memory = np.empty(0, np.float32)
         self._credit = 0.0  # nanoseconds
         self._is_easy = True
-        self.steps = 0
-        self.gain = 0.0
-        """The fall in the objective so far."""
 
     def takes_all(self, dual: Dual) -> bool:
         """Whether to solve on the whole matrix, which spares a small problem all further rounds.
@@ -35,64 +31,33 @@ class BlockSolver:
             return False
         return self._gram.is_worth_whole(int(np.count_nonzero(dual.beta)))
 
-    def solve(
-        self,
-        dual: Dual,
-        Kc: Floats,
-        block: Indices,
-        extremes: Floats,
-        violation: float,
-        target: float,
-        steps_left: int,
-    ) -> bool:
-        """Bring the block's violation toward `target`. Returns whether anything moved."""
-        rows = block >> 1 if dual.beta.shape[1] > 1 else block
+    def matrix(self, dual: Dual, block: Indices) -> tuple[Floats, int]:
+        """K among the block's variables, and the most steps that SMO should take on it."""
         if self.takes_all(dual):
-            K, limit = self._gram.matrix(), _STEPS_ON_THE_MATRIX * max(len(block), 128)
-        else:
-            K, limit = self._buffer(len(block)), _STEPS_PER_VARIABLE * max(len(block), 64)
-            self._gram.block(rows, K)
-        work = aligned((WORKSPACE_ROWS, K.shape[1]), K.dtype)
-        changes: Floats = np.empty(len(block))
-        steps, gain = solve_block(
-            dual, Kc, block, K, extremes, self._groups, violation, target,
-            min(limit, steps_left), work, changes,
-        )  # fmt: skip
-        self.steps += steps
-        self.gain += gain
-        if steps == limit:
-            self._is_easy = len(block) <= WHOLE_BLOCK and self.takes_all(dual)
-            self._credit += steps * (50 + len(block) * K.itemsize / 8)
-            self._help(dual, Kc, block, rows, K, changes)
+            return self._gram.matrix(), _STEPS_ON_THE_MATRIX * max(len(block), 128)
+        count = len(block) * padded(len(block))
+        if len(self._memory) < count or self._memory.dtype != self._gram.dtype:
+            self._memory = aligned((count + count // 4,), self._gram.dtype)
+        K = self._memory[:count].reshape(len(block), -1)
+        self._gram.block(dual.rows_of(block), K)
+        return K, _STEPS_PER_VARIABLE * max(len(block), 64)
 
-        if dual.beta.shape[1] > 1:
-            rows, inverse = np.unique(rows, return_inverse=True)
-            changes = np.bincount(inverse, changes)
-        moved = changes.nonzero()[0]
-        if len(moved):
-            self._gram.update(rows[moved], changes[moved], Kc)
-        return bool(gain > 0 and (len(moved) or dual.beta.shape[1] > 1))
-
-    def _help(
-        self, dual: Dual, Kc: Floats, block: Indices, rows: Indices, K: Floats, changes: Floats
-    ) -> None:
+    def try_newton(
+        self, dual: Dual, Kc: Floats, block: Indices, K: Floats, changes: Floats, steps: int
+    ) -> float:
+        """Once SMO has used all its `steps`. Adds to `changes`; returns the objective's fall."""
+        self._is_easy = len(block) <= WHOLE_BLOCK and self.takes_all(dual)
+        self._credit += steps * (50 + len(block) * K.itemsize / 8)
         beta = dual.beta.reshape(-1)
         before = beta[block]
         free = np.flatnonzero((before > dual.lower.flat[block]) & (before < dual.upper.flat[block]))
         if len(free) <= self._groups or self._credit < newton.estimated_cost(len(free)):
-            return
+            return 0.0
+        rows = dual.rows_of(block[free])
         strip = K[free, : len(block)].astype(np.float64, copy=False)
-        gradient = Kc[rows[free]] + dual.linear.flat[block[free]] + (strip * changes).sum(axis=1)
-        matrix = (
-            strip.take(free, axis=1) if self._gram.is_exact else self._gram.exact_block(rows[free])
-        )
+        gradient = Kc[rows] + dual.linear.flat[block[free]] + (strip * changes).sum(axis=1)
+        matrix = strip.take(free, axis=1) if self._gram.is_exact else self._gram.exact_block(rows)
         gain, cost = newton.descend(dual, block[free], matrix, gradient, self._gram.pool)
         changes += beta[block] - before
-        self.gain += gain
         self._credit -= cost
-
-    def _buffer(self, size: int) -> Floats:
-        count = size * padded(size)
-        if len(self._memory) < count or self._memory.dtype != self._gram.dtype:
-            self._memory = aligned((count + count // 4,), self._gram.dtype)
-        return self._memory[:count].reshape(size, -1)
+        return gain

@@ -66,9 +66,7 @@ class CoordinateAscent:
             intercept = None if intercept is None else limits.slot.array("intercepts", intercept)
         self.loss, self.cost, self.gram, self.limits = loss, cost, gram, limits
         self.alpha, self.steps, self.has_intercept = alpha, 0, intercept is not None
-        self.intercept: Floats = (
-            np.zeros(alpha.shape[1:]) if intercept is None else intercept.copy()
-        )
+        self.intercept = np.zeros(alpha.shape[1:]) if intercept is None else intercept.copy()
         gram.start()
         if not gram.is_exact:
             gram.set_precision(exact=True)
@@ -96,9 +94,8 @@ class CoordinateAscent:
 
             has_gained = violation < 0.99 * least or dual > greatest + 1e-9 * abs(dual)
             waited = 0 if has_gained else waited + 1
-            least, greatest = (
-                (min(least, violation), max(greatest, dual)) if has_gained else (least, greatest)
-            )
+            if has_gained:
+                least, greatest = min(least, violation), max(greatest, dual)
             if self.steps >= limits.max_steps:
                 return self._finish(Status.MAX_ITER)
             if time.monotonic() > limits.deadline:
@@ -157,9 +154,9 @@ class CoordinateAscent:
 
     def _finish(self, status: Status) -> JointSolution:
         self._keep(True)
-        alpha = (
-            with_zero_sum(self.loss, self.cost, self.alpha) if self.has_intercept else self.alpha
-        )
+        alpha = self.alpha
+        if self.has_intercept:
+            alpha = with_zero_sum(self.loss, self.cost, alpha)
         Kc = self.Kc.copy()
         self._add(np.arange(len(alpha)), alpha - self.alpha, Kc)
         primal, dual = self._values(alpha, Kc)
@@ -181,11 +178,9 @@ def _solve_block(
     memory: Floats,
 ) -> int:
     """`table` holds the scores, as classes × rows. Returns the number of steps."""
-    scores, new, curvature = (
-        temporary(alpha, memory, 0),
-        temporary(alpha, memory, 1),
-        temporary(alpha, memory, 2),
-    )
+    scores = temporary(alpha, memory, 0)
+    new = temporary(alpha, memory, 1)
+    curvature = temporary(alpha, memory, 2)
     steps = 0
     for _ in range(_SWEEPS * _BLOCK // len(order)):
         shuffle(order, np.int64(0), len(order), seed)

@@ -9,21 +9,16 @@ import time
 import numpy as np
 
 from maxmargin._core.rows import Floats
+from maxmargin._core.simd import aligned
 from maxmargin._core.stopping import Limits, Observer, Status
 from maxmargin.kernels.gram import Gram
-from maxmargin.svm.problem import (
-    Certificate,
-    Dual,
-    DualSolution,
-    certify,
-    group_sums,
-    moved_to,
-    nearest,
-)
-from maxmargin.svm.solver.block import BlockSolver
+from maxmargin.svm import problem
+from maxmargin.svm.problem import Certificate, Dual, DualSolution, certify
+from maxmargin.svm.solver.block import Blocks
 from maxmargin.svm.solver.precision import Precision
 from maxmargin.svm.solver.selection import Selector
 from maxmargin.svm.solver.shrinking import ActiveSet
+from maxmargin.svm.solver.smo import WORKSPACE_ROWS, solve_block
 from maxmargin.svm.solver.stopping import StallDetector, StoppingRule
 
 # A block is solved until its violation has fallen to this share: further if no free variable is
@@ -48,16 +43,17 @@ class Decomposition:
         Kc: Floats | None = None,
     ) -> None:
         self.gram, self.limits = gram, limits
-        groups = 1 + int(dual.group.any())
+        self.steps, self.gain = 0, 0.0  # The gain is the fall in the objective so far.
+        self.groups = 1 + int(dual.group.any())
         gram.start()
         if limits.slot and "coefficients" in limits.slot.saved:
             start = limits.slot.array("coefficients", dual.beta[:, 0])
         if start is not None:
             dual, Kc = _feasible_near(dual, start, gram)
         dual = dual._replace(beta=dual.beta.copy())
-        self.selector = Selector(groups)
+        self.selector = Selector(self.groups)
         self.active = ActiveSet(dual, gram, Kc, self.selector.forget)
-        self.blocks = BlockSolver(gram, groups)
+        self.blocks = Blocks(gram, self.groups)
         self.precision = Precision(self.active, gram, limits.certified)
         self.rule = StoppingRule(limits, self.selector.extremes, self.precision)
         self.stall = StallDetector(observer)
@@ -67,20 +63,28 @@ class Decomposition:
         active, selector, blocks, limits = self.active, self.selector, self.blocks, self.limits
         status = None
         while status is None:
-            is_whole = blocks.takes_all(active.dual)
-            block, violation = selector.choose(active.dual, active.Kc, is_whole)
-            tol = self.rule.tolerance(blocks.steps)
+            dual, Kc = active.dual, active.Kc
+            is_whole = blocks.takes_all(dual)
+            block, violation = selector.choose(dual, Kc, is_whole)
+            tol = self.rule.tolerance(self.steps)
             if not violation > tol:
                 status = Status.CONVERGED if self._is_solved(violation, tol) else None
-            elif blocks.steps >= limits.max_steps:
+            elif self.steps >= limits.max_steps:
                 status = Status.MAX_ITER
             elif is_whole or not (limits.shrinking and active.shrink(selector.extremes)):
                 target = max(0.9 * tol, self._share(len(block)) * violation)
-                moved = blocks.solve(
-                    active.dual, active.Kc, block, selector.extremes, violation,
-                    target, limits.max_steps - blocks.steps,
+                K, most = blocks.matrix(dual, block)
+                work, changes = aligned((WORKSPACE_ROWS, K.shape[1]), K.dtype), np.empty(len(block))
+                steps, gain = solve_block(
+                    dual, Kc, block, K, selector.extremes, self.groups, violation, target,
+                    min(most, limits.max_steps - self.steps), work, changes,
                 )  # fmt: skip
-                status = self._review(violation, tol, moved)
+                self.steps += steps
+                self.gain += gain
+                if steps == most:
+                    self.gain += blocks.try_newton(dual, Kc, block, K, changes, steps)
+                moved = active.update(block, changes)
+                status = self._review(violation, tol, moved and gain > 0)
         return self._finish(status)
 
     def _share(self, size: int) -> float:
@@ -90,7 +94,7 @@ class Decomposition:
 
     def _is_solved(self, violation: float, tol: float) -> bool:
         """The active rows meet `tol`. If that may not settle it, arrange for another look."""
-        if self.rule.tighten(violation, self._estimate, self.blocks.steps):
+        if self.rule.tighten(violation, self._estimate, self.steps):
             return False
         if not self.active.is_whole:
             self.active.unshrink()
@@ -102,7 +106,7 @@ class Decomposition:
 
     def _review(self, violation: float, tol: float, moved: bool) -> Status | None:
         """After a round: report, and notice the deadline, too low a precision, or a standstill."""
-        self.stall.record(violation, tol, self._estimate, self.blocks.steps)
+        self.stall.record(violation, tol, self._estimate, self.steps)
         self._keep(False)
         if time.monotonic() > self.limits.deadline:
             return Status.MAX_TIME
@@ -125,7 +129,7 @@ class Decomposition:
     def _estimate(self) -> Certificate:
         """The certificate as it stands, if the shrunk rows are still settled."""
         certificate = certify(self.active.dual, self.active.Kc)
-        return certificate._replace(dual=self.first_value + self.blocks.gain)
+        return certificate._replace(dual=self.first_value + self.gain)
 
     def _finish(self, status: Status) -> DualSolution:
         active = self.active
@@ -140,12 +144,12 @@ class Decomposition:
         elif status is Status.CONVERGED:
             status = Status.STALLED  # Rounding errors set in before `tol` was reached.
         Kc = active.Kc[: len(active.rows)]
-        return DualSolution(active.whole, Kc, certificate, self.blocks.steps, status)
+        return DualSolution(active.whole, Kc, certificate, self.steps, status)
 
 
 def _feasible_near(dual: Dual, coefficients: Floats, gram: Gram) -> tuple[Dual, Floats]:
     """The same problem from a feasible point near these coefficients, and its Kc."""
-    near, rows = nearest(dual, coefficients), np.arange(len(coefficients))
+    near, rows = problem.nearest(dual, coefficients), np.arange(len(coefficients))
     Kc = gram.product(near.coefficients(), rows)
-    start = moved_to(near, group_sums(dual), Kc[:, np.newaxis] + dual.linear)
+    start = problem.moved_to(near, problem.group_sums(dual), Kc[:, np.newaxis] + dual.linear)
     return start, Kc + gram.product(start.coefficients() - near.coefficients(), rows)

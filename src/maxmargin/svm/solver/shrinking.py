@@ -46,6 +46,17 @@ class ActiveSet:
             self.whole.beta[self.rows] = self.dual.beta
         return self.whole.coefficients()
 
+    def update(self, block: Indices, changes: Floats) -> bool:
+        """Bring Kc up to date with these changes in the block's β. False if nothing has moved."""
+        rows, has_two = self.dual.rows_of(block), self.dual.beta.shape[1] > 1
+        if has_two:  # A row's two variables may move and leave its coefficient as it was.
+            rows, inverse = np.unique(rows, return_inverse=True)
+            changes = np.bincount(inverse, changes)
+        moved = changes.nonzero()[0]
+        if len(moved):
+            self._gram.update(rows[moved], changes[moved], self.Kc)
+        return has_two or len(moved) > 0
+
     def unsettled(self, extremes: Floats, slack: Floats = _NO_SLACK) -> Indices:
         """Positions of the rows that are free, or within their `slack` of a violating pair."""
         positions = np.empty(len(self.rows), np.int64)
@@ -55,11 +66,9 @@ class ActiveSet:
         """Drop the settled rows, once updating them has cost as much as dropping them would."""
         gram, size = self._gram, len(self.rows)
         spent = gram.work - self._shrunk_at
-        if self.dual.beta.size <= WHOLE_BLOCK or spent <= gram.restriction_cost(
-            size // 8, size // 2
-        ):
+        if self.dual.beta.size <= WHOLE_BLOCK or gram.work < self._next_look:
             return False
-        if gram.work < self._next_look:
+        if spent <= gram.restriction_cost(size // 8, size // 2):
             return False
         kept, self._next_look = self.unsettled(extremes), gram.work + _BETWEEN_LOOKS * size
         idle = 1 - len(kept) / size
