@@ -10,7 +10,6 @@ from maxmargin._core.data import ABSENT_CLASS_SCORE, even_folds, seed_of
 from maxmargin._core.rows import Floats
 from maxmargin._core.stopping import Limits, Observer
 from maxmargin._core.threads import ThreadPool, single_threaded_blas, thread_count
-from maxmargin.kernels.gram import Gram
 from maxmargin.linear.losses.interface import Loss
 from maxmargin.linear.losses.multiclass import JOINT_LOSSES, CrammerSinger
 from maxmargin.svm.calibration import FOLD_TOL, FOLDS, fit_sigmoid
@@ -35,17 +34,27 @@ def solve_jointly(job: Job) -> list[Output]:
             alpha[:, k] = coefficients_from(earlier, settings, output, rows, weights[rows]) / cost
         _make_feasible(loss, alpha)
 
+    def solve(
+        cost: Floats, limits: Limits, observer: Observer | None, alpha: Floats, intercept: Floats
+    ) -> JointSolution:
+        steps, resumes = 0, limits.slot and "joint" in limits.slot.saved
+        if isinstance(gram, LinearGram) and not resumes:
+            near = gram.solve_primal(loss, cost, limits, observer)
+            alpha, intercept, steps = near.alpha, near.weights[-1], near.steps
+        solution = CoordinateAscent(loss, cost, gram, limits, alpha, intercept).solve(observer)
+        return solution._replace(steps=solution.steps + steps)
+
     threads = 1 if plan.kernel.function else thread_count(settings.n_jobs)
     with ThreadPool(threads) as pool, single_threaded_blas():
         gram = gram_of(plan, rows, pool, cache_bytes, None, False)
-        full = _solve(loss, cost, gram, limits, observer, alpha, np.zeros(alpha.shape[1]))
+        full = solve(cost, limits, observer, alpha, np.zeros(alpha.shape[1]))
         values = full.Kc + full.intercept
         if settings.probability:
             rough = replace(limits, tol=max(limits.tol, FOLD_TOL), certified=False, slot=None)
             folds = even_folds(own, FOLDS, seed_of(settings))
             for held_out in (folds == fold for fold in range(min(FOLDS, len(rows)))):
                 start = full.alpha * ~held_out[:, np.newaxis]
-                part = _solve(loss, cost * ~held_out, gram, rough, None, start, full.intercept)
+                part = solve(cost * ~held_out, rough, None, start, full.intercept)
                 values[held_out] = part.Kc[held_out] + part.intercept
     observer(1.0, full.gap, full.steps)
 
@@ -58,24 +67,6 @@ def solve_jointly(job: Job) -> list[Output]:
         one = Output(rows[kept], cost[kept] * full.alpha[kept, k], full.intercept[k], *certificate)
         solved[output] = one._replace(sigmoid=sigmoid)
     return solved
-
-
-def _solve(
-    loss: Loss,
-    cost: Floats,
-    gram: Gram,
-    limits: Limits,
-    observer: Observer | None,
-    alpha: Floats,
-    intercept: Floats,
-) -> JointSolution:
-    if not isinstance(gram, LinearGram) or (limits.slot and "joint" in limits.slot.saved):
-        return CoordinateAscent(loss, cost, gram, limits, alpha, intercept).solve(observer)
-    near = gram.solve_primal(loss, cost, limits, observer)
-    solution = CoordinateAscent(loss, cost, gram, limits, near.alpha, near.weights[-1]).solve(
-        observer
-    )
-    return solution._replace(steps=solution.steps + near.steps)
 
 
 def _make_feasible(loss: Loss, alpha: Floats) -> None:

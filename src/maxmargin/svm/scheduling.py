@@ -30,77 +30,61 @@ from maxmargin.svm.warm_start import coefficients_from
 _SMALL_PAIR, _LARGE_PAIR = 2**24, 2**30  # bytes
 
 
-class Scheduler:
-    """Solves the largest subproblems first. Threads with none left to start help the others."""
+def solve_all(job: Job) -> list[Output]:
+    """Solve the largest subproblems first. Threads with none left to start help the others."""
+    settings, data, plan, _, monitor, checkpoint, earlier = job
+    limits, seed = Limits.of(settings), seed_of(settings) if settings.probability else 0
+    subsets, workers = data.subsets, _workers(job)
+    threads, width = _threads_and_width(job, workers)
+    blocks = None
+    if _shares_blocks(job):
+        job = job._replace(cache_bytes=job.cache_bytes / 2)
+        blocks = BlockCache(job.cache_bytes)
+    one_for_all = settings.multi_class == "ovr" and len(subsets) > 1 and width == 1
+    common: Gram | None = None
 
-    def __init__(self, job: Job) -> None:
-        self._job, settings, remote = job, job.settings, job.plan.remote
-        self._limits = Limits.of(settings)
-        self._seed = seed_of(settings) if settings.probability else 0
-        self._workers = remote if remote and _are_sent(job, remote) else None
-        if remote:  # One thread solves while the other waits.
-            threads = self._width = min(
-                remote.threads if self._workers else 2, len(job.data.subsets)
-            )
-        else:
-            threads, self._width = _threads_and_width(job)
-        self._pool, self._cache_bytes = ThreadPool(threads), job.cache_bytes
-        self._shared: Gram | None = None
-        self._blocks = None
-        if _shares_blocks(job):
-            self._cache_bytes /= 2
-            self._blocks = BlockCache(self._cache_bytes)
+    def gram_for(rows: Indices, targets: Floats) -> Gram:
+        nonlocal common
+        if common and common.index is rows:
+            return common
+        shared = one_for_all or settings.probability
+        gram = gram_of(plan, rows, pool, job.cache_bytes / width, _cost(settings), shared)
+        if one_for_all and not isinstance(gram, LinearGram):
+            common = gram
+        if blocks:
+            gram.join(blocks, int(np.count_nonzero(targets > 0)))
+        return gram
 
-    def solve_all(self) -> list[Output]:
-        job, subsets = self._job._replace(cache_bytes=self._cache_bytes), self._job.data.subsets
-        outputs = {} if job.earlier else solve_small_pairs(job, self._limits, self._seed)
-        left = [number for number in range(len(subsets)) if number not in outputs]
-        left.sort(key=lambda number: -subsets[number].size)
-        with self._pool as pool:
-            outputs |= zip(left, pool.map(self._solve, left, self._width), strict=True)
-        return [outputs[number] for number in range(len(subsets))]
-
-    def _solve(self, number: int) -> Output:
-        settings, data, plan, _, monitor, checkpoint, earlier = self._job
-        subset, slot, observer = (
-            data.subsets[number],
-            checkpoint.slot(number),
-            monitor.observer(number),
-        )
+    def solve_one(number: int) -> Output:
+        subset, slot, observer = subsets[number], checkpoint.slot(number), monitor.observer(number)
         if subset.constant is not None:
             return Output.constant(subset.constant)
         rows, targets = subset.rows()
         weights, row_weights, own = data.weights[rows], data.row_weights[rows], np.arange(len(rows))
         start = coefficients_from(earlier, settings, number, rows, weights) if earlier else None
         output: Any = _restored(slot, len(rows), plan)
-        if not output and self._workers:
-            parts = settings, subset.title, targets, weights, row_weights, start, self._seed
-            seconds = self._limits.deadline - time.monotonic()
-            output = self._workers.run(self._pool, rows, _on_worker, plan.kernel, seconds, *parts)
+        if not output and workers:
+            parts = settings, subset.title, targets, weights, row_weights, start, seed
+            seconds = limits.deadline - time.monotonic()
+            output = workers.run(pool, rows, _on_worker, plan.kernel, seconds, *parts)
         elif not output:
-            gram, limits = self._gram(rows, targets), replace(self._limits, slot=slot)
+            gram, resumable = gram_for(rows, targets), replace(limits, slot=slot)
             task = Subproblem(
-                settings, gram, targets, weights, limits, observer, start, subset.title
+                settings, gram, targets, weights, resumable, observer, start, subset.title
             )
             solution = formulation(settings)(task)
-            output = Output.of(solution, own, calibrate(task, solution, row_weights, self._seed))
+            output = Output.of(solution, own, calibrate(task, solution, row_weights, seed))
         if slot and output.status is Status.CONVERGED:
             slot.offer(lambda: _stored(output, plan), True)
         observer(1.0, output.gap, output.steps)
         return Output(rows[output.support], *output[1:])
 
-    def _gram(self, rows: Indices, targets: Floats) -> Gram:
-        if self._shared and self._shared.index is rows:
-            return self._shared
-        settings, data, plan = self._job[:3]
-        one_for_all = settings.multi_class == "ovr" and len(data.subsets) > 1 and self._width == 1
-        cache_bytes, shared = self._cache_bytes / self._width, one_for_all or settings.probability
-        gram = gram_of(plan, rows, self._pool, cache_bytes, _cost(settings), shared)
-        if one_for_all and not isinstance(gram, LinearGram):
-            self._shared = gram
-        if self._blocks:
-            gram.join(self._blocks, int(np.count_nonzero(targets > 0)))
-        return gram
+    outputs = {} if earlier else solve_small_pairs(job, limits, seed)
+    left = [number for number in range(len(subsets)) if number not in outputs]
+    left.sort(key=lambda number: -subsets[number].size)
+    with ThreadPool(threads) as pool:
+        outputs |= zip(left, pool.map(solve_one, left, width), strict=True)
+    return [outputs[number] for number in range(len(subsets))]
 
 
 def _cost(settings: DualSettings) -> float:
@@ -127,18 +111,21 @@ def _shares_blocks(job: Job) -> bool:
     return 2 * small > len(subsets) and is_worth_copying(plan.fast)
 
 
-def _are_sent(job: Job, X: RemoteRows) -> bool:
-    """Whether each class pair goes whole to one worker, which spares it all round trips."""
-    subsets = job.data.subsets
-    if not (job.data.pairwise and len(subsets) > 1):
-        return False
+def _workers(job: Job) -> RemoteRows | None:
+    """The remote rows, if each class pair should go whole to one worker to spare round trips."""
+    X, subsets = job.plan.remote, job.data.subsets
+    if not (X and job.data.pairwise and len(subsets) > 1):
+        return None
     size = 8 * X.size / X.shape[0] * max(subset.size for subset in subsets)
-    return bool(size <= _SMALL_PAIR or (size <= _LARGE_PAIR and len(subsets) >= X.threads))
+    return X if size <= _SMALL_PAIR or (size <= _LARGE_PAIR and len(subsets) >= X.threads) else None
 
 
-def _threads_and_width(job: Job) -> tuple[int, int]:
+def _threads_and_width(job: Job, workers: RemoteRows | None) -> tuple[int, int]:
     """The size of the pool, and how many subproblems run at once. The rest of the pool helps."""
     plan, subsets = job.plan, job.data.subsets
+    if plan.remote:  # Without `workers`, one thread solves while the other waits for the cluster.
+        threads = min(workers.threads if workers else 2, len(subsets))
+        return threads, threads
     largest = max(subset.size for subset in subsets)
     small = largest * largest * (1 + plan.exact.cost) < WORTH_A_THREAD
     if small or plan.kernel.function is not None:  # The user's code need not be thread-safe.

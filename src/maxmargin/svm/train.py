@@ -18,7 +18,7 @@ from maxmargin.svm.expansion import Expansion, Output
 from maxmargin.svm.joint import solve_jointly
 from maxmargin.svm.model import Classifier, KernelFit, Model, NoveltyDetector, Regressor
 from maxmargin.svm.parameters import DualSettings
-from maxmargin.svm.scheduling import Scheduler
+from maxmargin.svm.scheduling import solve_all
 from maxmargin.svm.training_set import Job, TrainingSet, training_set
 
 
@@ -48,7 +48,7 @@ def train(
         earlier = None
     with checkpoint_of(settings, X, y, data.row_weights) as checkpoint:
         job = Job(settings, data, plan, cache_bytes, monitor, checkpoint, earlier)
-        outputs = solve_jointly(job) if data.is_joint else Scheduler(job).solve_all()
+        outputs = solve_jointly(job) if data.is_joint else solve_all(job)
     centre = plan.points.centre
     del plan, job  # The plan may hold a copy of X, and the model is about to take one.
     fit = assemble(settings, data, kernel, X, centre, outputs)
@@ -79,9 +79,7 @@ def assemble(
     expansion = Expansion.of(kernel, X, outputs, data.codes)
     if kernel.is_linear and centre is not None:
         expansion.intercept[:] -= centre @ expansion.weights
-    if not (
-        np.isfinite(expansion.intercept).all() and np.isfinite(expansion.coefficients.data).all()
-    ):
+    if not all(np.isfinite(a).all() for a in (expansion.intercept, expansion.coefficients.data)):
         raise InputError(
             "The dual coefficients or intercepts are not finite. Scale the data, or lower C."
         )

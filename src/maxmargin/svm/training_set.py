@@ -33,7 +33,7 @@ class Subset(NamedTuple):
 class TrainingSet(NamedTuple):
     subsets: list[Subset]
     weights: Floats
-    """With those of the classes."""
+    """`row_weights` times the weight of each row's class."""
     row_weights: Floats
     classes: Any = None
     codes: Indices | None = None
@@ -41,7 +41,7 @@ class TrainingSet(NamedTuple):
     pairwise: bool = False
     is_joint: bool = False
     scale: float = 1.0
-    """Of the objectives."""
+    """The factor on the objectives."""
 
 
 class Job(NamedTuple):
@@ -62,9 +62,8 @@ def training_set(
 ) -> TrainingSet:
     weights = row_weights = data.row_weights(sample_weight, rows, warn)
     if settings.kind.task is not Task.CLASSIFICATION:
-        targets = (
-            np.asarray(y, np.float64) if settings.kind.task is Task.REGRESSION else np.ones(rows)
-        )
+        has_targets = settings.kind.task is Task.REGRESSION
+        targets = np.asarray(y, np.float64) if has_targets else np.ones(rows)
         data.require_range(settings.C, weights, targets)
         used = np.flatnonzero(weights)
         whole = Subset("The data is", len(used), lambda: (used, targets[used]))
@@ -95,7 +94,7 @@ def _by_class(
     used = used[np.argsort(codes[used], kind="stable")]
     edges = np.searchsorted(codes[used], np.arange(len(classes) + 1)).tolist()
     totals = np.bincount(codes, weights, len(classes)).tolist()
-    infeasible = ", so the specified nu is infeasible" * (settings.uses_nu)
+    infeasible = ", so the specified nu is infeasible" * settings.uses_nu
     data.require_two_classes(classes, totals, infeasible)
 
     def pair(i: int, j: int) -> Subset:

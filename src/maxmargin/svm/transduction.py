@@ -15,12 +15,12 @@ import numpy as np
 
 from maxmargin._core import data
 from maxmargin._core.errors import InputError
-from maxmargin._core.progress import Listener, Relay
+from maxmargin._core.progress import Listener, Monitor, Relay
 from maxmargin._core.rows import Floats, Indices, Matrix, stacked
 from maxmargin._core.stopping import Limits, Status
 from maxmargin._core.threads import ThreadPool, single_threaded_blas, thread_count
 from maxmargin.kernels.gamma import kernel_of, kernel_scale_advice
-from maxmargin.kernels.plan import KernelPlan
+from maxmargin.kernels.gram import Gram
 from maxmargin.linear.losses.single import hinge
 from maxmargin.linear.problem import Problem
 from maxmargin.linear.solver import strategy
@@ -70,7 +70,7 @@ def train(
     labels = _Labels(codes, weights, costs, round(share * len(costs) + 1e-9))
     is_late = len(costs) and not _search(plain, X, labels, limits, listener)
 
-    # The last word is the exact solver's, and it may show another swap.
+    # Solve exactly for the chosen labels. That solution may show another swap.
     relay, fit = Relay(listener), None
     for _ in range(_MOST_SWAPS):
         left = settings.max_time and max(limits.deadline - time.monotonic(), 1e-3)
@@ -89,10 +89,9 @@ def train(
     result = TransductiveFit(**vars(fit) | changes)
     result = replace(result, statuses=(Status.MAX_TIME,)) if is_late else result
     listener.progress(1.0, float(fit.gaps[0]))
-    if not result.converged:
-        advice = kernel_scale_advice(fit.model.expansion.kernel, X, listener.feature_name)
-        listener.stopped(f"{result.shortfall()} {advice}".rstrip())
-    return result
+    kernel = fit.model.expansion.kernel
+    monitor = Monitor(listener, [], lambda: kernel_scale_advice(kernel, X, listener.feature_name))
+    return monitor.conclude(result)
 
 
 class _Labels:
@@ -126,12 +125,13 @@ class _Labels:
 def _search(
     settings: SVCSettings, X: Matrix, labels: _Labels, limits: Limits, listener: Listener
 ) -> bool:
-    """Returns whether there was time to finish."""
+    """Choose the labels as their cost rises. Returns whether there was time to finish."""
     plan, cache_bytes = plan_of(settings, kernel_of(settings, X), X)
     rough = replace(limits, tol=max(limits.tol, _ROUGH), certified=False)
     shares = np.geomspace(_FIRST_COST, 1, _COSTS)
     with ThreadPool(thread_count(settings.n_jobs)) as pool:
-        values_at = _Relabelled(settings, plan, pool, cache_bytes, rough).values
+        gram = gram_of(plan, np.arange(X.shape[0]), pool, cache_bytes, settings.C, True)
+        values_at = _Relabelled(settings, gram, rough).values
         labels.start(values_at(labels.codes, labels.weights(0.0))[labels.known :])
         for done, share in enumerate(shares):
             listener.progress(0.95 * done / len(shares), np.nan)
@@ -147,18 +147,9 @@ def _search(
 class _Relabelled:
     """Fits on the same rows as their labels change, each from the last."""
 
-    def __init__(
-        self,
-        settings: SVCSettings,
-        plan: KernelPlan,
-        pool: ThreadPool,
-        cache_bytes: float,
-        limits: Limits,
-    ) -> None:
-        rows = np.arange(len(plan.points.norms))
-        self._settings, self._limits = settings, limits
-        self._gram = gram_of(plan, rows, pool, cache_bytes, settings.C, True)
-        self._alpha, self._weights = np.zeros(len(rows)), np.empty(0)
+    def __init__(self, settings: SVCSettings, gram: Gram, limits: Limits) -> None:
+        self._settings, self._gram, self._limits = settings, gram, limits
+        self._alpha, self._weights = np.zeros(len(gram.index)), np.empty(0)
 
     def values(self, codes: Indices, weights: Floats) -> Floats:
         """Of every row, whatever its weight."""
