@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 from maxmargin._core.backend import RemoteRows, backend_of, computed
 from maxmargin._core.errors import InputError
 from maxmargin._core.parameters import Parameter, Settings, check_n_jobs
-from maxmargin._core.progress import Listener, Report, progress
+from maxmargin._core.progress import Listener, progress
 from maxmargin._core.public import PublicClass
 from maxmargin._core.registry import load
 from maxmargin._core.rows import normal_matrix
@@ -38,9 +38,8 @@ def constructor_of(
         default = MISSING if required and key == positional[0] else parameters[key].default
         declared = field(default=default, kw_only=key not in positional)
         fields.append((key, parameters[key].annotation, declared))
-    function: Callable[..., None] = vars(make_dataclass(name, fields, repr=False, eq=False))[
-        "__init__"
-    ]
+    holder = make_dataclass(name, fields, repr=False, eq=False)
+    function: Callable[..., None] = vars(holder)["__init__"]
     function.__module__ = "maxmargin"
     return function
 
@@ -70,16 +69,9 @@ def constructor(settings: Any, /, *positional: str, required: bool = False) -> A
 class Warner(Listener):
     """Turns what a fit says into Python's warnings."""
 
-    def __init__(self, report: Report, names: Any = None) -> None:
-        super().__init__(report, None if names is None else names.__getitem__)
-        self.shortfall = ""
-
     @staticmethod
     def warn(message: str) -> None:
         warnings.warn(message, UserWarning, stacklevel=2)
-
-    def stopped(self, message: str) -> None:
-        self.shortfall = message
 
     def conclude(self, stacklevel: int = 4) -> None:
         if self.shortfall:
@@ -141,7 +133,7 @@ class Estimator(PublicEstimator):
             given |= options()
             names = given.pop("feature_names", getattr(self, "feature_names_in_", None))
             with progress(type(self).__name__, shown=bool(settings.verbose)) as report:
-                listener = Warner(report, names)
+                listener = Warner(report, None if names is None else names.__getitem__)
                 fit = settings.trainer(settings, X, y, sample_weight, listener, **given)
             self._adopt(fit if names is None else replace(fit, feature_names=tuple(names)))
         except BaseException:  # After an error or Ctrl-C, the last model is still whole.

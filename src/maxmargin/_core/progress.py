@@ -82,29 +82,28 @@ class Listener:
         """Takes the share of the work done, and about the running subproblem's relative gap."""
         self.feature_name = feature_name or "feature {}".format
         """What messages call a column of X."""
+        self.shortfall = ""
+        """Why the fit did not converge, if it did not."""
 
     def warn(self, message: str) -> None:
         """The input is doubtful, or makes the fit slow."""
 
     def stopped(self, message: str) -> None:
         """The fit has ended without converging."""
+        self.shortfall = message
 
 
 class Relay(Listener):
-    """Hears fits that are steps of a larger job, whose progress and end are not theirs to tell."""
+    """For fits that are steps of a larger job: it passes on only their warnings, each once."""
 
     def __init__(self, outer: Listener) -> None:
         super().__init__(None, outer.feature_name)
         self._outer, self._said = outer, set[str]()
-        self.shortfall = ""
 
     def warn(self, message: str) -> None:
         if message not in self._said:
             self._said.add(message)
             self._outer.warn(message)
-
-    def stopped(self, message: str) -> None:
-        self.shortfall = message
 
 
 class Monitor:
@@ -128,7 +127,7 @@ class Monitor:
         return fit
 
     def finish(self, gaps: dict[int, float]) -> None:
-        """These subproblems were solved at one stroke."""
+        """These subproblems were solved in one batch."""
         if gaps:
             with self._lock:
                 self._done += sum(self._sizes[subproblem] for subproblem in gaps)

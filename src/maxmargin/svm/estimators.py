@@ -16,16 +16,9 @@ from maxmargin._core.estimator import CHECKS, Estimator, constructor
 from maxmargin._core.public import public
 from maxmargin._core.rows import Floats, count
 from maxmargin.kernels.functions import Kernel, kernel_class
+from maxmargin.svm import parameters
 from maxmargin.svm.model import Classifier, KernelFit, TransductiveFit
 from maxmargin.svm.multiclass import by_other_class, vote_scores
-from maxmargin.svm.parameters import (
-    NuSVCSettings,
-    NuSVRSettings,
-    OneClassSettings,
-    SVCSettings,
-    SVRSettings,
-    TransductiveSettings,
-)
 
 
 class KernelEstimator(Estimator):
@@ -98,7 +91,8 @@ class KernelEstimator(Estimator):
     @property
     def _sign(self) -> int:
         """The sign of the public attributes against the model's own."""
-        return 1
+        model = self._fit.model
+        return -1 if isinstance(model, Classifier) and len(model.classes) == 2 else 1
 
     @property
     def coef_(self) -> Any:
@@ -237,10 +231,6 @@ class _Classifier(ClassifierMixin, KernelEstimator):
         assert isinstance(self._fit.model, Classifier)
         return self._fit.model
 
-    @property
-    def _sign(self) -> int:
-        return -1 if len(self._model.classes) == 2 else 1
-
     def _arguments(self) -> dict[str, Any]:
         arguments = super()._arguments()
         if isinstance(arguments["probability"], str) and arguments["probability"] == _UNSET:
@@ -261,9 +251,8 @@ class _Classifier(ClassifierMixin, KernelEstimator):
         if not model.pairwise:
             return np.asarray(matrix.toarray().T)
         own = np.arange(len(model.classes)).repeat(model.support_counts)
-        return np.ascontiguousarray(
-            self._sign * by_other_class(matrix, own, len(model.classes)).T + 0.0
-        )
+        table = by_other_class(matrix, own, len(model.classes))
+        return np.ascontiguousarray(self._sign * table.T + 0.0)
 
 
 @public()
@@ -421,7 +410,7 @@ class SVC(_Classifier):
     True
     """
 
-    __init__ = constructor(SVCSettings)
+    __init__ = constructor(parameters.SVCSettings)
 
 
 @public()
@@ -564,7 +553,7 @@ class NuSVC(_Classifier):
     True
     """
 
-    __init__ = constructor(NuSVCSettings)
+    __init__ = constructor(parameters.NuSVCSettings)
 
 
 class _Regressor(RegressorMixin, KernelEstimator):
@@ -725,7 +714,7 @@ class SVR(_Regressor):
     0.05
     """
 
-    __init__ = constructor(SVRSettings)
+    __init__ = constructor(parameters.SVRSettings)
 
 
 @public()
@@ -844,7 +833,7 @@ class NuSVR(_Regressor):
     True
     """
 
-    __init__ = constructor(NuSVRSettings)
+    __init__ = constructor(parameters.NuSVRSettings)
 
 
 @public()
@@ -961,7 +950,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
     [1, -1]
     """
 
-    __init__ = constructor(OneClassSettings)
+    __init__ = constructor(parameters.OneClassSettings)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the region that holds most rows of X.
@@ -1150,7 +1139,7 @@ class TransductiveSVC(ClassifierMixin, KernelEstimator):
     True
     """
 
-    __init__ = constructor(TransductiveSettings, "C")
+    __init__ = constructor(parameters.TransductiveSettings, "C")
 
     def fit(self, X: Any, y: Any, X_unlabeled: Any = None, sample_weight: Any = None) -> Self:
         """Choose the classes of the unlabelled rows, and train on all rows.
@@ -1219,10 +1208,6 @@ class TransductiveSVC(ClassifierMixin, KernelEstimator):
             return self._check_like_training_data(X)
         except ValueError as error:
             raise InputError(f"X_unlabeled: {error}") from error
-
-    @property
-    def _sign(self) -> int:
-        return -1
 
     def _show(self, fit: KernelFit) -> Floats:
         assert isinstance(fit, TransductiveFit)

@@ -196,9 +196,8 @@ def _expansion(
     intercept = arrays.floats("intercept", None).astype(np.float64)
     vectors = samples if kernel.is_given else arrays.matrix("vectors", len(support), shape[1])
     coefficients = arrays.matrix("coefficients", len(support), len(intercept))
-    return Expansion(
-        kernel, support, vectors, sp.csr_array(coefficients, dtype=np.float64), intercept
-    )
+    coefficients = sp.csr_array(coefficients, dtype=np.float64)
+    return Expansion(kernel, support, vectors, coefficients, intercept)
 
 
 def _classifier(
@@ -207,20 +206,11 @@ def _classifier(
     classes, pairwise = arrays.classes(header), header["pairwise"]
     require(type(pairwise) is bool, "pairwise is neither true nor false")
     k, outputs = len(classes), len(expansion.intercept)
-    require(
-        outputs == (k * (k - 1) // 2 if pairwise else k),
-        "its classes do not fit its outputs",
-    )
+    require(outputs == (k * (k - 1) // 2 if pairwise else k), "its classes do not fit its outputs")
     counts = arrays.integers("support_counts", k, len(expansion.support) + 1)
     require(counts.sum() == len(expansion.support), "its support vectors are miscounted")
     present = arrays.labels("present", k, "b")
     require(present.sum() > 1, "it has fewer than two classes with rows")
-    return Classifier(
-        expansion,
-        classes,
-        counts,
-        present,
-        pairwise,
-        bool(settings.break_ties),
-        arrays.floats("sigmoids", 2, outputs) if settings.probability else None,
-    )
+    sigmoids = arrays.floats("sigmoids", 2, outputs) if settings.probability else None
+    break_ties = bool(settings.break_ties)
+    return Classifier(expansion, classes, counts, present, pairwise, break_ties, sigmoids)
