@@ -79,11 +79,11 @@ hide(*sys.argv[1:])
 
 import numpy as np
 import maxmargin
-from maxmargin._core.blas_limit import single_threaded_blas
 from maxmargin._core.jit import jit
 from maxmargin._core.memory import claim, prefetch, task_queue
 from maxmargin._core.outputs import row
 from maxmargin._core.simd import as_matrix, lanes, load, store
+from maxmargin._core.threads import single_threaded_blas
 from maxmargin.kernels.functions import IDENTITY
 from maxmargin.kernels.tiles import term
 
@@ -192,7 +192,7 @@ def sources():
         (r"\b_nrt\b|no_c\w+_wrapper|CPUTargetOptions|instance_class|numba\.core\.\w", "jit"),
         (r"CPU_FEATURES|ENABLE_AVX|get_host_cpu_features", "simd"),
         (r"cgutils|_getvalue|from numba\.core import", "memory"),
-        (r"_real_set_num_threads|lib_controllers", "blas_limit"),
+        (r"_real_set_num_threads|lib_controllers", "threads"),
         (r"populate_array|make_array|numba\.np|_cache_file|context\.(cast|get_constant)", None),
     ],
 )

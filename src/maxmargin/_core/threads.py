@@ -1,16 +1,17 @@
-"""A pool of threads for compiled code that releases the GIL.
+"""The threads of a fit: how many, their pool, and keeping BLAS from adding more.
 
-A pool lives for one fit or prediction, so there is none to break in a fork or to share between
-concurrent fits.
+They run compiled code that releases the GIL. A pool lives for one fit or prediction, so there is
+none to break in a fork or to share between concurrent fits.
 """
 
+import contextlib
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any, Self, TypeVar
 
-from maxmargin._core.blas_limit import blas_thread_counts
-from maxmargin._core.blas_limit import single_threaded_blas as single_threaded_blas
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -163,3 +164,64 @@ class ThreadPool:
                 self._changed.wait(0.2)  # On Windows an endless wait hides Ctrl-C.
                 self._waiting -= 1
         return None
+
+
+class _Limit:
+    """BLAS's limit belongs to the process. Its first holder sets it, and the last restores it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.holders = 0
+        self.saved: list[int] = []
+
+    def restore(self) -> None:
+        for library, count in zip(_libraries(), self.saved, strict=True):
+            _set_threads(library, count)
+
+    def after_fork(self) -> None:
+        if self.holders:  # Their threads do not exist in the child.
+            self.restore()
+        self.lock, self.holders = threading.Lock(), 0
+
+
+_limit = _Limit()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_limit.after_fork)
+
+
+@cache
+def _libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _set_threads(library: Any, count: int) -> None:
+    # For OpenBLAS, threadpoolctl 3.8's public setter obeys only the first thread that calls it.
+    # Any thread may set our limit or end it, and the lock already keeps them from clashing.
+    try:
+        library._real_set_num_threads(count)
+    except Exception:  # It is private, so it may be missing or may have changed.
+        library.set_num_threads(count)
+
+
+@contextlib.contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Hold BLAS at one thread while ours call it, so that the cores are not oversubscribed."""
+    with _limit.lock:
+        if not _limit.holders:
+            _limit.saved = [library.num_threads for library in _libraries()]
+            for library in _libraries():
+                _set_threads(library, 1)
+        _limit.holders += 1
+    try:
+        yield
+    finally:
+        with _limit.lock:
+            _limit.holders -= 1
+            if not _limit.holders:
+                _limit.restore()
+
+
+def blas_thread_counts() -> list[int]:
+    """How many threads each loaded BLAS may use when we do not limit it."""
+    with _limit.lock:
+        return _limit.saved if _limit.holders else [library.num_threads for library in _libraries()]
