@@ -26,9 +26,6 @@ class BlasTiles(StripTiles):
             super().sweep(rows, columns, to, out, pool)
 
     def _lay_rows(self, points: Points, index: Indices) -> Floats:
-        return self._lay_strip(points, index)
-
-    def _lay_strip(self, points: Points, index: Indices) -> Floats:
         features = points.matrix.shape[1]
         out = np.empty((len(index), features), self.dtype)
         centre = np.zeros(features) if points.centre is None else points.centre

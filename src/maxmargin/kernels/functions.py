@@ -179,16 +179,13 @@ class Sigmoid(Kernel):
     """tanh(γ x·z + coef0)"""
 
     name, code, libsvm_name, parameters = "sigmoid", 3, "sigmoid", ("gamma", "coef0")
+    is_indefinite = True
 
     def formula(self, expand: bool = True) -> Formula:
         return Formula(TANH, self.gamma, 0)
 
     def sensitivity(self, norms: Any, products: Any, expand: bool = True) -> Any:
         return 1 + self.gamma * products + abs(self.coef0)
-
-    @property
-    def is_indefinite(self) -> bool:
-        return True
 
 
 class Laplacian(Kernel):

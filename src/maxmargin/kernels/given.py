@@ -70,9 +70,6 @@ class LookupTiles(StripTiles):
     def _lay_rows(self, points: Points, index: Indices) -> Indices:
         return index
 
-    def _lay_strip(self, points: Points, index: Indices) -> Indices:
-        return index
-
     def _sum(self, rows: Indices, first: int, strip: Indices, tile: Floats) -> None:
         _look_up(self._matrix, rows[first:], strip, tile)
 

@@ -87,9 +87,6 @@ class MergedTiles(_SparseTiles):
     def _cost(self, nonzeros: float) -> float:
         return 5 + 8 * nonzeros
 
-    def _lay_strip(self, points: Points, index: Indices) -> Csr:
-        return sparse_rows(points.data, index, self.dtype)
-
     def _sum(self, rows: Csr, first: int, strip: Csr, tile: Floats) -> None:
         _merge(self.formula, rows, first, strip, tile)
 

@@ -198,8 +198,9 @@ class StripTiles(Tiles):
         parts = [(at, firsts[split::splits]) for at in starts for split in range(splits)]
         pool.map(sweep_part, parts, None if worthwhile else 1)
 
-    @abstractmethod
-    def _lay_strip(self, points: Points, index: Indices) -> Any: ...
+    def _lay_strip(self, points: Points, index: Indices) -> Any:
+        """By default, a strip has the layout of rows."""
+        return self._lay_rows(points, index)
 
     @abstractmethod
     def _sum(self, rows: Any, first: int, strip: Any, tile: Floats) -> None:

@@ -66,6 +66,7 @@ class KernelSettings(Settings):
     declares again those of the `internal` ones that its users may set."""
 
     family = "kernel models"
+    margin = 1.0
 
     C = internal(_COST)
     nu = internal(_NU)
@@ -112,10 +113,6 @@ class KernelSettings(Settings):
     @property
     def kernel_class(self) -> type[Kernel]:
         return kernel_class(self.kernel)
-
-    @property
-    def margin(self) -> float:
-        return 1.0
 
     def check(self) -> None:
         is_finite_svc = isinstance(self, SVCSettings) and math.isfinite(self.C)

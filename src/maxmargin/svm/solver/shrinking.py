@@ -10,8 +10,8 @@ import numpy as np
 
 from maxmargin._core.jit import jit
 from maxmargin._core.rows import Floats, Indices
-from maxmargin._core.simd import aligned, padded, value
-from maxmargin.kernels.gram import Gram
+from maxmargin._core.simd import value
+from maxmargin.kernels.gram import Gram, zero_sums
 from maxmargin.svm.problem import Dual
 from maxmargin.svm.solver.selection import WHOLE_BLOCK
 
@@ -101,9 +101,8 @@ class ActiveSet:
 
 
 def _padded_copy(values: Floats) -> Floats:
-    out = aligned((padded(len(values)),), np.float64)
+    out = zero_sums(1, len(values)).ravel()
     out[: len(values)] = values
-    out[len(values) :] = 0
     return out
 
 
