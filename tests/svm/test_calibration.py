@@ -31,7 +31,7 @@ def test_warm_folds_give_the_values_of_separate_fits(features):
         peer = svm.SVC(C=5, gamma=gamma).fit(X[~held_out], y[~held_out])
         expected[held_out] = peer.decision_function(X[held_out])
     assert np.abs(values - expected).mean() < 0.02
-    assert np.abs(machine.outputs + machine.intercept - expected).mean() > 0.2
+    assert np.abs(machine.Kc + machine.intercept - expected).mean() > 0.2
 
 
 def test_the_sigmoid_has_the_greatest_likelihood():
