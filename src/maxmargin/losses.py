@@ -259,18 +259,8 @@ def _evaluate(loss: Loss, table: NDArray[Any]) -> Result:
     rows, count = len(table), loss.outputs
     scores, centres, alpha, curvatures, changes = (outputs.zeros(rows, count) for _ in range(5))
     outputs.columns(scores, count)[:] = table.reshape(rows, count)
-    cost = np.ones(rows)
-    prox_all(
-        loss,
-        cost,
-        scores,
-        centres,
-        TINY_SIGMA,
-        alpha,
-        curvatures,
-        changes,
-        outputs.temporaries(scores),
-    )
+    cost, memory = np.ones(rows), outputs.temporaries(scores)
+    prox_all(loss, cost, scores, centres, TINY_SIGMA, alpha, curvatures, changes, memory)
     gradient = (0.0 - outputs.columns(alpha, count) / rows).astype(table.dtype, copy=False)
     return total_value(loss, cost, scores) / rows, gradient.reshape(table.shape)
 

@@ -7,6 +7,7 @@ of DeCoste and Wagstaff (2000). Other models get a separate fit for each row tha
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -158,9 +159,7 @@ def _values_without(
         return point and (point.Kc[place] + point.intercept, point.status)
 
     # The quick attempts can run on several threads. What they leave is solved in turn.
-    found: list[Any] = solver.gram.pool.map(
-        lambda place: without(solver.attempt, place), places.tolist()
-    )
+    found: list[Any] = solver.gram.pool.map(partial(without, solver.attempt), places.tolist())
     for at, place in enumerate(places.tolist()):
         found[at] = found[at] or without(solver.solve, place)
         observer((at + 1) / len(places), math.nan, 0)

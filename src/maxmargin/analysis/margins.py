@@ -49,10 +49,9 @@ def require_classifier(model: Any) -> None:
 
 def values_of(model: Any, X: Any, n_jobs: int | None = None) -> Floats:
     """The decision values, as rows × outputs."""
-    values = (
-        model.values(X) if isinstance(model, LinearModel) else model.expansion.values(X, n_jobs)
-    )
-    return np.asarray(values)
+    if isinstance(model, LinearModel):
+        return model.values(X)
+    return np.asarray(model.expansion.values(X, n_jobs))
 
 
 def _contrasts(model: Any) -> tuple[Indices, Floats] | None:

@@ -127,9 +127,8 @@ class Generalization(metaclass=PublicClass):
             meaning = meaning.format(confidence=f"{100 * self.confidence:g}%")
             if kind == "bound" and is_share and (value <= 0 if is_lower else value >= 1):
                 meaning += " Here it is vacuous: it rules out nothing."
-            found.append(
-                Figure(title, f"{value:.1%}" if is_share else f"{value:.5g}", kind, meaning)
-            )
+            text = f"{value:.1%}" if is_share else f"{value:.5g}"
+            found.append(Figure(title, text, kind, meaning))
         return found
 
     def __str__(self) -> str:

@@ -55,10 +55,11 @@ class Design:
     def scores(self, weights: Floats) -> Floats:
         """``X @ weights``."""
         out = zeros(len(self.index), _outputs(weights))
-        self.sweep(
-            lambda part, _: _scores(self.X, self.index[part], self.bias, weights, out[part]),
-            self.row_cost(_outputs(weights)),
-        )
+
+        def work(part: slice, _: None) -> None:
+            _scores(self.X, self.index[part], self.bias, weights, out[part])
+
+        self.sweep(work, self.row_cost(_outputs(weights)))
         return out
 
     def add_transposed(self, factors: Floats, out: Floats) -> None:
@@ -71,29 +72,22 @@ class Design:
 
     def add_hessian_product(self, curvatures: Floats, direction: Floats, out: Floats) -> None:
         """Add the product of the loss's Hessian with `direction`."""
-        self.sweep(
-            lambda part, total: _add_hessian_product(
-                self.X,
-                self.index[part],
-                self.bias,
-                curvatures[part],
-                direction,
-                total,
-                temporaries(out),
-            ),
-            1.5 * self.row_cost(_outputs(out)),
-            out,
-        )
+
+        def work(part: slice, total: Floats) -> None:
+            X, index, memory = self.X, self.index[part], temporaries(out)
+            _add_hessian_product(X, index, self.bias, curvatures[part], direction, total, memory)
+
+        self.sweep(work, 1.5 * self.row_cost(_outputs(out)), out)
 
     def _accumulate(
         self, loop: Callable[..., None], by_row: Floats, out: Floats, passes: float
     ) -> None:
         """Run a compiled loop that adds to `out`, and costs this many `passes` over the rows."""
-        self.sweep(
-            lambda part, total: loop(self.X, self.index[part], self.bias, by_row[part], total),
-            passes * self.row_cost(_outputs(out)),
-            out,
-        )
+
+        def work(part: slice, total: Floats) -> None:
+            loop(self.X, self.index[part], self.bias, by_row[part], total)
+
+        self.sweep(work, passes * self.row_cost(_outputs(out)), out)
 
     def add(self, function: Callable[..., None], by_row: Floats, *arguments: Any) -> None:
         """``function(self, by_row, *arguments)``, which adds to the last, wherever the rows lie."""

@@ -7,13 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import (
-    check_array,
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-)
+from sklearn.utils.validation import check_is_fitted
 
 from maxmargin._core.backend import on_any_backend
 from maxmargin._core.data import classes_of

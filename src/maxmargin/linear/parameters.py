@@ -122,6 +122,7 @@ class LinearSVCSettings(LinearSettings):
         "linearsvm",
     )
     sums_hinge_loss = True
+    margin = 1.0
 
     C: float = shared.COST
     penalty: str = _PENALTY
@@ -133,10 +134,6 @@ class LinearSVCSettings(LinearSettings):
     intercept_scaling: float = _INTERCEPT_SCALING
     penalize_intercept: bool = _PENALIZE_INTERCEPT
     class_weight: dict[Any, float] | str | None = shared.CLASS_WEIGHT
-
-    @property
-    def margin(self) -> float:
-        return 1.0
 
     def objective(self, total_weight: float, classes: int) -> Objective:
         intercept = self._intercept(self.penalize_intercept, self.intercept_scaling)

@@ -22,11 +22,7 @@ from maxmargin.linear.losses import single
 from maxmargin.linear.losses.interface import Loss
 from maxmargin.linear.losses.multiclass import JOINT_LOSSES
 from maxmargin.linear.model import LinearFit, LinearModel
-from maxmargin.linear.parameters import (
-    LinearClassifierSettings,
-    LinearSettings,
-    Objective,
-)
+from maxmargin.linear.parameters import LinearClassifierSettings, LinearSettings, Objective
 from maxmargin.linear.problem import Problem
 from maxmargin.linear.solver.sgd import GradientDescent
 from maxmargin.linear.solver.stopping import Solution
@@ -262,14 +258,22 @@ def train_sgd(
     count = len(classes)
     require_room(count, X.shape[1], "A linear model")
 
-    threads = thread_count(settings.n_jobs)
+    objective, threads = settings.objective(1.0, count), thread_count(settings.n_jobs)
+
+    def mean_loss_problem(X: Matrix, codes: Indices, weights: Floats) -> Problem:
+        """The textbook's objective without rescaling, so that a learning rate means the same."""
+        rows = np.flatnonzero(weights)
+        margin = () if settings.loss == "softmax" else (float(settings.delta),)
+        loss = JOINT_LOSSES[settings.loss](codes[rows], count, *margin)
+        design, cost = Design.of(X, rows, objective.bias, pool), weights[rows] / weights.sum()
+        return Problem(design, loss, cost, objective.free_intercept, 2.0 * settings.reg)
+
     with ThreadPool(threads) as pool, single_threaded_blas(), np.errstate(all="ignore"):
         held_out = None
         if eval_set is not None:
             known = data.codes_among(classes, eval_set[1], "eval_set")
-            rows = normal_matrix(eval_set[0])
-            held_out = _mean_loss_problem(settings, rows, known, count, class_weights[known], pool)
-        problem = _mean_loss_problem(settings, X, codes, count, weights, pool)
+            held_out = mean_loss_problem(normal_matrix(eval_set[0]), known, class_weights[known])
+        problem = mean_loss_problem(X, codes, weights)
         descent = GradientDescent(settings, problem, held_out, is_partial)
         table, bias = outputs.columns(descent.weights, count).T, problem.design.bias
         if earlier and earlier.model.coef.shape == (count, X.shape[1]):
@@ -277,8 +281,7 @@ def train_sgd(
             descent.history += earlier.history if is_partial else ()
         solution = descent.solve(listener.progress)
 
-    link = settings.objective(1.0, count).link
-    model = LinearModel(table[:, :-1].copy(), table[:, -1] * bias, classes, link)
+    model = LinearModel(table[:, :-1].copy(), table[:, -1] * bias, classes, objective.link)
     history = tuple(descent.history)
     fit = LinearFit.of(
         model, settings, X.shape, [solution], class_weights=class_weights, history=history
@@ -287,19 +290,3 @@ def train_sgd(
         advice = data.scale_advice(X, listener.feature_name)
         listener.stopped(f"{fit.shortfall()} {advice}".rstrip())
     return fit
-
-
-def _mean_loss_problem(
-    settings: LinearClassifierSettings,
-    X: Matrix,
-    codes: Indices,
-    classes: int,
-    weights: Floats,
-    pool: ThreadPool,
-) -> Problem:
-    """The textbook's objective without any rescaling, so that a learning rate means the same."""
-    objective, rows = settings.objective(1.0, classes), np.flatnonzero(weights)
-    margin = () if settings.loss == "softmax" else (float(settings.delta),)
-    loss = JOINT_LOSSES[settings.loss](codes[rows], classes, *margin)
-    design, cost = Design.of(X, rows, objective.bias, pool), weights[rows] / weights.sum()
-    return Problem(design, loss, cost, objective.free_intercept, 2.0 * settings.reg)

@@ -83,9 +83,7 @@ class Dual:
     def extrapolated(self, width: float) -> Floats:
         """`coefficients` for another width, if no pair left the band and α were not clipped."""
         preferred, other = (self._lower[side].counts + self._upper[side].counts for side in (0, 1))
-        centre = self._by_row(
-            (preferred - other) / 2
-        )  # with α = cost / 2 for all pairs in the band
+        centre = self._by_row((preferred - other) / 2)  # with α = cost / 2 throughout the band
         return np.asarray(centre + (self.coefficients - centre) * (self.width / width))
 
     def bound(self, square: float) -> float:

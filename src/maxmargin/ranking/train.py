@@ -29,11 +29,7 @@ from maxmargin.ranking.metrics import NO_PAIRS, NO_WEIGHT
 from maxmargin.ranking.model import PairCounts, RankFit
 from maxmargin.ranking.parameters import RankSettings
 from maxmargin.ranking.queries import Queries
-from maxmargin.ranking.solver.feature_space import (
-    ExplicitFeatures,
-    FeatureSpace,
-    KernelFeatures,
-)
+from maxmargin.ranking.solver.feature_space import ExplicitFeatures, FeatureSpace, KernelFeatures
 from maxmargin.ranking.solver.newton import Newton
 from maxmargin.svm.expansion import Expansion, support_vectors
 from maxmargin.svm.model import Regressor
@@ -71,9 +67,10 @@ def train(
         if kernel.is_linear:
             require_room(1, X.shape[1], "A linear ranking")
             narrow, features = _in_use(X)
-            space = ExplicitFeatures(_centred(narrow, queries), queries.rows, pool)
+            space = ExplicitFeatures(_centred(narrow, queries), queries.rows, pool, limits.deadline)
         else:
-            space = KernelFeatures(_kernel_matrix(kernel, X, queries.rows, pool), pool)
+            K = _kernel_matrix(kernel, X, queries.rows, pool)
+            space = KernelFeatures(K, pool, limits.deadline)
         if not space.magnitude * max(float(costs @ queries.pairs), 1.0) < _LARGEST:
             raise InputError("C and the features are too large for float64. Scale X, or lower C.")
         tracker = GapTracker(np.zeros(space.size), limits, monitor.observer(0))

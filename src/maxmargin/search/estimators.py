@@ -146,9 +146,7 @@ class _SearchMixin:
 
     def _model(self, **changes: Any) -> Any:
         """The estimator to tune, with the arguments that the search passes on."""
-        values = {
-            k: vars(self)[k] for k in self._estimator_class._argument_names if k in vars(self)
-        }
+        values = {k: v for k, v in vars(self).items() if k in self._estimator_class._argument_names}
         return self._estimator_class(**values | changes)
 
     def _folds(self, X: Any, y: Any, groups: Any) -> list[Fold]:
@@ -181,14 +179,13 @@ def _fold(split: Any, rows: int) -> Fold:
 
 
 def _attributes(grid: Grid, result: SearchResult) -> dict[str, Any]:
-    results = _cv_results(grid.points, result)
     return {
         "Cs_": grid.Cs,
         "gammas_": grid.gammas,
         "n_splits_": result.table.shape[1],
-        "cv_results_": results,
+        "cv_results_": _cv_results(grid.points, result),
         "best_index_": result.best_index,
-        "best_params_": results["params"][result.best_index],
+        "best_params_": result.best_point,
         "best_score_": result.best_score,
     }
 

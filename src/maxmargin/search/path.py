@@ -87,7 +87,10 @@ def score_paths(
         solver = WarmStart(gram, targets, settings.tube, limits)
         if 0 < 8 * len(rows) ** 2 <= cache_bytes / threads and settings.max_iter < 0:
             solver.hold_matrix(0.0)
-        paths = [_Path(settings, solver, targets, each, number, limits) for each in fold_sets]
+        paths = []
+        for fold in fold_sets:
+            subproblem = Subproblem(settings, gram, targets, fold.weights[gram.index], limits)
+            paths.append(_Path(subproblem, solver, fold, number))
         found: list[list[Output]] = []
         for step, C in enumerate(Cs):
             found.append([])
@@ -119,9 +122,8 @@ def _training_set_of(fold: Fold, settings: DualSettings, whole: TrainingSet, y: 
     if isinstance(settings.class_weight, str) and whole.codes is not None:
         factors = data.class_weights("balanced", whole.classes, whole.codes[fold.train])
         factors *= len(factors) / np.count_nonzero(factors)  # The fold may lack a class.
-        settings = settings.replace(
-            class_weight=dict(zip(whole.classes.tolist(), factors, strict=True))
-        )
+        by_class = dict(zip(whole.classes.tolist(), factors, strict=True))
+        settings = settings.replace(class_weight=by_class)
     weights = whole.row_weights * np.bincount(fold.train, minlength=len(y))
     try:
         return training_set(settings, len(y), y, weights, lambda _: None)
@@ -133,19 +135,12 @@ class _Path:
     """The regularization path of one subproblem in one fold."""
 
     def __init__(
-        self,
-        settings: DualSettings,
-        solver: WarmStart,
-        targets: Floats,
-        fold: TrainingSet,
-        number: int,
-        limits: Limits,
+        self, subproblem: Subproblem, solver: WarmStart, fold: TrainingSet, number: int
     ) -> None:
         rows = solver.gram.index
-        self._subproblem = Subproblem(settings, solver.gram, targets, fold.weights[rows], limits)
+        self._subproblem, self._solver, self._in_one_block = subproblem, solver, True
         self._constant, self._row_weights = fold.subsets[number].constant, fold.row_weights[rows]
-        self._solver, self._in_one_block = solver, True
-        self._solution, self._C = Solution(np.zeros(len(targets)), np.zeros(len(targets))), 0.0
+        self._solution, self._C = Solution(np.zeros(len(rows)), np.zeros(len(rows))), 0.0
 
     def advance(self, C: float) -> Output:
         if self._constant is not None:

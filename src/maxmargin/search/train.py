@@ -68,9 +68,8 @@ def _cross_validate(
         threads = X.threads
     else:
         threads = 1 if callable(settings.kernel) else thread_count(settings.n_jobs)
-        search = search._replace(
-            settings=settings.replace(cache_size=settings.cache_size / threads)
-        )
+        cache_size = settings.cache_size / threads
+        search = search._replace(settings=settings.replace(cache_size=cache_size))
     groups = _fold_groups(search, len(Cs), len(folds), math.ceil(threads / len(gammas)))
     # From the middle outward: if time runs out, the likeliest values have been tried.
     order = sorted(range(len(gammas)), key=lambda at: abs(at - (len(gammas) - 1) / 2))
@@ -109,9 +108,8 @@ def _on_worker(
     X: Any, search: Search, Cs: Floats, gamma: Any, folds: Sequence[Fold], seconds: float
 ) -> Floats:
     limits = replace(Limits.of(search.settings, seconds), certified=False)
-    return score_paths(
-        search._replace(X=X), Cs, gamma, folds, limits, ThreadPool(1), lambda share: None
-    )
+    search = search._replace(X=X)
+    return score_paths(search, Cs, gamma, folds, limits, ThreadPool(1), lambda share: None)
 
 
 def _checkpoint(search: Search, Cs: Floats, gammas: list[Any], folds: Sequence[Fold]) -> Any:

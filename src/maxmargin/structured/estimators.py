@@ -210,9 +210,7 @@ class StructuredSVM(_Structured):
         y, structure = _items(y, "y") if settings.is_custom else column_or_1d(y), settings.structure
         _require_pairs(predictions, y)
         if settings.is_custom:
-            losses: Any = [
-                loss_of(structure, y[i], other, i) for i, other in enumerate(predictions)
-            ]
+            losses: Any = [loss_of(structure, y[i], predictions[i], i) for i in range(len(y))]
         elif np.ndim(structure.costs):
             places = {label: place for place, label in enumerate(self.classes_.tolist())}
             if unseen := [label for label in y if label not in places]:

@@ -20,8 +20,27 @@ from maxmargin.structured.structures.multilabel import MOST_ENUMERATED, LabelGra
 _Restored = tuple[Any, int, dict[str, Any]]
 
 
+class _DecodedModel(LinearModel):
+    """A linear model whose scores, with weights for pairs of labels, go through a `Decoder`."""
+
+    def _decode(
+        self, decoder: Decoder, links: Floats, X: Matrix, starts: Indices, n_jobs: int | None
+    ) -> Indices:
+        coef, labels = self.coef, len(self.coef)
+        if sp.issparse(X) and X.nnz < X.shape[1]:  # Laying out all weights would cost the most.
+            used, columns = np.unique(X.indices, return_inverse=True)
+            X = sp.csr_array((X.data, columns, X.indptr), (X.shape[0], len(used)))
+            coef = coef[:, used]
+        with ThreadPool(thread_count(n_jobs)) as pool:
+            inference = Inference(decoder, X, starts, 1.0, pool)
+            w = inference.layout.zeros()
+            table, direct = inference.layout.split(w)
+            table[:-1, :labels], table[-1, :labels], direct[:] = coef.T, self.intercept, links
+            return inference.predict(w)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ChainModel(LinearModel):
+class ChainModel(_DecodedModel):
     transitions: Floats | None
     """Earlier label × later label."""
     vocabulary: tuple[str, ...] | None = None
@@ -33,11 +52,11 @@ class ChainModel(LinearModel):
         chain = chain_of(len(self.coef), has_transitions=self.transitions is not None)
         links = np.zeros((chain.labels * chain.has_transitions, chain.width))
         links[:, : chain.labels] = 0 if self.transitions is None else self.transitions
-        return self.classes[_decode(self, chain, links.ravel(), X, starts, n_jobs).ravel()]
+        return self.classes[self._decode(chain, links.ravel(), X, starts, n_jobs).ravel()]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class MultilabelModel(LinearModel):
+class MultilabelModel(_DecodedModel):
     pairs: Indices
     """The labels that interact."""
     links: Floats
@@ -46,7 +65,7 @@ class MultilabelModel(LinearModel):
     def predict(self, X: Matrix, n_jobs: int | None = None) -> NDArray[Any]:
         labels = len(self.coef)  # A tree has fewer pairs than labels.
         graph = LabelGraph(labels, self.pairs, len(self.pairs) >= labels, False)
-        return _decode(self, graph, self.links, X, np.arange(X.shape[0] + 1), n_jobs)
+        return self._decode(graph, self.links, X, np.arange(X.shape[0] + 1), n_jobs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,27 +73,6 @@ class CustomModel:
     """The w of a user's structure, whose own `inference` predicts."""
 
     coef: Floats
-
-
-def _decode(
-    model: LinearModel,
-    decoder: Decoder,
-    links: Floats,
-    X: Matrix,
-    starts: Indices,
-    n_jobs: int | None,
-) -> Indices:
-    coef, labels = model.coef, len(model.coef)
-    if sp.issparse(X) and X.nnz < X.shape[1]:  # Laying out all weights would cost the most.
-        used, columns = np.unique(X.indices, return_inverse=True)
-        X = sp.csr_array((X.data, columns, X.indptr), (X.shape[0], len(used)))
-        coef = coef[:, used]
-    with ThreadPool(thread_count(n_jobs)) as pool:
-        inference = Inference(decoder, X, starts, 1.0, pool)
-        w = inference.layout.zeros()
-        table, direct = inference.layout.split(w)
-        table[:-1, :labels], table[-1, :labels], direct[:] = coef.T, model.intercept, links
-        return inference.predict(w)
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,20 +29,22 @@ def _best_other(scores: Floats, own: int, classes: int) -> float:
     return best
 
 
-class WestonWatkins(NamedTuple):
-    """Σ max(0, sₖ − s_y + margin) over the other classes k. Each −αₖ lies in [0, 1]."""
+class _Hinge(NamedTuple):
+    """The two multiclass hinges have one dual function. They differ in which α are feasible."""
 
     targets: Indices
     outputs: int
     margin: float = 1.0
 
-    @property
-    def is_smooth(self) -> bool:
-        return False
+    def dual(self, i: int, alpha: Floats) -> float:
+        return float(self.margin * alpha[self.targets[i]])
 
-    @property
-    def is_piecewise(self) -> bool:
-        return True
+
+class WestonWatkins(_Hinge):
+    """Σ max(0, sₖ − s_y + margin) over the other classes k. Each −αₖ lies in [0, 1]."""
+
+    is_smooth = False
+    is_piecewise = True
 
     def value(self, i: int, scores: Floats) -> float:
         own, total = self.targets[i], 0.0
@@ -50,9 +52,6 @@ class WestonWatkins(NamedTuple):
             excess = greater(scores[k] - scores[own] + self.margin, 0)
             total = plus(total, excess if k != own else 0.0)
         return total
-
-    def dual(self, i: int, alpha: Floats) -> float:
-        return float(self.margin * alpha[self.targets[i]])
 
     def prox(
         self, i: int, scores: Floats, centre: Floats, sigma: float, alpha: Floats, curvature: Floats
@@ -94,27 +93,15 @@ class WestonWatkins(NamedTuple):
         return least
 
 
-class CrammerSinger(NamedTuple):
+class CrammerSinger(_Hinge):
     """max(0, sₖ − s_y + margin) at the worst other class k. e_y − α lies in the simplex."""
 
-    targets: Indices
-    outputs: int
-    margin: float = 1.0
-
-    @property
-    def is_smooth(self) -> bool:
-        return False
-
-    @property
-    def is_piecewise(self) -> bool:
-        return True
+    is_smooth = False
+    is_piecewise = True
 
     def value(self, i: int, scores: Floats) -> float:
         own = self.targets[i]
         return greater(_best_other(scores, own, self.outputs) - scores[own] + self.margin, 0)
-
-    def dual(self, i: int, alpha: Floats) -> float:
-        return float(self.margin * alpha[self.targets[i]])
 
     def prox(
         self, i: int, scores: Floats, centre: Floats, sigma: float, alpha: Floats, curvature: Floats

@@ -8,7 +8,6 @@ running mean gives a true, though loose, lower bound.
 
 import math
 import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from maxmargin._core import outputs
 from maxmargin._core.data import seed_of
 from maxmargin._core.jit import jit
 from maxmargin._core.outputs import add_outer, row, score, temporaries, temporary
+from maxmargin._core.progress import Report
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.stopping import Limits, Status
 from maxmargin._core.threads import LONGEST_CALL
@@ -54,14 +54,14 @@ class GradientDescent:
         self._schedule: Schedule = chosen
         self._batch = int(min(settings.batch_size or math.inf, len(problem.cost)))
 
-    def solve(self, progress: Callable[[float, float], None]) -> Solution:
+    def solve(self, progress: Report) -> Solution:
         status = self._run_epochs(progress)
         objective, gap = self._certificate()
         if status is Status.CONVERGED and gap > _WIDE_GAP and not self._settings.early_stopping:
             status = Status.STALLED
         return Solution(self.weights, self._state.alpha, objective, gap, len(self.history), status)
 
-    def _run_epochs(self, progress: Callable[[float, float], None]) -> Status:
+    def _run_epochs(self, progress: Report) -> Status:
         settings, schedule, history = self._settings, self._schedule, self.history
         first_rate, deadline = self._first_rate(), Limits.of(settings).deadline
         random = np.random.default_rng([seed_of(settings), len(history)])

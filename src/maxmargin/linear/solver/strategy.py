@@ -18,10 +18,7 @@ from maxmargin._core.rows import Floats
 from maxmargin._core.stopping import Limits, Observer
 from maxmargin.linear.problem import Problem, State
 from maxmargin.linear.solver import dual_coordinate, newton, proximal_newton
-from maxmargin.linear.solver.hessian import (
-    factor_cost,
-    fits,
-)
+from maxmargin.linear.solver.hessian import factor_cost, fits
 from maxmargin.linear.solver.stopping import LinearGapTracker, Solution
 
 

@@ -7,6 +7,7 @@ gradients, or by a factorisation whose size is the number of the band's rows or 
 """
 
 import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
@@ -25,9 +26,7 @@ _COPY_BYTES = 2**28  # of the band's rows as a dense matrix, unless X itself is 
 _BLOCK = 32  # columns in one sweep
 _MOST_ROUNDS, _FEWEST_ROUNDS = 1000, 8  # of conjugate gradients
 _ILL_CONDITIONED = 1e7  # a curvature times the product of two rows
-_PRICE_OF_ACCURACY = (
-    50e6  # the nanoseconds that a step may take for the more accurate factorisation
-)
+_PRICE_OF_ACCURACY = 50e6  # the nanoseconds that a step may take for the better factorisation
 
 Map = Callable[[Floats], Floats]
 Factorisation = Callable[[Band, Floats, Floats], Floats]
@@ -36,9 +35,10 @@ Factorisation = Callable[[Band, Floats, Floats], Floats]
 class FeatureSpace(ABC):
     """A *point* is a vector that stands for w. X has the rows of the queries, in their order."""
 
-    def __init__(self, size: int, magnitude: float, pool: ThreadPool) -> None:
+    def __init__(self, size: int, magnitude: float, pool: ThreadPool, deadline: float) -> None:
         """`size` is that of a point, and `magnitude` about that of the product of two rows."""
         self.size, self.magnitude, self.pool = size, magnitude, pool
+        self._deadline = deadline
         self._rounds = _FEWEST_ROUNDS  # what conjugate gradients are expected to need
 
     @abstractmethod
@@ -71,9 +71,7 @@ class FeatureSpace(ABC):
     def _costs(self, rows: int) -> tuple[float, float]:
         """Estimated nanoseconds of both restricted maps, and of `_gram`."""
 
-    def solve(
-        self, band: Band, curvatures: Floats, r: Floats, goal: float, is_late: Callable[[], bool]
-    ) -> Floats:
+    def solve(self, band: Band, curvatures: Floats, r: Floats, goal: float) -> Floats:
         """Solve (I + XᵀSLX)p = r by conjugate gradients, unless a factorisation proves faster.
 
         `goal` is the squared length of the residual at which they stop.
@@ -85,7 +83,7 @@ class FeatureSpace(ABC):
         affordable = cost / round_cost
         if affordable > self._rounds:
             rounds = int(min(affordable, _MOST_ROUNDS))
-            p, used = self._conjugate_gradients(band, curvatures, r, goal, rounds, is_late)
+            p, used = self._conjugate_gradients(band, curvatures, r, goal, rounds)
             self._rounds = max(used if used < rounds else 4 * used, _FEWEST_ROUNDS)
             if used < rounds or math.isinf(cost):
                 return p
@@ -119,24 +117,16 @@ class FeatureSpace(ABC):
         return None
 
     def _conjugate_gradients(
-        self,
-        band: Band,
-        curvatures: Floats,
-        r: Floats,
-        goal: float,
-        rounds: int,
-        is_late: Callable[[], bool],
+        self, band: Band, curvatures: Floats, r: Floats, goal: float, rounds: int
     ) -> tuple[Floats, int]:
-        (scores, combination), scales = (
-            self._restricted(band.rows),
-            self._preconditioner(band, curvatures),
-        )
+        scores, combination = self._restricted(band.rows)
+        scales = self._preconditioner(band, curvatures)
         p, r = np.zeros(self.size), r.copy()
         direction, size = np.zeros(self.size), math.inf
         for used in range(rounds):
             self.pool.check()
             square = self.inner(r, r)
-            if used and (not square > goal or is_late()):
+            if used and (not square > goal or time.monotonic() > self._deadline):
                 return p, used
             scaled, last = r if scales is None else r / scales, size
             size = square if scales is None else self.inner(r, scaled)
@@ -161,8 +151,8 @@ def _sweep_cost(band: Band, columns: int) -> float:
 class ExplicitFeatures(FeatureSpace):
     """For the linear kernel. A point is w, and then a 0 for the constant feature of a `Design`."""
 
-    def __init__(self, X: Matrix, rows: Indices, pool: ThreadPool) -> None:
-        super().__init__(X.shape[1] + 1, min(largest(X), 1e150) ** 2, pool)
+    def __init__(self, X: Matrix, rows: Indices, pool: ThreadPool, deadline: float) -> None:
+        super().__init__(X.shape[1] + 1, min(largest(X), 1e150) ** 2, pool, deadline)
         self._X, self._design = X, Design.of(X, rows, 0.0, pool)
         self._all = _Rows(self._design)
 
@@ -265,8 +255,8 @@ class _Rows:
 class KernelFeatures(FeatureSpace):
     """A point is the rows' coefficients β and then Kβ, so that an inner product is cheap."""
 
-    def __init__(self, K: Floats, pool: ThreadPool) -> None:
-        super().__init__(2 * len(K), largest(K.diagonal()), pool)
+    def __init__(self, K: Floats, pool: ThreadPool, deadline: float) -> None:
+        super().__init__(2 * len(K), largest(K.diagonal()), pool, deadline)
         self._K, self._rows = K, _Rows(Design.of(K, np.arange(len(K)), 0.0, pool))
 
     def scores(self, point: Floats) -> Floats:

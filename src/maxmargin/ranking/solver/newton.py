@@ -89,7 +89,7 @@ class Newton:
         space, band, residual = self._space, self._dual.band, dual_point - self._point
         curvatures = self._row_costs[band.rows] / self._width
         goal = min(0.01 * space.inner(residual, residual), _ACCURACY * self._gap)
-        return space.solve(band, curvatures, residual, goal, lambda: self._tracker.is_late)
+        return space.solve(band, curvatures, residual, goal)
 
     def _raise_costs(self) -> None:
         self._fraction = min(self._fraction * _RAISING, 1.0)

@@ -161,9 +161,8 @@ def _update(
             continue
         _score_rows(examples, i, w.table, work.scores)
         for j in range(len(cached.alpha)):
-            violations[j] = cached.losses[j] - product(
-                _terms_of(cached, j)[0], work.scores, w.direct
-            )
+            terms = _terms_of(cached, j)[0]
+            violations[j] = cached.losses[j] - product(terms, work.scores, w.direct)
             top, mean = max(top, violations[j]), mean + cached.alpha[j] * violations[j]
         if len(found.losses):
             terms, loss = found.terms[found.starts[at] : found.ends[at]], found.losses[at]
@@ -204,9 +203,8 @@ def _pairwise_steps(cached: WorkingSet, cost: float, violations: Floats, changes
         for j in range(m):
             slope = violations[up] - violations[j]
             if alpha[j] > 0 and slope > 0:
-                curvature = cost * max(
-                    gram[up * m + up] + gram[j * m + j] - 2 * gram[up * m + j], 0.0
-                )
+                square = gram[up * m + up] + gram[j * m + j] - 2 * gram[up * m + j]
+                curvature = cost * max(square, 0.0)
                 length = slope / curvature if slope < curvature * alpha[j] else alpha[j]
                 more = length * (slope - length * curvature / 2)
                 if more > gain:
@@ -306,9 +304,8 @@ def _score_rows(examples: Examples, i: int, table: Floats, out: Floats) -> None:
 
 @helper
 def _has_room(heap: Heap, i: int, found: Constraints, at: int) -> bool:
-    needed = (
-        _size(_working_set_at(heap.numbers, heap.starts[i])) + 2 * _MOST_CONSTRAINTS + 2 * _FIELDS
-    )
+    cached = _working_set_at(heap.numbers, heap.starts[i])
+    needed = _size(cached) + 2 * _MOST_CONSTRAINTS + 2 * _FIELDS
     return bool(heap.starts[-1] + needed + found.ends[at] - found.starts[at] <= len(heap.numbers))
 
 

@@ -97,14 +97,10 @@ def check_structure(
 def _check_inference(
     structure: Any, x: Any, truth: Any, listed: list[Any], weights: Floats, i: int
 ) -> None:
-    answers = {
-        "inference": [structure.inference(x, w) for w in weights],
-        "loss_augmented_inference": [
-            structure.loss_augmented_inference(x, truth, w) for w in weights
-        ],
-    }
-    if hasattr(structure, SLACK_METHOD):
-        answers[SLACK_METHOD] = [getattr(structure, SLACK_METHOD)(x, truth, w) for w in weights]
+    answers = {"inference": [structure.inference(x, w) for w in weights]}
+    for name in "loss_augmented_inference", SLACK_METHOD:
+        if hasattr(structure, name):
+            answers[name] = [getattr(structure, name)(x, truth, w) for w in weights]
     # Each answer must be the best, under its own weights, of all outputs that are known.
     candidates = [*itertools.chain(*answers.values()), *listed, truth]
     losses = np.array([[loss_of(structure, truth, other, i)] for other in candidates])

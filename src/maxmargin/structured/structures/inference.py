@@ -176,9 +176,8 @@ class CustomOracle:
 
     def most_violated(self, w: Floats, chosen: Indices) -> Constraints:
         w = frozen(w.copy())  # The user's code may keep it.
-        terms, losses = zip(
-            *(self._constraint(i, w) for i in self._used[chosen].tolist()), strict=True
-        )
+        constraints = [self._constraint(i, w) for i in self._used[chosen].tolist()]
+        terms, losses = zip(*constraints, strict=True)
         found = Constraints.empty(np.array([len(part) for part in terms]))
         found.terms[:], found.losses[:] = np.concatenate(terms).ravel(), losses
         found.violations[:] = found.losses - [t[:, 1] @ w[t[:, 0].astype(np.int64)] for t in terms]
