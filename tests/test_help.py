@@ -59,6 +59,8 @@ def test_every_parameter_is_described_with_its_default(name):
             stated = re.search(r"default=(.+)", entries[key].type)
             assert stated, key
             assert eval(stated[1]) == argument.default, key
+            if entries[key].type.startswith("{"):  # The API page takes the first for the default.
+                assert re.fullmatch(rf"{{{stated[1]}.*}}, default=.*", entries[key].type), key
     if not inspect.isclass(found) and inspect.signature(found).return_annotation is not None:
         assert doc["Returns"]
 

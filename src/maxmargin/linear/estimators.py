@@ -226,7 +226,7 @@ class LinearSVC(LinearClassifierBase):
     penalty : {"l2", "l1"}, default="l2"
         "l2" is ½‖w‖². "l1" is ‖w‖₁, which makes many weights exactly 0, and needs the squared hinge
         loss.
-    loss : {"hinge", "squared_hinge"}, default="squared_hinge"
+    loss : {"squared_hinge", "hinge"}, default="squared_hinge"
         "hinge" is max(0, 1 − y·f), the loss of the standard SVM. "squared_hinge" is its square.
     C : float, default=1.0
         The cost of an error, above 0. A larger C fits the training rows more closely, and a smaller
@@ -455,7 +455,7 @@ class LogisticRegression(ProbabilisticClassifier):
 
     Parameters
     ----------
-    penalty : {"l2", "l1", "elasticnet"} or None, default="deprecated"
+    penalty : None or {"l2", "l1", "elasticnet"}, default="deprecated"
         The default, which is scikit-learn's, leaves the choice to `l1_ratio`, and so does
         "elasticnet". "l2" and "l1" override `l1_ratio`. None means no penalty.
     C : float, default=1.0

@@ -40,7 +40,7 @@ class RankSVM(KernelEstimator):
         refuses more than 10,000.
     degree : int, default=3
         The power of the polynomial kernel. Other kernels ignore it.
-    gamma : {"scale", "auto"} or float, default="scale"
+    gamma : float or {"scale", "auto"}, default="scale"
         The kernel's γ. `"auto"` is 1 / n_features, and `"scale"` divides that by the variance of X.
     coef0 : float, default=0.0
         The constant term of the polynomial kernel. With a degree above 1, it must not be negative.

@@ -289,7 +289,7 @@ class SVC(_Classifier):
           samples, which may be objects of any kind
     degree : int, default=3
         The power of the polynomial kernel. Other kernels ignore it.
-    gamma : {"scale", "auto"} or float, default="scale"
+    gamma : float or {"scale", "auto"}, default="scale"
         The kernel's γ. A larger γ makes each training row's influence more local. ``"auto"`` is 1 /
         n_features, and ``"scale"`` divides that by the variance of X.
     coef0 : float, default=0.0
@@ -444,7 +444,7 @@ class NuSVC(_Classifier):
           samples, which may be objects of any kind
     degree : int, default=3
         The power of the polynomial kernel. Other kernels ignore it.
-    gamma : {"scale", "auto"} or float, default="scale"
+    gamma : float or {"scale", "auto"}, default="scale"
         The kernel's γ. A larger γ makes each training row's influence more local. ``"auto"`` is 1 /
         n_features, and ``"scale"`` divides that by the variance of X.
     coef0 : float, default=0.0
@@ -628,7 +628,7 @@ class SVR(_Regressor):
           samples, which may be objects of any kind
     degree : int, default=3
         The power of the polynomial kernel. Other kernels ignore it.
-    gamma : {"scale", "auto"} or float, default="scale"
+    gamma : float or {"scale", "auto"}, default="scale"
         The kernel's γ. A larger γ makes each training row's influence more local. ``"auto"`` is 1 /
         n_features, and ``"scale"`` divides that by the variance of X.
     coef0 : float, default=0.0
@@ -749,7 +749,7 @@ class NuSVR(_Regressor):
           samples, which may be objects of any kind
     degree : int, default=3
         The power of the polynomial kernel. Other kernels ignore it.
-    gamma : {"scale", "auto"} or float, default="scale"
+    gamma : float or {"scale", "auto"}, default="scale"
         The kernel's γ. A larger γ makes each training row's influence more local. ``"auto"`` is 1 /
         n_features, and ``"scale"`` divides that by the variance of X.
     coef0 : float, default=0.0
@@ -866,7 +866,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
           samples, which may be objects of any kind
     degree : int, default=3
         The power of the polynomial kernel. Other kernels ignore it.
-    gamma : {"scale", "auto"} or float, default="scale"
+    gamma : float or {"scale", "auto"}, default="scale"
         The kernel's γ. A larger γ makes each training row's influence more local. ``"auto"`` is 1 /
         n_features, and ``"scale"`` divides that by the variance of X.
     coef0 : float, default=0.0
@@ -1051,7 +1051,7 @@ class TransductiveSVC(ClassifierMixin, KernelEstimator):
         The name of a kernel of `SVC`, other than ``"precomputed"``.
     degree : int, default=3
         The power of the polynomial kernel. Other kernels ignore it.
-    gamma : {"scale", "auto"} or float, default="scale"
+    gamma : float or {"scale", "auto"}, default="scale"
         The kernel's γ. A larger γ makes each training row's influence more local. ``"auto"`` is 1 /
         n_features, and ``"scale"`` divides that by the variance of X.
     coef0 : float, default=0.0

@@ -70,7 +70,7 @@ def load_data(
         The character between a table's cells. If None, it is whichever of tab, semicolon, vertical
         bar, comma and spaces divides the lines evenly. If it is given, a text file is always read
         as a table.
-    decimal : {".", ","}, default=None
+    decimal : None or {".", ","}, default=None
         A table's decimal mark. If None, the first unambiguous number decides.
     header : bool, default=None
         Whether a table's first row names the columns. If None, this is detected.
