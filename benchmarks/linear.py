@@ -47,7 +47,7 @@ class Result(NamedTuple):
     theirs: float
 
 
-def run(solver: Solver, tol: float, judge: Any, limit: float) -> tuple[float, float]:
+def run(solver: Solver, tol: float, objective_of: Any, limit: float) -> tuple[float, float]:
     """The seconds and the objective of a fit in a child process; infinite if it passes `limit`.
 
     A quick fit is repeated, as the first in a process pays for fresh memory.
@@ -61,7 +61,7 @@ def run(solver: Solver, tol: float, judge: Any, limit: float) -> tuple[float, fl
             weights = solver.fit(tol)
             seconds.append(time.perf_counter() - start)
         sender.send(min(seconds))
-        sender.send(judge(weights))
+        sender.send(objective_of(weights))
 
     receiver, sender = multiprocessing.Pipe(duplex=False)
     process = multiprocessing.get_context("fork").Process(target=child)
@@ -74,10 +74,10 @@ def run(solver: Solver, tol: float, judge: Any, limit: float) -> tuple[float, fl
         process.join()
 
 
-def climb(solver: Solver, judge: Any, best: float, limit: float) -> tuple[float, float]:
+def climb(solver: Solver, objective_of: Any, best: float, limit: float) -> tuple[float, float]:
     """The seconds at the loosest tolerance that comes close enough, and that tolerance."""
     for tol in solver.ladder:
-        seconds, objective = run(solver, tol, judge, limit)
+        seconds, objective = run(solver, tol, objective_of, limit)
         if objective < best * (1 - 1e-6):
             raise SystemExit(f"{solver.name} is below our certified objective: {objective}")
         if seconds > limit:
@@ -88,14 +88,14 @@ def climb(solver: Solver, judge: Any, best: float, limit: float) -> tuple[float,
 
 
 def race(task: Task, problem: str, C: float, options: argparse.Namespace) -> Result:
-    judge, ours = partial(task.objective, problem, C), task.ours(problem, C, options.threads)
-    best = judge(ours.fit(1e-6))  # This also compiles, or loads the compiled code.
-    seconds, tol = climb(ours, judge, best, 600)
+    objective_of, ours = partial(task.objective, problem, C), task.ours(problem, C, options.threads)
+    best = objective_of(ours.fit(1e-6))  # This also compiles, or loads the compiled code.
+    seconds, tol = climb(ours, objective_of, best, 600)
     runs = {"ours": (ours, tol), "certified": (ours, CLOSE)}
     times = {"ours": [seconds], "certified": [seconds] * (tol == CLOSE)}
     fastest = options.patience * seconds
     for peer in task.peers(problem, C):  # The margin keeps a noisy spell from ruling one out.
-        theirs, their_tol = climb(peer, judge, best, fastest * (1.7 if seconds < 1 else 1.1))
+        theirs, their_tol = climb(peer, objective_of, best, fastest * (1.7 if seconds < 1 else 1.1))
         if theirs < math.inf:
             runs[peer.name], times[peer.name], fastest = (
                 (peer, their_tol),
@@ -106,7 +106,7 @@ def race(task: Task, problem: str, C: float, options: argparse.Namespace) -> Res
     for _ in range(options.repeats if seconds < 1 else 1):  # Interleaved.
         for name, (solver, setting) in runs.items():
             if name in ("ours", "certified") or min(times[name]) <= 1.5 * fastest:
-                times[name].append(run(solver, setting, judge, 600)[0])
+                times[name].append(run(solver, setting, objective_of, 600)[0])
     least = {name: min(values) for name, values in times.items()}
     seconds, certified = least.pop("ours"), least.pop("certified")
     least[""] = options.patience * seconds  # No ratio is taken for more than this.

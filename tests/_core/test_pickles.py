@@ -4,8 +4,10 @@ v1-estimators.pickle maps a name to the bytes of one pickle. v1-estimators.npz h
 what that release made of them, and under "index" a JSON description of each case.
 """
 
+import io
 import json
 import pickle
+import subprocess
 import sys
 import types
 from pathlib import Path
@@ -17,6 +19,7 @@ import scipy.sparse as sp
 from sklearn.base import clone
 
 import maxmargin
+from tests.test_help import PUBLIC
 
 FROZEN = Path(__file__).parents[1] / "frozen"
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # of empty cells, and few epochs
@@ -123,3 +126,38 @@ def test_goes_on(name):
     # Another processor may take another way to the optimum.
     np.testing.assert_allclose(answer(model, case["then"], X), ARRAYS[f"{name}.then"], atol=0.02)
     assert len(getattr(model, "history_", ())) == case["epochs"]
+
+
+@pytest.mark.parametrize("name", INDEX)
+def test_a_new_pickle_names_only_public_paths(name):
+    named = []
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.append(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    Recorder(io.BytesIO(pickle.dumps(pickle.loads(PICKLES[name])))).load()
+    ours = {path.removeprefix("maxmargin.") for path in named if path.startswith("maxmargin")}
+    assert ours
+    assert ours <= set(PUBLIC)
+
+
+def test_the_paths_by_which_that_release_pickled_functions_still_load():
+    """As in a pickled scorer. A new process has imported nothing that could help."""
+    paths = {
+        "structures.ranking_metrics.ndcg": "ndcg",
+        "structures.ranking_metrics.pairwise_accuracy": "pairwise_accuracy",
+        "structures.checking.check_structure": "check_structure",
+        "structures.custom.Structure": "Structure",
+        "formats.data.load_data": "load_data",
+        "estimators.storage.load": "load",
+        "estimators.storage.save": "save",
+        "losses.textbook.hinge": "losses.hinge",
+        "plot.regions.boundary": "plot.boundary",
+    }
+    code = "import pickle\n"
+    for old, new in paths.items():
+        pickled = "cmaxmargin.{}\n{}\n.".format(*old.rsplit(".", 1)).encode()
+        code += f"assert pickle.loads({pickled}) is __import__('maxmargin').{new}\n"
+    subprocess.run([sys.executable, "-c", code], check=True)
