@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from maxmargin._core.backend import RemoteRows, backend_of, computed
 from maxmargin._core.errors import InputError
+from maxmargin._core.fit import Preparation
 from maxmargin._core.parameters import Parameter, Settings, check_n_jobs
 from maxmargin._core.progress import Listener, progress
 from maxmargin._core.public import PublicClass
@@ -205,7 +206,7 @@ class Estimator(PublicEstimator):
 
     def _prepared(self, X: Any) -> Any:
         """A frame gets all the steps of the command line's training; a matrix, its scaling."""
-        steps = self._fit.preparation
+        steps: Preparation = self._fit.preparation
         X = steps.of_frame(X, Warner.warn) if hasattr(X, "columns") else X
         return steps.scaled(self._check_like_training_data(X))
 

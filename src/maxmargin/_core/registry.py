@@ -71,12 +71,16 @@ def kinds() -> Iterator[type["Settings"]]:
         yield from (found for found in [*_REGISTERED.values()] if found.__module__ == module)
 
 
-def settings_of(name: str, /, **values: Any) -> Any:
-    """The settings of the kind with this name."""
+def kind_named(name: str) -> type["Settings"]:
+    """The `Settings` class of the kind with this name."""
     for settings in kinds():
         if settings.kind.name == name:
-            return settings(**values)
+            return settings
     raise SettingError(f"There is no kind of model named {name!r}.")
+
+
+def settings_of(name: str, /, **values: Any) -> Any:
+    return kind_named(name)(**values)
 
 
 def train(settings: "Settings", *data: Any, **options: Any) -> Any:

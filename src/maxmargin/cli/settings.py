@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from maxmargin._core.errors import InputError
-from maxmargin._core.registry import Task, kinds
+from maxmargin._core.registry import Task, kind_named, kinds
 from maxmargin.cli.messages import warn
 from maxmargin.cli.model_flags import DEFAULTS, SCHEDULES, Model, by_flag, spelling
 from maxmargin.io.data.delimited import Layout, read_table
@@ -16,13 +16,9 @@ from maxmargin.io.streams import open_source
 from maxmargin.structured.structures.interface import Multiclass
 
 
-def model_named(name: str) -> Model:
-    return next(model for model in kinds() if model.kind.name == name)
-
-
 def settings_from(options: Namespace, name: str) -> Any:
     """The settings of the model with this name."""
-    model = model_named(name)
+    model = kind_named(name)
     given = _given(options, model)
     if given.get("early_stopping") and not given.get("eval_set"):
         raise InputError("--early-stopping needs --eval-set.")

@@ -13,10 +13,10 @@ import numpy as np
 from maxmargin._core.errors import InputError
 from maxmargin._core.model_file import write_model
 from maxmargin._core.progress import progress
-from maxmargin._core.registry import Task, train
+from maxmargin._core.registry import Task, kind_named, train
 from maxmargin.cli.cluster import client_of
 from maxmargin.cli.messages import Narrator, layout_of, outcome, require_writable, say, teller
-from maxmargin.cli.settings import model_named, settings_from, suited
+from maxmargin.cli.settings import settings_from, suited
 from maxmargin.cli.tasks import HANDLERS, Handler, TrainingData, read_aligned
 from maxmargin.io.data import read_any
 from maxmargin.io.data.alignment import Shape
@@ -49,7 +49,7 @@ def _read(options: Namespace, client: Any, finds_amounts: bool) -> TrainingData:
     """Without --model, a table's labels may call for a regression. With `finds_amounts`, so may
     those of sparse text."""
     model, tell = options.model or _CLASSIFIER, teller(options)
-    handler = HANDLERS[model_named(model).kind.task](options)
+    handler = HANDLERS[kind_named(model).kind.task](options)
     data = _dataset(handler, options, client)
     may_be_amounts = not options.model and (finds_amounts or not isinstance(data.source, Rows))
     if may_be_amounts and _are_amounts(data.y):
