@@ -161,3 +161,19 @@ def test_stopping_short_is_reported():
 def test_bad_input_is_named(settings, message):
     with pytest.raises(ValueError, match=message):
         SVCCV(**{"Cs": 2, "gammas": 2} | settings).fit(*blobs(30))
+
+
+@pytest.mark.parametrize("rows", [1500, 2400])
+def test_fits_at_a_large_C_and_a_small_gamma_are_as_close_as_tol_asks(rows):
+    X, y = blobs(rows, 6, spread=2)
+    fold = np.arange(200, rows), np.arange(200)
+    exact = {
+        C: SVC(C=C, gamma=2**-11, tol=1e-7).fit(X[200:], y[200:]).decision_function(X[:200])
+        for C in (512, 8192)
+    }
+
+    def closeness(model, X, y):
+        return -abs(model.decision_function(X) - exact[model.C]).max()
+
+    search = SVCCV(Cs=[*exact], gammas=[2**-11], cv=[fold], scoring=closeness, refit=False)
+    assert search.fit(X, y).cv_results_["mean_test_score"].min() > -2e-3

@@ -43,8 +43,13 @@ class Limits:
     unit: Callable[[tuple[float, float]], float] | None = None
     """If given, `tol` is relative to this function of the groups' thresholds."""
     certified: bool = True
-    """If not, the gap is of no interest, and float32 values are taken as they are."""
+    """If not, the gap is of no interest, and float32 is trusted where its likely error is small."""
     slot: Slot | None = None
+
+    @property
+    def widest_gap(self) -> float:
+        """The greatest relative duality gap of a solve that counts as converged."""
+        return max(0.01, 10 * self.tol)
 
     @classmethod
     def of(cls, settings: Any, seconds: float | None = None) -> "Limits":

@@ -1,7 +1,6 @@
 """The kernel matrix of one training problem, as the solver sees it: blocks and products."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
@@ -30,6 +29,12 @@ def zero_sums(outputs: int, columns: int) -> Floats:
     sums = aligned((outputs, padded(columns)), np.float64)
     sums[:] = 0
     return sums
+
+
+def norm(vector: Floats) -> float:
+    """The Euclidean length, without overflow."""
+    largest = float(np.abs(vector).max(initial=0)) or 1.0
+    return largest * math.sqrt(np.square(vector / largest).sum())
 
 
 class Gram:
@@ -72,10 +77,11 @@ class Gram:
         """For each row, a bound on the error of the values that `block` and `update` use."""
         return self.plan.errors[self.index] * float(np.finfo(self.dtype).eps)
 
-    @cached_property
-    def typical_error(self) -> float:
-        """The mean of `errors`, in units of the machine epsilon."""
-        return float(self.plan.errors[self.index].mean())
+    def noise(self, coefficients: Floats) -> float:
+        """The likely error of a support vector's Kc, in units of the machine epsilon."""
+        support = coefficients.nonzero()[0]
+        factors = self.plan.error_factors[self.index[support]]
+        return norm(coefficients[support] * factors) * float(factors.sum()) / max(len(support), 1)
 
     def start(self) -> None:
         """Begin a solve, with all rows active. What an earlier solve laid out or cached is kept."""

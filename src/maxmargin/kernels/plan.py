@@ -91,15 +91,24 @@ class KernelPlan:
         """Rows of the same width, prepared for a sweep against these."""
         return Points(X, self.kernel, self.points.centre, self.points.expand)
 
-    def rounding(self, points: Points) -> Floats:
+    def rounding(self, points: Points, radius: Any = None) -> Floats:
         """For each of the points, a generous bound on the error of its kernel values, as a
-        multiple of the machine epsilon of the precision in use."""
+        multiple of the machine epsilon of the precision in use. With a `radius`, only of its values
+        with rows that are no longer than that."""
         errors = np.empty(len(points.norms))
         with np.errstate(over="ignore", invalid="ignore"):
-            products = np.sqrt(points.norms) * self._radius
+            products = np.sqrt(points.norms) * (self._radius if radius is None else radius)
             errors[:] = self.kernel.sensitivity(points.norms, products, points.expand)
             errors *= math.sqrt(self._terms) / 2 + 2.5
         return errors
+
+    @cached_property
+    def error_factors(self) -> Floats:
+        """The error of one kernel value is about the product of its two rows' factors. Under a
+        polynomial kernel, that can be far less than `errors`, which allows for the longest row."""
+        if self.kernel.is_given or self.kernel.is_radial:
+            return np.sqrt(self.errors)
+        return np.sqrt(self.rounding(self.points, np.sqrt(self.points.norms)))
 
     @cached_property
     def magnitude(self) -> float:

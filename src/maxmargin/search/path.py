@@ -161,10 +161,8 @@ class _Path:
 
     def _solve(self, cost: Floats, start: Solution) -> Solution:
         """SMO on the whole matrix spares the rounds of decomposition, whose Python keeps other
-        threads waiting. It fails from some C on: for too many steps, or for the rounding errors of
-        large coefficients."""
-        solver, largest = self._solver, float(np.abs(start.coefficients).max())
-        self._in_one_block &= largest * solver.gram.errors.max() <= self._subproblem.settings.tol
+        threads waiting. It fails from some C on, as the problem grows ill-conditioned."""
+        solver = self._solver
         solution = solver.attempt(cost, start) if self._in_one_block else None
         self._in_one_block = solution is not None
         return solution or solver.solve(cost, start)

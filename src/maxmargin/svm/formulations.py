@@ -73,49 +73,74 @@ def formulation(settings: DualSettings) -> Callable[[Subproblem], Solution]:
 def c_svc(task: Subproblem) -> Solution:
     cost = task.settings.C * task.weights
     task, steps = _from_primal(task, cost)
-    found = _solver(task, problem.classification(task.targets, cost)).solve()
-    if found.certificate.relative_gap > task.settings.tol:
-        found = _cleared(task, found)
-    return _solution(found._replace(steps=found.steps + steps), cost)
+
+    def conclude(found: DualSolution) -> Solution:
+        if found.certificate.relative_gap > task.settings.tol:
+            found = _cleared(task, found)
+        return _solution(found._replace(steps=found.steps + steps), cost)
+
+    return _solve(task, problem.classification(task.targets, cost), conclude)
 
 
 def epsilon_svr(task: Subproblem) -> Solution:
     cost = task.settings.C * task.weights
     task, steps = _from_primal(task, cost)
-    found = _solver(task, problem.regression(task.targets, cost, task.settings.epsilon)).solve()
-    return _solution(found._replace(steps=found.steps + steps), cost)
+    dual = problem.regression(task.targets, cost, task.settings.epsilon)
+    solution = _solve(task, dual, lambda found: _solution(found, cost))
+    return solution._replace(steps=solution.steps + steps)
 
 
 def nu_svc(task: Subproblem) -> Solution:
     total = task.settings.nu * task.weights.sum() / 2
     dual = problem.nu_classification(task.targets, task.weights, total)
-    found = _solver(task, dual, lambda thresholds: small_unit(_margin(thresholds))).solve()
-    thresholds, violation = found.certificate[:2]
-    # When the classes overlap too much for this ν, the optimum is w = 0 and has no margin.
-    scale = max(_margin(thresholds), violation) or 1.0
-    return _solution(found, task.weights, sum(thresholds) / 2, scale)
+
+    def conclude(found: DualSolution) -> Solution:
+        thresholds, violation = found.certificate[:2]
+        # When the classes overlap too much for this ν, the optimum is w = 0 and has no margin.
+        scale = max(_margin(thresholds), violation) or 1.0
+        return _solution(found, task.weights, sum(thresholds) / 2, scale)
+
+    return _solve(task, dual, conclude, lambda thresholds: small_unit(_margin(thresholds)))
 
 
 def nu_svr(task: Subproblem) -> Solution:
     if math.isinf(task.settings.C):
         raise InputError("A ν regression needs a finite C.")
     cost = task.settings.C * task.weights
-    found = _solver(task, problem.nu_regression(task.targets, cost, task.settings.nu)).solve()
-    return _solution(found, cost, sum(found.certificate.thresholds) / 2)
+
+    def conclude(found: DualSolution) -> Solution:
+        return _solution(found, cost, sum(found.certificate.thresholds) / 2)
+
+    def is_within_nu(solution: Solution) -> bool:
+        return bool(np.abs(solution.coefficients).sum() < 0.99 * task.settings.nu * cost.sum())
+
+    solution = _solve(task, problem.nu_regression(task.targets, cost, task.settings.nu), conclude)
+    if solution.status is not Status.STALLED or not is_within_nu(solution):
+        return solution
+    # The tube has closed. To use up ν, a row's two variables are then both large, and cancel. The
+    # same function solves ε-SVR at ε = 0, where they need not be.
+    dual, start = problem.regression(task.targets, cost, 0.0), solution.coefficients
+    closed = _solve(task._replace(start=start), dual, lambda found: _solution(found, cost))
+    closed = closed._replace(steps=closed.steps + solution.steps)
+    return closed if is_within_nu(closed) and closed.gap < solution.gap else solution
 
 
 def one_class(task: Subproblem) -> Solution:
     dual = problem.one_class(task.weights, task.settings.nu)
-    floor = 1e-6 * task.gram.plan.errors.max() * dual.beta.sum()  # for a threshold of 0
-    found = _solver(task, dual, lambda rho: small_unit(max(abs(rho[0]), floor))).solve()
-    # Rows on the margin are inliers. A threshold amid their values would reject half of them.
-    inside = found.problem.beta[:, 0] < task.weights
-    threshold = found.certificate.thresholds[0]
-    if inside.any():
-        threshold = min(threshold, found.Kc[inside].min())
-        threshold -= 1e-8 * floor + 1e-4 * min(task.settings.tol, 1e-3) * abs(threshold)
-    certificate = certify(found.problem, found.Kc, threshold)
-    return _solution(found._replace(certificate=certificate), task.weights, threshold)
+    factors = task.gram.plan.error_factors[task.gram.index]
+    floor = 1e-6 * float(factors.mean()) ** 2 * dual.beta.sum()  # for a threshold of 0
+
+    def conclude(found: DualSolution) -> Solution:
+        # Rows on the margin are inliers. A threshold amid their values would reject half of them.
+        inside = found.problem.beta[:, 0] < task.weights
+        threshold = found.certificate.thresholds[0]
+        if inside.any():
+            threshold = min(threshold, found.Kc[inside].min())
+            threshold -= 1e-8 * floor + 1e-4 * min(task.settings.tol, 1e-3) * abs(threshold)
+        certificate = certify(found.problem, found.Kc, threshold)
+        return _solution(found._replace(certificate=certificate), task.weights, threshold)
+
+    return _solve(task, dual, conclude, lambda rho: small_unit(max(abs(rho[0]), floor)))
 
 
 def without_intercept(task: Subproblem) -> Solution:
@@ -133,49 +158,79 @@ def without_intercept(task: Subproblem) -> Solution:
 def hard_margin(task: Subproblem) -> Solution:
     """The nearest points of the two classes' convex hulls; their distance is twice the margin."""
     signs = task.targets
+
+    def conclude(found: DualSolution) -> Solution:
+        edges, distance_squared = _edges(found.Kc, signs), 2 * found.certificate.quadratic
+        margin, cut_short = _margin(edges), found.status in (Status.MAX_ITER, Status.MAX_TIME)
+        if not cut_short and margin <= max(found.certificate.violation, _noise(task, found)):
+            raise NotSeparable(
+                f"{task.title} not separable with this kernel, to within rounding, so there is no "
+                "hard margin. Use a finite C."
+            )
+        # Scaled so that the nearest rows lie exactly on the margin: the primal point is feasible.
+        scale = margin if margin > 0 else distance_squared / 2 or 1.0
+        solution = _solution(found, np.full(len(signs), np.inf), sum(edges) / 2, scale)
+        if margin <= 0:  # Stopped early, before any separator was found.
+            return solution._replace(objective=math.inf, gap=1.0)
+        primal = distance_squared / (2 * margin**2)
+        return solution._replace(objective=primal, gap=max(0.0, 1 - 2 / distance_squared / primal))
+
     # Each class's weights sum to 1, so a bound of 2 is never reached.
     dual = problem.nu_classification(signs, np.full(len(signs), 2.0), 1.0)
-    found = _solver(task, dual, _margin).solve()
-    edges, distance_squared = _edges(found.Kc, signs), 2 * found.certificate.quadratic
-    margin, noise = _margin(edges), task.gram.typical_error * np.finfo(float).eps
-    cut_short = found.status in (Status.MAX_ITER, Status.MAX_TIME)
-    if not cut_short and margin <= max(found.certificate.violation, noise):
-        raise NotSeparable(
-            f"{task.title} not separable with this kernel, to within rounding, so there is no hard "
-            "margin. Use a finite C."
-        )
-    # Scaled so that the nearest rows lie exactly on the margin: the primal point is feasible.
-    scale = margin if margin > 0 else distance_squared / 2 or 1.0
-    solution = _solution(found, np.full(len(signs), np.inf), sum(edges) / 2, scale)
-    if margin <= 0:  # Stopped early, before any separator was found.
-        return solution._replace(objective=math.inf, gap=1.0)
-    primal = distance_squared / (2 * margin**2)
-    return solution._replace(objective=primal, gap=max(0.0, 1 - 2 / distance_squared / primal))
+    return _solve(task, dual, conclude, _margin)
 
 
 def hard_tube(task: Subproblem) -> Solution:
     """SVR with no slack: solved under a bound that only a tube beyond float64's reach meets."""
     error = task.gram.plan.errors.max() * np.finfo(float).eps
     reach = max(np.ptp(task.targets), task.settings.tol) * 1e-3 / (error or 1.0)
-    cost = np.full(len(task.targets), reach)
-    found = _solver(task, problem.regression(task.targets, cost, task.settings.epsilon)).solve()
-    largest = np.abs(found.problem.beta).max()
-    if largest >= reach:
-        raise InputError(
-            "No function of this kernel keeps every row within epsilon. Use a finite C."
-        )
-    # Every C from the largest coefficient up has this solution; certify it for a finite one.
-    cost[:] = 2 * largest
-    finite = problem.regression(task.targets, cost, task.settings.epsilon)
-    certificate = certify(finite._replace(beta=found.problem.beta), found.Kc)
-    return _solution(found._replace(certificate=certificate), cost)
+
+    def dual(bound: float) -> Dual:
+        cost = np.full(len(task.targets), bound)
+        return problem.regression(task.targets, cost, task.settings.epsilon)
+
+    def conclude(found: DualSolution) -> Solution:
+        largest = np.abs(found.problem.beta).max()
+        if largest >= reach:
+            raise InputError(
+                "No function of this kernel keeps every row within epsilon. Use a finite C."
+            )
+        # Every C from the largest coefficient up has this solution; certify it for a finite one.
+        finite = dual(2 * largest)._replace(beta=found.problem.beta)
+        return _solution(found._replace(certificate=certify(finite, found.Kc)), finite.upper[:, 0])
+
+    return _solve(task, dual(reach), conclude)
 
 
-def _solver(
-    task: Subproblem, dual: Dual, unit: Callable[[tuple[float, float]], float] | None = None
-) -> Decomposition:
+def _solve(
+    task: Subproblem,
+    dual: Dual,
+    conclude: Callable[[DualSolution], Solution],
+    unit: Callable[[tuple[float, float]], float] | None = None,
+) -> Solution:
+    """Solve until the machine's own solution, which `conclude` gives, has a narrow gap too."""
     limits = task.limits if unit is None else replace(task.limits, unit=unit)
-    return Decomposition(dual, task.gram, limits, task.observer, start=task.start)
+    solver = Decomposition(dual, task.gram, limits, task.observer, start=task.start)
+    found: DualSolution | Status = solver.solve()
+    has_bound = limits.certified and not task.gram.plan.kernel.is_indefinite
+    while isinstance(found, DualSolution):
+        solution = conclude(found)
+        is_wide = has_bound and solution.gap > limits.widest_gap
+        if solution.status is not Status.CONVERGED or not is_wide or _vanishes(task, found):
+            return solution
+        found = solver.resume()
+    return solution._replace(status=found)
+
+
+def _vanishes(task: Subproblem, found: DualSolution) -> bool:
+    """Whether w = 0 is the optimum, to within rounding. No gap is small beside an optimum of 0."""
+    dual = found.problem
+    rounding = _noise(task, found) * np.abs(dual.beta).sum()
+    return not dual.linear.any() and bool(found.certificate.quadratic <= 1e4 * rounding)
+
+
+def _noise(task: Subproblem, found: DualSolution) -> float:
+    return task.gram.noise(found.problem.coefficients()) * float(np.finfo(float).eps)
 
 
 def _from_primal(task: Subproblem, cost: Floats) -> tuple[Subproblem, int]:
@@ -203,8 +258,7 @@ def _cleared(task: Subproblem, found: DualSolution) -> DualSolution:
     """Under a huge C, a row that misses its margin by a rounding error outweighs the whole
     objective. If the rows are separated, stretch the solution until they all clear it."""
     dual, edges = found.problem, _edges(found.Kc, task.targets)
-    noise = task.gram.typical_error * np.finfo(float).eps * np.linalg.norm(dual.beta)
-    margin = _margin(edges) - noise
+    margin = _margin(edges) - _noise(task, found)
     if margin <= 0 or (np.abs(dual.beta) > margin * (dual.upper - dual.lower)).any():
         return found
     dual, Kc = dual._replace(beta=dual.beta / margin), found.Kc / margin

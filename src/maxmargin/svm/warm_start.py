@@ -86,6 +86,8 @@ class WarmStart:
             _add_rows(K, copies, difference, Kc)
             certificate = certify(dual, Kc)
             if certificate.violation <= tol:
+                if is_rough and self.gram.noise(coefficients) * np.finfo(K.dtype).eps > tol:
+                    return None
                 return Solution(
                     coefficients, Kc, -certificate.thresholds[0], cost, is_rough=is_rough
                 )

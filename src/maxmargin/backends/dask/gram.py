@@ -40,11 +40,12 @@ class RemotePlan:
         X = X if centre is None else X - centre
         self.remote, self.shape, self.size = X, X.shape, X.size
         found = X.ask(_describe_plan, dict.fromkeys(X.all_rows.chosen, (kernel,)))
-        self.kernel, self.errors = kernel, X.all_rows.merged([errors for errors, _, _ in found])
-        self.points = _Points(X, X.all_rows.merged([norms for _, norms, _ in found]), centre)
+        *by_row, are_fast = zip(*found, strict=True)
+        self.errors, self.error_factors, norms = (X.all_rows.merged([*part]) for part in by_row)
+        self.kernel, self.points = kernel, _Points(X, norms, centre)
         sample = KernelPlan(kernel, X[np.linspace(0, X.shape[0] - 1, _SAMPLE).astype(np.int64)])
         self.exact = sample.exact
-        self.fast = sample.fast if all(is_fast for _, _, is_fast in found) else sample.exact
+        self.fast = sample.fast if all(are_fast) else sample.exact
 
     def inspect(self) -> tuple[bool, bool]:
         return True, not self.kernel.is_indefinite
@@ -137,10 +138,10 @@ def _plan(shard: Shard, kernel: Kernel) -> KernelPlan:
     return plan
 
 
-def _describe_plan(shard: Shard, kernel: Kernel) -> tuple[Floats, Floats, bool]:
-    """Each row's error bound and squared norm, and whether float32 will do."""
+def _describe_plan(shard: Shard, kernel: Kernel) -> tuple[Floats, Floats, Floats, bool]:
+    """Each row's error bound, error factor and squared norm, and whether float32 will do."""
     plan = _plan(shard, kernel)
-    return plan.errors, plan.points.norms, plan.fast is not plan.exact
+    return plan.errors, plan.error_factors, plan.points.norms, plan.fast is not plan.exact
 
 
 def _update(

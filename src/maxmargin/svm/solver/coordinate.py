@@ -161,6 +161,9 @@ class CoordinateAscent:
         self._add(np.arange(len(alpha)), alpha - self.alpha, Kc)
         primal, dual = self._values(alpha, Kc)
         gap = max(primal - dual, 0.0) / (abs(primal) or 1.0)
+        has_bound = self.limits.certified and not self.gram.plan.kernel.is_indefinite
+        if status is Status.CONVERGED and has_bound and gap > self.limits.widest_gap:
+            status = Status.STALLED
         return JointSolution(alpha, self.intercept.copy(), Kc, primal, gap, self.steps, status)
 
 

@@ -4,6 +4,7 @@ Each round chooses a block of variables, solves the problem for those alone, and
 matrix products. Rows that have settled at a bound are shrunk away, and checked again at the end.
 """
 
+import math
 import time
 
 import numpy as np
@@ -57,6 +58,7 @@ class Decomposition:
         self.precision = Precision(self.active, gram, limits.certified)
         self.rule = StoppingRule(limits, self.selector.extremes, self.precision)
         self.stall = StallDetector(observer)
+        self._last_status: Status | None = None
         self.first_value = certify(dual, self.active.Kc).dual if dual.beta.any() else 0.0
 
     def solve(self) -> DualSolution:
@@ -87,6 +89,14 @@ class Decomposition:
                 status = self._review(violation, tol, moved and gain > 0)
         return self._finish(status)
 
+    def resume(self) -> DualSolution | Status:
+        """After a solution that meets `tol` with too wide a gap: a closer one, or why not."""
+        if self._last_status in (Status.MAX_ITER, Status.MAX_TIME):
+            return self._last_status
+        if self._last_status is Status.STALLED or not self.rule.extend(self.steps):
+            return Status.STALLED
+        return self.solve()
+
     def _share(self, size: int) -> float:
         if size == self.active.dual.beta.size:
             return 0.0 if self.gram.is_exact else _SHARE_WITH_ALL
@@ -99,7 +109,7 @@ class Decomposition:
         if not self.active.is_whole:
             self.active.unshrink()
             return False
-        if not self.limits.certified and self._is_too_rough():  # No recheck would show it.
+        if not self.limits.certified and self._is_too_rough(tol):  # No recheck would show it.
             self.precision.use_float64()
             return False
         return self.precision.confirm(self.selector.extremes, tol)
@@ -118,9 +128,10 @@ class Decomposition:
             return None
         return Status.STALLED if stuck else None
 
-    def _is_too_rough(self) -> bool:
-        error = self.precision.measure()
-        return not self.gram.is_exact and error > _ROUGHEST * self.rule.scale(self.active.whole)
+    def _is_too_rough(self, most: float = math.inf) -> bool:
+        """Whether Kc has float32 errors of its own order, or likely above `most`."""
+        error, size = self.precision.measure(), self.rule.scale(self.active.whole)
+        return not self.gram.is_exact and error > min(most, _ROUGHEST * size)
 
     def _keep(self, is_last: bool) -> None:
         if slot := self.limits.slot:
@@ -132,7 +143,7 @@ class Decomposition:
         return certificate._replace(dual=self.first_value + self.gain)
 
     def _finish(self, status: Status) -> DualSolution:
-        active = self.active
+        active, self._last_status = self.active, status
         self._keep(True)
         if status is not Status.CONVERGED:
             active.unshrink()

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from maxmargin._core.rows import Floats, Indices
-from maxmargin.kernels.gram import Gram
+from maxmargin.kernels.gram import Gram, norm
 from maxmargin.svm.problem import certify
 from maxmargin.svm.solver.shrinking import ActiveSet
 
@@ -32,7 +32,7 @@ class Precision:
 
     def measure(self) -> float:
         """The likely error of a value of Kc in the precision now in use."""
-        error = _norm(self._active.coefficients()) * self._gram.typical_error
+        error = self._gram.noise(self._active.coefficients())
         self.noise = error * _EPSILON
         return error * float(np.finfo(self._gram.dtype).eps)
 
@@ -69,9 +69,9 @@ class Precision:
         if np.count_nonzero(needed) > _MANY_SUPPORT_VECTORS and len(doubtful) >= 30:
             # Those far from the margin bear on the objective alone. The doubtful show how much.
             self._recompute(doubtful)
-            error = _norm(active.Kc[doubtful] - before) / math.sqrt(len(doubtful))
+            error = norm(active.Kc[doubtful] - before) / math.sqrt(len(doubtful))
             objective = abs(certify(active.dual, active.Kc).dual)
-            if self._rechecks > 1 or error * _norm(coefficients) < _OBJECTIVE_ERROR * objective:
+            if self._rechecks > 1 or error * norm(coefficients) < _OBJECTIVE_ERROR * objective:
                 return True
         needed[doubtful] = True
         self._recompute(needed.nonzero()[0])
@@ -93,8 +93,3 @@ class Precision:
         rows = rows[np.isnan(self._exact[rows])]
         self._exact[rows] = self._gram.product(self._checked, rows, exact=True)
         self._active.Kc[rows] = self._exact[rows]
-
-
-def _norm(vector: Floats) -> float:
-    largest = float(np.abs(vector).max()) or 1.0
-    return largest * math.sqrt(np.square(vector / largest).sum())

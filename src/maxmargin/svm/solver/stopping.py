@@ -71,6 +71,12 @@ class StoppingRule:
         self._last_step = min(self._last_step, 2 * steps + 50_000)
         return True
 
+    def extend(self, steps: int) -> bool:
+        """Allow as much effort again, if it was effort that ran out."""
+        has_run_out = steps > self._last_step
+        self._last_step = 2 * steps + 50_000
+        return has_run_out
+
 
 class StallDetector:
     """Follows the rounds: tells the observer, and notices when they stop gaining."""
