@@ -1,5 +1,8 @@
+import numpy as np
 import pytest
+from sklearn.datasets import dump_svmlight_file
 
+import maxmargin
 from maxmargin.cli.arguments import parser
 from maxmargin.cli.main import main
 
@@ -46,7 +49,7 @@ def test_help_says_which_models_take_a_flag_and_their_defaults(capsys, monkeypat
     with pytest.raises(SystemExit):
         main(["train", "--help"])
     text = capsys.readouterr().out
-    assert "(svr: by default 0.1; linearsvr: by default 0)" in text
+    assert "(svr: a number or scale, by default 0.1; linearsvr: by default 0)" in text
     assert "(kernel models, linear models: by default 0)" in text
     assert "(linearclassifier: by default 32; with --solver sgd)" in text
     assert "(linearsvc: hinge or squared_hinge, by default squared_hinge;" in text
@@ -66,3 +69,37 @@ def test_a_flag_of_another_model_is_refused(run, flags, message):
     status, _, err = run(f"train train -o model {flags}")
     assert status == 1
     assert message in err
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("train --model linear --loss softmax --delta 2", "--delta 2 has no effect with --loss"),
+        (
+            "train --model linearsvc --no-fit-intercept --no-penalize-intercept",
+            "--no-penalize-intercept has no effect with --no-fit-intercept.",
+        ),
+        ("tune --kernel linear --Cs 1,2 --gammas 1,2", "--gammas has no effect with --kernel"),
+        ("train --model linearsvr --epsilon 3", "--epsilon 3 is too wide"),
+        ("tune --model svr --epsilon 3 --Cs 1,2 --gammas 1,2", "or give --epsilon scale."),
+    ],
+)
+def test_a_flag_without_effect_or_too_wide_a_tube_gives_one_warning(run, line, message):
+    status, _, err = run(f"{line} train -o model -q")
+    assert status == 0
+    assert err.count(message) == err.count("warning:") == 1
+
+
+@pytest.mark.parametrize(
+    "line", ["train --scale", "train --scale --epsilon scale", "tune --Cs 2 --gammas 0.5,1"]
+)
+def test_a_scaled_regression_is_solved_as_closely_in_any_unit(command, line):
+    X = np.random.default_rng(0).normal(size=(80, 2))
+    found = []
+    for unit in 1, 1e6:
+        dump_svmlight_file(X, unit * np.sin(X[:, 0]), "data", zero_based=False)
+        assert command(f"{line} data -o model --model svr -q")[::2] == (0, "")
+        model = maxmargin.load("model")
+        assert model.duality_gap_ <= 1e-3
+        found.append(model.predict(X) / unit)
+    assert found[0] == pytest.approx(found[1], abs=5e-3)

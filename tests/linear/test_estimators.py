@@ -78,6 +78,7 @@ def test_logistic_regression_matches_the_conic_solver(classes, l1_ratio):
 @pytest.mark.parametrize("trick", [False, True])
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("loss", JOINT)
+@pytest.mark.filterwarnings("ignore:delta=.* has no effect")
 def test_the_textbook_objective_matches_the_conic_solver(loss, classes, trick):
     X, y = blobs(42, classes=classes)
     model = LinearClassifier(loss, reg=0.01, delta=2.5, penalize_intercept=trick).fit(X + 1, y)

@@ -79,6 +79,7 @@ def test_regression_scores_are_those_of_a_grid_search_with_libsvm(scoring):
     [{"multi_class": "ovr"}, {"kernel": "linear"}, {"kernel": "precomputed"}, {"kernel": gram}],
     ids=["ovr", "linear", "precomputed", "callable"],
 )
+@pytest.mark.filterwarnings("ignore:gammas has no effect")
 def test_weights_and_a_fold_without_a_class_give_what_separate_fits_give(settings):
     X, y = blobs(90, classes=3)
     y[:3], weights = 3, 1.0 * (np.arange(90) % 4)

@@ -11,6 +11,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The best point lies on the edge"
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "poly", "linear"])
+@pytest.mark.filterwarnings("ignore:gammas has no effect")
 def test_the_default_grid_follows_the_units_of_the_data(kernel):
     X, y = wave(80)
     small = SVRCV(4, 3, cv=2, kernel=kernel, epsilon=0.1, tol=1e-5).fit(X, y)

@@ -140,6 +140,7 @@ def test_bagging_over_a_rare_class():
 
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "precomputed"])
+@pytest.mark.filterwarnings("ignore:epsilon=100 is too wide")
 def test_a_tube_that_holds_every_row(kernel, container, tmp_path):
     X, y = wave(40)
     X = X @ X.T if kernel == "precomputed" else container(X)

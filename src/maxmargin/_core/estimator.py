@@ -21,6 +21,7 @@ from maxmargin._core.progress import Listener, progress
 from maxmargin._core.public import PublicClass
 from maxmargin._core.registry import load
 from maxmargin._core.rows import normal_matrix
+from maxmargin._core.targets import tube_warning
 
 CHECKS: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
 Arguments = ParamSpec("Arguments")
@@ -79,6 +80,12 @@ class Warner(Listener):
             warnings.warn(self.shortfall, ConvergenceWarning, stacklevel=stacklevel)
 
 
+def warn_of_settings(settings: Settings, y: Any, sample_weight: Any) -> None:
+    """Once for each call by the user, and not for the fits that it leads to."""
+    for message in filter(None, [*settings.ignored(), tube_warning(settings, y, sample_weight)]):
+        warnings.warn(message, UserWarning, stacklevel=4)
+
+
 class PublicEstimator(BaseEstimator, metaclass=PublicClass):
     """The base of models and of searches. Pickles of earlier releases load as it."""
 
@@ -119,10 +126,17 @@ class Estimator(PublicEstimator):
         return self._settings_class(**self._arguments())
 
     def _train(
-        self, X: Any, y: Any, sample_weight: Any, options: Callable[[], dict[str, Any]] = dict
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        options: Callable[[], dict[str, Any]] = dict,
+        *,
+        is_refit: bool = False,
     ) -> Self:
         """Check the input, and call the trainer. Once X is checked, `options` gives the trainer's
-        own arguments, and may give the `feature_names`."""
+        own arguments, and may give the `feature_names`. Before a refit, the search has warned of
+        the settings."""
         before = dict(self.__dict__)
         try:
             settings = self._settings()
@@ -132,6 +146,8 @@ class Estimator(PublicEstimator):
                 self.__dict__.pop(stale, None)
             X, y, sample_weight = self._training_data(settings, X, y, sample_weight)
             given |= options()
+            if not is_refit:
+                warn_of_settings(settings, y, sample_weight)
             names = given.pop("feature_names", getattr(self, "feature_names_in_", None))
             with progress(type(self).__name__, shown=bool(settings.verbose)) as report:
                 listener = Warner(report, None if names is None else names.__getitem__)
@@ -148,6 +164,7 @@ class Estimator(PublicEstimator):
         copy = type(self)(**self.get_params(deep=False))
         settings = copy._settings()
         data = copy._training_data(settings, computed(X), y, sample_weight)
+        warn_of_settings(settings, *data[1:])
         with progress(type(self).__name__, shown=bool(settings.verbose)) as report:
             listener = Warner(report)
             result = function(settings, *data, listener=listener)

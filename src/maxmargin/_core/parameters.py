@@ -94,6 +94,26 @@ def plain(value: Any) -> Any:
     return value if isinstance(value, str | int | float) else None
 
 
+class Condition(NamedTuple):
+    """What a parameter needs of another, in order to have any effect."""
+
+    other: str
+    holds: Callable[[Any], Any]
+    """Takes the settings."""
+    word: str = ""
+    """The value that the other must have, if the command line refuses the flag without it."""
+    message: str = ""
+    """The warning, where scikit-learn's words are wanted."""
+
+
+Spelling = Callable[[str, Any], str]
+"""From a parameter's name and value to the way that the user gives them."""
+
+
+def as_argument(name: str, value: Any) -> str:
+    return f"{name}={value if plain(value) in (None, 'inf') else plain(value)!r}"
+
+
 class Parameter(NamedTuple):
     default: Any
     rule: Rule
@@ -107,8 +127,9 @@ class Parameter(NamedTuple):
     """What --help calls the flag's value, if not by the flag's name."""
     default_help: str | None = None
     """The default in words, where its value would tell a reader of --help nothing."""
-    only_with: tuple[str, str] | None = None
-    """Another parameter, and the value that it must have for this flag to be accepted."""
+    only_with: tuple[Condition, ...] = ()
+    """Unless they all hold, any value but the default gets a warning. Leave out those cases in
+    which scikit-learn ignores the same argument in silence."""
     changes_optimum: bool = True
     """If not, a fit may resume from a checkpoint that has another value."""
     stored: Literal["always", "if_changed", "never"] = "always"
@@ -132,7 +153,7 @@ def like(declared: Parameter, **changes: Any) -> Any:
 
 def internal(declared: Parameter) -> Any:
     """A setting that is stored, but that users of this kind of model cannot set."""
-    return declared._replace(is_argument=False, is_flag=False)
+    return declared._replace(is_argument=False, is_flag=False, only_with=())
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
@@ -170,6 +191,18 @@ class Settings:
     def check(self) -> None:
         """Refuse values that are legal one by one, but not together."""
 
+    def ignored(self, spell: Spelling = as_argument) -> list[str]:
+        """A warning for each parameter that was set, and has no effect."""
+        values, messages = vars(self), []
+        for name, declared in self.parameters.items():
+            unmet = [each for each in declared.only_with if not each.holds(self)]
+            if unmet and values[name] != declared.default:
+                other, _, word, message = unmet[0]
+                own, cause = spell(name, values[name]), spell(other, values[other])
+                cure = f" It is for {spell(other, word)}." * bool(word)
+                messages.append(message or f"{own} has no effect with {cause}.{cure}")
+        return [*dict.fromkeys(messages)]
+
     def replace(self, **changes: Any) -> Self:
         return type(self)(**vars(self) | changes)
 
@@ -203,6 +236,8 @@ def _encode_weights(value: Any) -> Any:
 # The parameters that several families share.
 COST = parameter(1.0, POSITIVE, "the cost of an error; inf is a kernel SVM's hard margin")
 EPSILON = parameter(0.1, NOT_NEGATIVE, "the half-width of the tube in which errors cost nothing")
+SCALED_EPSILON = 0.1
+"""What epsilon="scale" is, in units of the targets' deviation."""
 FIT_INTERCEPT = parameter(True, FLAG, "whether the model has an intercept")
 TOL = parameter(1e-3, POSITIVE, "the stopping tolerance")
 MAX_ITER = parameter(

@@ -54,6 +54,15 @@ def spelling(name: str) -> str:
     return f"-{name}" if len(name) == 1 else "--" + name.replace("_", "-")
 
 
+def as_flag(name: str, value: Any) -> str:
+    """A flag with its value."""
+    if isinstance(value, bool):
+        return spelling(name if value else f"no_{name}")
+    return (
+        f"{spelling(name)} {value:g}" if isinstance(value, float) else f"{spelling(name)} {value}"
+    )
+
+
 def add_model_flags(command: ArgumentParser, default: str, searched: Collection[str]) -> None:
     """Add --model, and a flag for each parameter that is not `searched` for. A flag that is not
     given has the value None."""
@@ -103,11 +112,11 @@ def _help(name: str, users: dict[Model, Parameter], models: list[Model]) -> str:
     choices_differ = any(each.rule.choices != first.rule.choices for each in users.values())
     variants: dict[str, list[Model]] = {}
     for model, declared in users.items():
-        choices = f"{' or '.join(declared.rule.choices)}, " if choices_differ else ""
+        words = ["a number"] * (declared.rule.type is not str) + [*declared.rule.choices]
+        choices = f"{' or '.join(words)}, " if choices_differ and declared.rule.choices else ""
         variants.setdefault(f"{choices}by default {_default(name, declared)}", []).append(model)
     notes = [f"{_named(group, models)}: {values}" for values, group in variants.items()]
-    if first.only_with:
-        notes.append(f"with {spelling(first.only_with[0])} {first.only_with[1]}")
+    notes += [f"with {as_flag(needs.other, needs.word)}" for needs in first.only_with if needs.word]
     return f"{first.help} ({'; '.join(notes)})".replace("%", "%%")
 
 

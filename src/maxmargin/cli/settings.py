@@ -8,8 +8,10 @@ import numpy as np
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.registry import Task, kind_named, kinds
+from maxmargin._core.targets import tube_warning
 from maxmargin.cli.messages import warn
-from maxmargin.cli.model_flags import DEFAULTS, SCHEDULES, Model, by_flag, spelling
+from maxmargin.cli.model_flags import DEFAULTS, SCHEDULES, Model, as_flag, by_flag, spelling
+from maxmargin.cli.tasks import TrainingData
 from maxmargin.io.data.delimited import Layout, read_table
 from maxmargin.io.data.preparation import Say
 from maxmargin.io.streams import open_source
@@ -42,15 +44,16 @@ def settings_from(options: Namespace, name: str) -> Any:
 
 
 def _given(options: Namespace, model: Model) -> dict[str, Any]:
-    """The values of the flags that were given. One that would have no effect is refused."""
+    """The values of the flags that were given. One of another model or solver is refused."""
     users = by_flag([*kinds()])
     given = {k: value for k, value in vars(options).items() if value is not None and k in users}
     for name in given:
         if model not in users[name]:
             names = " or ".join(user.kind.name for user in users[name])
             raise InputError(f"{spelling(name)} is for --model {names}, not {model.kind.name}.")
-        if (needs := users[name][model].only_with) and given.get(needs[0]) != needs[1]:
-            raise InputError(f"{spelling(name)} is for {spelling(needs[0])} {needs[1]}.")
+        for needs in users[name][model].only_with:
+            if needs.word and given.get(needs.other) != needs.word:
+                raise InputError(f"{spelling(name)} is for {as_flag(needs.other, needs.word)}.")
     return given
 
 
@@ -64,7 +67,16 @@ def _structure_with_costs(path: str) -> Multiclass:
         raise InputError(f"{table.name}: {error}") from error
 
 
-def suited(settings: Any, options: Namespace, y: Any, tell: Say) -> Any:
+def settings_for(options: Namespace, training: TrainingData, tell: Say) -> Any:
+    """The settings for this data. It warns of those that have no effect, or do not suit it."""
+    settings = _suited(settings_from(options, training.model), options, training.y, tell)
+    tube = tube_warning(settings, training.y, training.weights, as_flag)
+    for message in filter(None, [*settings.ignored(as_flag), tube]):
+        warn(message)
+    return settings
+
+
+def _suited(settings: Any, options: Namespace, y: Any, tell: Say) -> Any:
     """With the settings that depend on the labels."""
     if isinstance(weights := getattr(settings, "class_weight", None), dict) and y.dtype.kind != "U":
         try:
@@ -77,17 +89,14 @@ def suited(settings: Any, options: Namespace, y: Any, tell: Say) -> Any:
     if not is_kernel_regression or options.C or not (spread := float(y.std())):
         return settings
     if not options.scale:
-        if not 1e-2 < spread < 1e2:
-            warn(
-                f"The default C and epsilon do not suit labels that vary by {spread:.3g}. "
-                "Give --scale."
-            )
+        if options.command == "train" and not 1e-2 < spread < 1e2:
+            defaults = "C and epsilon do" if options.epsilon is None else "C does"
+            warn(f"The default {defaults} not suit labels that vary by {spread:.3g}. Give --scale.")
         return settings
     # The same as the defaults on standardised labels.
-    changes = {
-        name: getattr(settings, name) * spread
-        for name in ("C", "epsilon", "tol")
-        if getattr(options, name) is None
-    }
+    names = ("C",) if settings.epsilon == "scale" else ("C", "epsilon", "tol")
+    changes = {k: getattr(settings, k) * spread for k in names if getattr(options, k) is None}
+    if "tol" in changes:  # As a bound on the relative gap, it must not grow with the labels.
+        changes["deviation"] = spread
     tell(f"The defaults follow the spread of the labels: C is {spread:.4g}.")
     return settings.replace(**changes)

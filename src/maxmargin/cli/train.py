@@ -16,7 +16,7 @@ from maxmargin._core.progress import progress
 from maxmargin._core.registry import Task, kind_named, train
 from maxmargin.cli.cluster import client_of
 from maxmargin.cli.messages import Narrator, layout_of, outcome, require_writable, say, teller
-from maxmargin.cli.settings import settings_from, suited
+from maxmargin.cli.settings import settings_for, settings_from
 from maxmargin.cli.tasks import HANDLERS, Handler, TrainingData, read_aligned
 from maxmargin.io.data import read_any
 from maxmargin.io.data.alignment import Shape
@@ -30,8 +30,7 @@ _CLASSIFIER, _REGRESSOR = "svc", "svr"  # without --model
 
 def run(options: Namespace) -> None:
     with training_data(options) as training:
-        settings = settings_from(options, training.model)
-        train_and_save(suited(settings, options, training.y, teller(options)), training, options)
+        train_and_save(settings_for(options, training, teller(options)), training, options)
 
 
 @contextmanager

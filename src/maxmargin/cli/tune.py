@@ -11,11 +11,12 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.progress import progress
 from maxmargin._core.registry import Task
 from maxmargin.cli.messages import Narrator, teller, warn
-from maxmargin.cli.settings import settings_from, suited
+from maxmargin.cli.model_flags import as_flag
+from maxmargin.cli.settings import settings_for
 from maxmargin.cli.tasks import TrainingData
 from maxmargin.cli.train import shows_progress, train_and_save, training_data
 from maxmargin.io.data.preparation import Say
-from maxmargin.search.grid import grid_of
+from maxmargin.search.grid import gammas_warning, grid_of
 from maxmargin.search.path import Fold, Search
 from maxmargin.search.scorers import DEFAULT_SCORING
 from maxmargin.search.train import grid_search
@@ -27,9 +28,11 @@ def run(options: Namespace) -> None:
 
 
 def _tune(training: TrainingData, options: Namespace, tell: Say) -> None:
-    settings = suited(settings_from(options, training.model), options, training.y, lambda _: None)
+    settings = settings_for(options, training, lambda _: None)
     X, y = training.X, training.y
-    Cs, gammas = grid = grid_of(settings, X, y, options.Cs, options.gammas)
+    Cs, gammas = grid = grid_of(settings, X, y, options.Cs, options.gammas, training.weights)
+    if message := gammas_warning(settings, options.gammas, as_flag):
+        warn(f"--{message}")
     folds = _folds(settings, y, options.folds)
     tell(f"Searching {len(Cs)} values of C and {len(gammas)} of gamma, with {len(folds)} folds.")
 
@@ -41,6 +44,7 @@ def _tune(training: TrainingData, options: Namespace, tell: Say) -> None:
     tell(f"{_table(Cs, gammas, means)}\nSearched in {time.perf_counter() - start:.1f} s.")
     if message := grid.edge_warning(best):
         warn(f"{message} Give --Cs or --gammas.")
+    training = training._replace(weights=search.weights)  # The search has warned of them.
     train_and_save(settings.replace(**result.refit_changes), training, options)
     print(f"C={best['C']} gamma={best['gamma']} {scoring}={result.best_score:.6g}")
 

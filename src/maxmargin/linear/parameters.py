@@ -13,6 +13,7 @@ from maxmargin._core.parameters import (
     FRACTION,
     NOT_NEGATIVE,
     POSITIVE,
+    Condition,
     Rule,
     Settings,
     among,
@@ -62,9 +63,18 @@ _DUAL = parameter(
     is_flag=False,
 )
 _PENALTY = parameter("l2", one_of("l2", "l1"), "the penalty on the weights")
-_INTERCEPT_SCALING = parameter(1, POSITIVE, "the value of a penalised intercept's feature")
-_PENALIZE_INTERCEPT = parameter(True, FLAG, "whether the penalty covers the intercept")
-_SGD = ("solver", "sgd")
+_HAS_INTERCEPT = Condition("fit_intercept", lambda s: s.fit_intercept)
+_INTERCEPT_SCALING = parameter(
+    1,
+    POSITIVE,
+    "the value of a penalised intercept's feature",
+    only_with=(Condition("penalize_intercept", lambda s: s.penalize_intercept),),
+)
+_PENALIZE_INTERCEPT = parameter(
+    True, FLAG, "whether the penalty covers the intercept", only_with=(_HAS_INTERCEPT,)
+)
+_SGD = (Condition("solver", lambda s: s.solver == "sgd", "sgd"),)
+_NO_PENALTY = "Setting penalty=None will ignore the C and l1_ratio parameters."
 
 
 def _loss(*names: str) -> Any:
@@ -102,10 +112,6 @@ class LinearSettings(Settings):
         """What these settings minimise, on rows of this total weight with this many classes."""
         raise NotImplementedError
 
-    def ignored_settings(self) -> str:
-        """A warning about settings that have no effect, or ""."""
-        return ""
-
     def _intercept(self, penalised: bool, scaling: float) -> tuple[float, bool]:
         """The `bias` and `free_intercept` of an `Objective`."""
         if not self.fit_intercept:
@@ -125,7 +131,9 @@ class LinearSVCSettings(LinearSettings):
     margin = 1.0
 
     C: float = shared.COST
-    penalty: str = _PENALTY
+    penalty: str = like(
+        _PENALTY, only_with=(Condition("multi_class", lambda s: s.multi_class == "ovr"),)
+    )
     loss: str = like(_loss("hinge", "squared_hinge"), default="squared_hinge")
     dual: bool | str = _DUAL
     multi_class: str = parameter(
@@ -147,10 +155,6 @@ class LinearSVCSettings(LinearSettings):
             )
         lasso = float(self.penalty == "l1")
         return Objective(self.loss, self.C, *intercept, 1 - lasso, lasso)
-
-    def ignored_settings(self) -> str:
-        is_ignored = self.multi_class != "ovr" and self.penalty == "l1"
-        return f"penalty='l1' has no effect with multi_class={self.multi_class!r}." * is_ignored
 
 
 class LinearSVRSettings(LinearSettings):
@@ -178,7 +182,13 @@ class LogisticSettings(LinearSettings):
     )
 
     max_iter: int = like(shared.MAX_ITER, default=100)
-    C: float = like(shared.COST, rule=shared.POSITIVE_OR_INFINITE)
+    C: float = like(
+        shared.COST,
+        rule=shared.POSITIVE_OR_INFINITE,
+        only_with=(
+            Condition("penalty", lambda s: s.penalty or math.isinf(s.C), message=_NO_PENALTY),
+        ),
+    )
     penalty: str | None = like(
         _PENALTY,
         default="deprecated",  # scikit-learn's, which leaves the choice to l1_ratio
@@ -187,8 +197,18 @@ class LogisticSettings(LinearSettings):
             accepts=lambda v: v is None or among(v, "l1", "l2", "elasticnet", "deprecated"),
             expected="None or 'l1', 'l2' or 'elasticnet'",
         ),
+        only_with=(Condition("C", lambda s: math.isfinite(s.C) or s.penalty in (None, "l2")),),
     )
-    l1_ratio: float | None = parameter(0.0, optional(FRACTION), "the L1 share of an elastic net")
+    l1_ratio: float | None = parameter(
+        0.0,
+        optional(FRACTION),
+        "the L1 share of an elastic net",
+        only_with=(
+            Condition("penalty", lambda s: s.penalty or not s.l1_ratio, message=_NO_PENALTY),
+            Condition("penalty", lambda s: s.l1_ratio in (None, s.lasso)),
+            Condition("C", lambda s: math.isfinite(s.C) or not s.l1_ratio),
+        ),
+    )
     dual: bool = like(_DUAL, default=False)
     solver: str = parameter(
         "lbfgs",
@@ -198,7 +218,7 @@ class LogisticSettings(LinearSettings):
     )
     # Only LIBLINEAR's -R sets it; otherwise the solver's name decides.
     penalize_intercept = internal(like(_PENALIZE_INTERCEPT, default=None, rule=optional(FLAG)))
-    intercept_scaling: float = like(_INTERCEPT_SCALING, is_flag=False)
+    intercept_scaling: float = like(_INTERCEPT_SCALING, is_flag=False, only_with=())
     class_weight: dict[Any, float] | str | None = shared.CLASS_WEIGHT
 
     def objective(self, total_weight: float, classes: int) -> Objective:
@@ -210,15 +230,12 @@ class LogisticSettings(LinearSettings):
             return Objective(loss, 1.0, *intercept, 0.0)
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise SettingError("l1_ratio must be specified when penalty is elasticnet.")
-        lasso = {"l1": 1.0, "l2": 0.0}.get(self.penalty, float(self.l1_ratio or 0))
-        return Objective(loss, self.C, *intercept, 1 - lasso, lasso)
+        return Objective(loss, self.C, *intercept, 1 - self.lasso, self.lasso)
 
-    def ignored_settings(self) -> str:
-        if self.penalty is None and (self.C not in (1, math.inf) or self.l1_ratio):
-            return "Setting penalty=None will ignore the C and l1_ratio parameters."
-        if self.penalty in ("l1", "l2") and self.l1_ratio not in (None, 0, self.penalty == "l1"):
-            return f"l1_ratio has no effect with penalty={self.penalty!r}. Give only l1_ratio."
-        return ""
+    @property
+    def lasso(self) -> float:
+        """The L1 share of the penalty, if there is one."""
+        return {"l1": 1.0, "l2": 0.0}.get(self.penalty or "", float(self.l1_ratio or 0))
 
 
 def _encode_rate(rate: Any) -> Any:
@@ -244,11 +261,28 @@ class LinearClassifierSettings(LinearSettings):
     )
     cure, scores_both_classes = "raise reg", True
 
+    tol: float = like(
+        LinearSettings.parameters["tol"],
+        only_with=(Condition("patience", lambda s: s.patience or s.solver != "sgd"),),
+    )
+    max_iter: int = like(
+        LinearSettings.parameters["max_iter"],
+        only_with=(Condition("solver", lambda s: s.solver != "sgd"),),
+    )
     verbose: bool | int = shared.VERBOSE
     loss: str = _loss(*JOINT_HINGES, "softmax")
     reg: float = parameter(1e-4, NOT_NEGATIVE, "the weight of the penalty")
-    delta: float = parameter(1.0, POSITIVE, "the margin that the hinge asks for")
-    penalize_intercept: bool = like(_PENALIZE_INTERCEPT, default=False)
+    delta: float = parameter(
+        1.0,
+        POSITIVE,
+        "the margin that the hinge asks for",
+        only_with=(Condition("loss", lambda s: s.loss in JOINT_HINGES),),
+    )
+    penalize_intercept: bool = like(
+        _PENALIZE_INTERCEPT,
+        default=False,
+        only_with=(_HAS_INTERCEPT, Condition("reg", lambda s: s.reg)),
+    )
     solver: str = parameter("auto", one_of("auto", "sgd"), "the method")
     learning_rate: Any = parameter(
         "auto",

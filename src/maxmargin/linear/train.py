@@ -70,8 +70,6 @@ def train(
 ) -> LinearFit:
     """See `Settings.trainer`. With an `earlier` fit, start from its solution."""
     listener, X = listener or Listener(), normal_matrix(X)
-    if message := settings.ignored_settings():
-        listener.warn(message)
     weights = data.row_weights(sample_weight, X.shape[0], listener.warn)
     classes = class_weights = None
     if hasattr(settings, "class_weight"):
@@ -248,6 +246,8 @@ def train_sgd(
         raise InputError(
             "partial_fit cannot see which weights are 'balanced'. Give them as a dict."
         )
+    if is_partial and settings.early_stopping:
+        listener.warn("early_stopping=True has no effect in partial_fit, which runs one epoch.")
     if classes is None:
         classes, codes = data.classes_of(y)
     else:

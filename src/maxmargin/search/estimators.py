@@ -14,12 +14,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxmargin._core.backend import RemoteRows, computed
 from maxmargin._core.errors import InputError
-from maxmargin._core.estimator import PublicEstimator, Warner, arguments_of, constructor_of
+from maxmargin._core.estimator import (
+    PublicEstimator,
+    Warner,
+    arguments_of,
+    constructor_of,
+    warn_of_settings,
+)
 from maxmargin._core.parameters import Settings, require
 from maxmargin._core.progress import progress
 from maxmargin._core.public import public
 from maxmargin._core.rows import normal_matrix
-from maxmargin.search.grid import Grid, grid_of
+from maxmargin.search.grid import Grid, gammas_warning, grid_of
 from maxmargin.search.parameters import NOT_OF_A_SEARCH, SEARCH_PARAMETERS
 from maxmargin.search.path import FIT_TIME, SCORE, SCORE_TIME, Fold, Search
 from maxmargin.search.scorers import sklearn_scorer
@@ -85,16 +91,17 @@ class _SearchMixin:
         X, y, sample_weight = model._training_data(settings, X, y, sample_weight)
         with progress(type(self).__name__, shown=bool(settings.verbose)) as report:
             listener, rows = Warner(report), X if callable(self.kernel) else normal_matrix(X)
-            grid = grid_of(settings, rows, y, self.Cs, self.gammas)
+            grid = grid_of(settings, rows, y, self.Cs, self.gammas, sample_weight)
             folds = self._folds(rows, y, groups)
             search = Search.of(settings, rows, y, sample_weight, self.scoring, listener.warn)
+            self._warn_of_arguments(settings, search)
             result = grid_search(search, grid, folds, listener)
         listener.conclude(stacklevel=3)
         fitted = _attributes(grid, result)
         if self.refit:
             start, names = time.perf_counter(), getattr(model, "feature_names_in_", None)
             best = self._model(**result.refit_changes)
-            best._train(X, y, sample_weight, lambda: {"feature_names": names})
+            best._train(X, y, search.weights, lambda: {"feature_names": names}, is_refit=True)
             fitted |= {"best_estimator_": best, "refit_time_": time.perf_counter() - start}
             fitted |= {k: vars(best)[k] for k in _FROM_BEST_ESTIMATOR if k in vars(best)}
         self.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")} | fitted
@@ -143,6 +150,14 @@ class _SearchMixin:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
         tags.input_tags = self._estimator_class(kernel=self.kernel).__sklearn_tags__().input_tags
         return tags
+
+    def _warn_of_arguments(self, settings: Any, search: Search) -> None:
+        warn_of_settings(settings, search.y, search.weights)
+        if message := gammas_warning(settings, self.gammas):
+            warnings.warn(message, stacklevel=3)
+        if settings.probability and not (self.refit or search.scorer.needs_probabilities):
+            message = "probability=True has no effect with refit=False and this scoring."
+            warnings.warn(message, stacklevel=3)
 
     def _model(self, **changes: Any) -> Any:
         """The estimator to tune, with the arguments that the search passes on."""
@@ -230,7 +245,7 @@ class SVCCV(_SearchMixin, ClassifierMixin, PublicEstimator):
         evenly on a log scale. None is 8 values. For the RBF, Laplacian and chi-squared kernels,
         they run from a kernel that is nearly linear to one that sees only the nearest rows. For
         the polynomial and sigmoid kernels, they run from 1/64 of ``"scale"`` to twice that. A
-        count is ignored if the kernel has no γ. ``"scale"`` is computed once, from all rows.
+        kernel without γ gives a warning. ``"scale"`` is computed once, from all rows.
     cv : int, splitter or iterable, default=5
         The number of stratified folds, which are not shuffled; any of scikit-learn's splitters; or
         pairs of training and test indices.
@@ -418,7 +433,7 @@ class SVRCV(_SearchMixin, RegressorMixin, PublicEstimator):
         evenly on a log scale. None is 8 values. For the RBF, Laplacian and chi-squared kernels,
         they run from a kernel that is nearly linear to one that sees only the nearest rows. For
         the polynomial and sigmoid kernels, they run from 1/64 of ``"scale"`` to twice that. A
-        count is ignored if the kernel has no γ. ``"scale"`` is computed once, from all rows.
+        kernel without γ gives a warning. ``"scale"`` is computed once, from all rows.
     cv : int, splitter or iterable, default=5
         The number of folds, which are not shuffled; any of scikit-learn's splitters; or pairs of
         training and test indices.
@@ -429,9 +444,12 @@ class SVRCV(_SearchMixin, RegressorMixin, PublicEstimator):
     refit : bool, default=True
         Fit the best point to all rows, as `best_estimator_`. Without that, the search cannot
         predict.
-    epsilon : float, default=0.1
-        The half-width ε of the tube, in the units of y. Smaller errors cost nothing.
-        The search does not tune it.
+    epsilon : float or "scale", default=0.1
+        The half-width ε of the tube, in the units of y. Smaller errors cost nothing. The search
+        does not tune it, and warns if it is so wide that it holds most of the targets. ``"scale"``
+        is a tenth of the standard deviation of y, computed once from all rows, and puts `tol` in
+        units of that deviation. Unless `Cs` lists values, the result is then the same in any unit
+        of y.
     kernel : str or callable, default="rbf"
         ``"linear"``, ``"poly"``, ``"rbf"``, ``"sigmoid"``, ``"laplacian"``, ``"chi2"``,
         ``"precomputed"`` or a function, as in `SVR`.

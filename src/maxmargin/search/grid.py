@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxmargin._core.parameters import plain, require, whole
+from maxmargin._core.parameters import Spelling, as_argument, plain, require, whole
 from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats
+from maxmargin._core.targets import deviation
 from maxmargin._core.threads import ThreadPool
 from maxmargin.kernels.gamma import kernel_of
 from maxmargin.kernels.gram import Gram
@@ -41,15 +42,29 @@ class Grid(NamedTuple):
         return f"The best point lies on the edge of the grid: {note}. A wider one may do better."
 
 
-def grid_of(settings: KernelSettings, X: Any, y: Any, Cs: Any, gammas: Any) -> Grid:
+def grid_of(
+    settings: KernelSettings, X: Any, y: Any, Cs: Any, gammas: Any, sample_weight: Any = None
+) -> Grid:
     """Each of `Cs` and `gammas` is a list of values, their number, or None."""
     Cs, gammas = _checked("Cs", Cs), _checked("gammas", gammas)
     if whole(gammas):
         has_gamma = "gamma" in settings.kernel_class.parameters
         gammas = _log_spaced(*_gamma_range(settings, X), gammas) if has_gamma else ["scale"]
-    if whole(Cs):
-        Cs = _log_spaced(*_cost_range(settings, X, y), Cs)
+    if whole(Cs) and settings.epsilon == "scale":  # Rounding must not depend on the unit of y.
+        unit = deviation(y, sample_weight)
+        Cs = [unit * C for C in _log_spaced(*_cost_range(settings, X, 1.0), Cs)]
+    elif whole(Cs):
+        unit = float(np.std(y)) if settings.kind.task is Task.REGRESSION else 1.0
+        Cs = _log_spaced(*_cost_range(settings, X, unit or 1.0), Cs)
     return Grid(Cs, gammas)
+
+
+def gammas_warning(settings: KernelSettings, gammas: Any, spell: Spelling = as_argument) -> str:
+    """Empty unless `gammas` was given for a kernel that has no γ."""
+    if gammas is None or "gamma" in settings.kernel_class.parameters:
+        return ""
+    kernel = "a kernel function" if callable(settings.kernel) else spell("kernel", settings.kernel)
+    return f"gammas has no effect with {kernel}."
 
 
 def _checked(name: str, given: Any) -> Any:
@@ -65,12 +80,9 @@ def _log_spaced(low: float, high: float, count: int) -> list[float]:
     return [float(f"{value:.3g}") for value in values]
 
 
-def _cost_range(settings: KernelSettings, X: Any, y: Any) -> tuple[float, float]:
-    """C is in units of the targets over the kernel's values."""
-    if settings.kind.task is Task.REGRESSION:
-        unit, low, high = float(np.std(y)) or 1.0, 2**-4, 2**10
-    else:
-        unit, low, high = 1.0, 2**-3, 2**11
+def _cost_range(settings: KernelSettings, X: Any, unit: float) -> tuple[float, float]:
+    """C is in the `unit` of the targets, over that of the kernel's values."""
+    low, high = (2**-4, 2**10) if settings.kind.task is Task.REGRESSION else (2**-3, 2**11)
     if "gamma" not in settings.kernel_class.parameters and not callable(settings.kernel):
         K = _sample_matrix(settings, X)
         unit /= float(K.diagonal().mean() - K.mean()) or 1.0  # the variance in feature space

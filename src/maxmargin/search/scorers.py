@@ -18,6 +18,8 @@ from maxmargin._core.errors import InputError, SettingError
 from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats
 from maxmargin.svm.model import KernelFit
+from maxmargin.svm.parameters import DualSettings
+from maxmargin.svm.standardised import restored
 
 DEFAULT_SCORING = {Task.CLASSIFICATION: "accuracy", Task.REGRESSION: "r2"}
 _LOCK = threading.RLock()  # The user's scorer need not be thread-safe.
@@ -68,6 +70,19 @@ class SklearnScorer(Scorer):
         if np.ndim(value) or isinstance(value, dict):
             raise InputError(f"scoring must give one number; got {value!r}.")
         return float(value)
+
+
+class StandardisedScorer(Scorer):
+    """For a search on y / `unit`. The scorer that it wraps gets models and targets in y's units."""
+
+    def __init__(self, scorer: Scorer, settings: DualSettings, unit: float) -> None:
+        self._scorer, self._settings, self._unit = scorer, settings, unit
+        self.name, self.fingerprint = scorer.name, f"{scorer.fingerprint} in units of {unit!r}"
+
+    def __call__(self, fit: KernelFit, X: Any, y: Any, weights: Floats) -> float:
+        point = {"C": fit.settings.C * self._unit, "gamma": fit.settings.gamma, "n_jobs": 1}
+        fit = restored(fit, self._settings.replace(**point), self._unit)
+        return self._scorer(fit, X, y * self._unit, weights)
 
 
 def sklearn_scorer(scoring: Any) -> Any:

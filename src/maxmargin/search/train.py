@@ -25,6 +25,8 @@ from maxmargin._core.stopping import Limits
 from maxmargin._core.threads import ThreadPool, thread_count
 from maxmargin.search.grid import Grid
 from maxmargin.search.path import SCORE, UNCONVERGED, Fold, Search, score_paths
+from maxmargin.search.scorers import StandardisedScorer
+from maxmargin.svm.standardised import standardised, unit_of
 
 
 class SearchResult(NamedTuple):
@@ -49,6 +51,12 @@ def grid_search(
 ) -> SearchResult:
     require("multi_class", search.settings.multi_class, one_of("ovo", "ovr"))
     Cs, places = np.unique(np.array(grid.Cs, float), return_inverse=True)
+    if unit := unit_of(settings := search.settings, search.y, search.weights):
+        scorer, own = (
+            StandardisedScorer(search.scorer, settings, unit),
+            standardised(settings, unit),
+        )
+        search, Cs = search._replace(settings=own, y=search.y / unit, scorer=scorer), Cs / unit
     table = _cross_validate(search, Cs, grid.gammas, folds, listener)
     listener.progress(1.0, math.nan)
     _report_missing_scores(table, listener, search.settings.max_time)

@@ -604,16 +604,19 @@ class SVR(_Regressor):
 
     so rows within a tube of half-width ε about f cost nothing, and are no support vectors. It
     replaces ``sklearn.svm.SVR``. Scale the features first; the defaults of C and ε suit a y whose
-    standard deviation is about 1.
+    standard deviation σ is about 1. For any other y, ``SVR(C=σ, epsilon="scale")`` is their match.
 
     Parameters
     ----------
     C : float, default=1.0
         The cost of an error beyond the tube. A larger C fits the training rows more closely, and a
         smaller one gives a smoother function. With ``np.inf``, every error must be within the tube,
-        or `fit` raises `ValueError`.
-    epsilon : float, default=0.1
-        The half-width ε of the tube, in the units of y. Smaller errors cost nothing.
+        or `fit` raises `ValueError`. C is in the units of y, whatever `epsilon` is: it bounds each
+        row's coefficient.
+    epsilon : float or "scale", default=0.1
+        The half-width ε of the tube, in the units of y. Smaller errors cost nothing, and `fit`
+        warns if the tube is so wide that it holds most of the targets. ``"scale"`` is a tenth of
+        the weighted standard deviation of y, and puts `tol` in units of that deviation.
     kernel : str or callable, default="rbf"
         The kernel function K(x, z):
 

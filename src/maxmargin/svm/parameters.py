@@ -11,6 +11,7 @@ from maxmargin._core.parameters import (
     FRACTION,
     NOT_NEGATIVE,
     POSITIVE,
+    Condition,
     Rule,
     Settings,
     among,
@@ -48,15 +49,22 @@ _SHRINKING = parameter(
 _MULTI_CLASS = parameter(
     "ovo", one_of("ovo", "ovr", *JOINT_HINGES), "how to train more than two classes"
 )
+_BY_PAIRS = Condition("multi_class", lambda settings: settings.multi_class == "ovo")
 _SHAPE = parameter(
     "ovr",
     one_of("ovo", "ovr"),
     "whether decision values are of pairs or of classes",
     is_flag=False,
+    only_with=(_BY_PAIRS,),
     changes_optimum=False,
 )
 _BREAK_TIES = parameter(
-    False, FLAG, "settle tied votes by the decision values", is_flag=False, changes_optimum=False
+    False,
+    FLAG,
+    "settle tied votes by the decision values",
+    is_flag=False,
+    only_with=(_BY_PAIRS,),
+    changes_optimum=False,
 )
 _PROBABILITY = parameter(False, FLAG, "also fit probabilities")
 
@@ -132,10 +140,23 @@ class DualSettings(KernelSettings):
     cache_size: float = shared.CACHE_SIZE
     warm_start: bool = shared.WARM_START
     checkpoint: Any = shared.CHECKPOINT
+    # A fit with epsilon="scale" records it. `maxmargin train --scale` sets it, having multiplied
+    # the default `tol` by it. See `svm.standardised`.
+    deviation = internal(
+        parameter(
+            None,
+            optional(POSITIVE),
+            "the unit of the targets in which a regression is solved",
+            changes_optimum=False,
+            stored="if_changed",
+        )
+    )
 
     @property
     def tube(self) -> float | None:
         """ε, or None if the loss is not the ε-insensitive one."""
+        if self.epsilon == "scale":
+            return shared.SCALED_EPSILON * float(self.deviation or 1)
         return self.epsilon if self.parameters["epsilon"].is_argument else None
 
     def cluster_obstacle(self) -> str:
@@ -177,7 +198,15 @@ class SVRSettings(DualSettings):
     formulation = "epsilon_svr"
 
     C: float = _COST
-    epsilon: float = shared.EPSILON
+    epsilon: float | str = like(
+        shared.EPSILON,
+        rule=Rule(
+            lambda v: among(v, "scale") or NOT_NEGATIVE.accepts(v),
+            "'scale' or a finite number, 0 or more",
+            float,
+            ("scale",),
+        ),
+    )
 
 
 class NuSVRSettings(DualSettings):

@@ -19,6 +19,7 @@ from maxmargin.svm.joint import solve_jointly
 from maxmargin.svm.model import Classifier, KernelFit, Model, NoveltyDetector, Regressor
 from maxmargin.svm.parameters import DualSettings
 from maxmargin.svm.scheduling import solve_all
+from maxmargin.svm.standardised import restored, scaled, standardised, unit_of
 from maxmargin.svm.training_set import Job, TrainingSet, training_set
 
 
@@ -32,6 +33,10 @@ def train(
     earlier: KernelFit | None = None,
 ) -> KernelFit:
     """See `Settings.trainer`. With an `earlier` fit, start from its solution."""
+    if unit := unit_of(settings, y, sample_weight):
+        own, start = standardised(settings, unit), earlier and scaled(earlier, 1 / unit)
+        fit = train(own, X, np.asarray(y, float) / unit, sample_weight, listener, earlier=start)
+        return restored(fit, settings, unit)
     listener = listener or Listener()
     X = X if callable(settings.kernel) else normal_matrix(X)
     data = training_set(settings, count(X), y, sample_weight, listener.warn)

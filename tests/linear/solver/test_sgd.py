@@ -30,6 +30,7 @@ def column(model, key):
 @pytest.mark.parametrize("trick", [False, True])
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("reg", [0.01, 5.0])
+@pytest.mark.filterwarnings("ignore:delta=.* has no effect")
 def test_full_batch_steps_are_the_textbooks(loss, trick, layout, reg):
     X, y = blobs(50, classes=3)
     W, b, margin = np.zeros((3, 4)), np.zeros(3), {} if loss == "softmax" else {"delta": 2}
