@@ -16,10 +16,12 @@ from numpy.typing import NDArray
 from maxmargin._core import data
 from maxmargin._core.errors import InputError
 from maxmargin._core.fit import Fit
+from maxmargin._core.parameters import SCALED_EPSILON
 from maxmargin._core.progress import Listener, Monitor, Relay
 from maxmargin._core.registry import train
 from maxmargin._core.rows import Floats, Indices, count, normal_matrix, take
 from maxmargin._core.stopping import Limits, Status
+from maxmargin._core.targets import deviation, deviation_changes
 from maxmargin._core.threads import ThreadPool, thread_count
 from maxmargin.analysis import influence
 from maxmargin.analysis.influence import FittedSubproblem
@@ -50,8 +52,18 @@ def predictions(
     settings = settings.replace(checkpoint=None, **{"probability": False} if kernel else {})
     X, y = X if callable(kernel) else normal_matrix(X), None if y is None else np.asarray(y)
     weights = data.row_weights(sample_weight, count(X), listener.warn)
+    if getattr(settings, "epsilon", None) == "scale":
+        unit = deviation(y, weights)  # Seeding calls the solver, to which `tol` is absolute.
+        settings = settings.replace(C=settings.C / unit)
+        return np.asarray(unit * _predictions(settings, X, y / unit, weights, listener))
+    return _predictions(settings, X, y, weights, listener)
+
+
+def _predictions(
+    settings: Any, X: Any, y: Any, weights: Floats, listener: Listener
+) -> NDArray[Any]:
     fit = train(settings, X, y, weights, listener=(relay := Relay(listener)))
-    drift = _drift(fit, X, y)
+    drift, kernel = _drift(fit, X, y, weights), getattr(settings, "kernel", None)
     with ThreadPool(1 if callable(kernel) else thread_count(settings.n_jobs)) as pool:
         is_convex = not np.isnan(fit.gaps).any()
         if influence.has_plain_subproblems(fit) and is_convex and math.isfinite(settings.C):
@@ -75,11 +87,13 @@ def predictions(
     return np.asarray(found)
 
 
-def _drift(fit: Fit, X: Any, y: Any) -> Floats:
-    """How far a decision value may move because γ or the class weights follow the rows left."""
+def _drift(fit: Fit, X: Any, y: Any, weights: Floats) -> Floats:
+    """How far a decision value may move because γ, ε or the class weights follow the rows left."""
     settings, share = fit.settings, np.zeros(count(X))
     if getattr(settings, "gamma", None) == "scale" and fit.model.expansion.kernel.gamma:
         share += np.abs(variance_changes(X))
+    if getattr(settings, "epsilon", None) == "scale":
+        share += SCALED_EPSILON * np.abs(deviation_changes(y, weights))
     if isinstance(getattr(settings, "class_weight", None), str):
         codes = data.classes_of(y)[1]
         share += 1 / np.bincount(codes)[codes]

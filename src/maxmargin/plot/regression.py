@@ -113,6 +113,6 @@ def half_width(fit: Fit | None, residuals: Floats, support: Indices | None) -> f
     if fit is None or fit.is_foreign:
         return None
     if fit.settings.parameters["epsilon"].is_argument:
-        return float(fit.settings.epsilon)
+        return float(getattr(fit.settings, "tube", fit.settings.epsilon))
     # No support vector is inside the tube, and the free ones are on its edge.
     return None if support is None or not len(support) else float(np.abs(residuals[support]).min())

@@ -60,6 +60,9 @@ def train(
     share = float(np.average(codes, weights=weights)) if share is None else share
     class_weights = data.class_weights(settings.class_weight, classes, codes)
     weights = data.row_weights(weights * class_weights[codes], known, listener.warn)
+    for name in () if unlabeled.shape[0] else ("C_unlabeled", "positive_fraction"):
+        if getattr(settings, name) is not None:
+            listener.warn(f"{name} has no effect without unlabelled rows.")
     factors = np.ones(unlabeled.shape[0]) if unlabeled_weight is None else unlabeled_weight
     costs = np.outer(factors, class_weights) * ((settings.C_unlabeled or settings.C) / settings.C)
     data.require_range(settings.C, np.append(weights, costs))
