@@ -67,10 +67,12 @@ def test_threads_do_not_change_the_result():
     np.testing.assert_array_equal(one.coef_, two.coef_)
 
 
-def test_inference_that_misses_the_maximum_gets_no_certificate():
+@pytest.mark.parametrize("unit", [1, 1e-12])
+def test_inference_that_misses_the_maximum_gets_no_certificate(unit):
     def lowest(self, x, y, w):
         return Tags.loss_augmented_inference(self, x, y, -w)
 
+    structure = broken(loss_augmented_inference=lowest, loss=lambda *a: unit * Tags.loss(*a))
     with pytest.warns(UserWarning, match="missed the maximum"):
-        model = StructuredSVM(broken(loss_augmented_inference=lowest)).fit(*sequences(6, 2))
+        model = StructuredSVM(structure, unit, max_iter=5).fit(*sequences(6, 2))
     assert np.isnan(model.duality_gap_)

@@ -24,6 +24,7 @@ from maxmargin.linear.losses.multiclass import JOINT_LOSSES
 from maxmargin.linear.model import LinearFit, LinearModel
 from maxmargin.linear.parameters import LinearClassifierSettings, LinearSettings, Objective
 from maxmargin.linear.problem import Problem
+from maxmargin.linear.solver.rounding import Uncentred, rechecked
 from maxmargin.linear.solver.sgd import GradientDescent
 from maxmargin.linear.solver.stopping import Solution
 from maxmargin.linear.solver.strategy import Start, solve
@@ -37,6 +38,7 @@ _BINARY: dict[str, Callable[[Floats], Loss]] = {
     "crammer_singer": single.hinge,
 }
 """Each loss, as it is with two classes."""
+_UNDERFLOW = 1e-315  # An objective below this has too few digits for a certificate.
 
 
 class WarmDual(NamedTuple):
@@ -104,8 +106,9 @@ def train(
     with checkpoint_of(settings, X, y, weights) as checkpoint:
         if centre is not None:  # A free intercept takes up any shift, which spares cancellation.
             earlier = earlier and replace(earlier, model=earlier.model.about(centre))
-        rows = X if centre is None else X - centre
-        solved = _solve_all(settings, objective, rows, parts, model, monitor, earlier, checkpoint)
+        solved = _solve_all(
+            settings, objective, X, centre, parts, model, monitor, earlier, checkpoint
+        )
     model = model if centre is None else model.about(-centre)
 
     # A class without rows has no problem of its own, and keeps its place.
@@ -121,7 +124,21 @@ def train(
         class_weights=class_weights,
         duals=tuple(dual for _, dual in solved if dual),
     )
+    if (
+        classes is None
+        and fit.objectives[0] < _UNDERFLOW
+        and _has_loss(objective, targets, weights)
+    ):
+        listener.stopped("y is so small that the objective underflows float64. Scale it.")
+        return replace(fit, gaps=np.ones(1), statuses=(Status.STALLED,))
     return monitor.conclude(fit)
+
+
+def _has_loss(objective: Objective, targets: Floats, weights: Floats) -> bool:
+    """Whether a regression's optimum is above 0."""
+    used = targets[weights > 0]
+    reach = np.ptp(used) / 2 if objective.free_intercept else np.abs(used).max()
+    return bool(reach > objective.epsilon)
 
 
 def _regression(objective: Objective, targets: Floats, weights: Floats) -> _Subproblem:
@@ -164,20 +181,22 @@ def _solve_all(
     settings: LinearSettings,
     objective: Objective,
     X: Matrix,
+    centre: Floats | None,
     parts: list[_Subproblem],
     model: LinearModel,
     monitor: Monitor,
     earlier: LinearFit | None,
     checkpoint: Checkpoint,
 ) -> list[tuple[Solution, WarmDual | None]]:
-    """Solve the subproblems, in parallel, and fill in the model's weights."""
+    """Solve the subproblems, in parallel, and fill in the model's weights for X − `centre`."""
+    rows, has_margins = X if centre is None else X - centre, model.classes is not None
     limits, all_rows = Limits.of(settings), np.arange(X.shape[0])
 
     def solve_one(number: int) -> tuple[Solution, WarmDual | None]:
         part, observer = parts[number], monitor.observer(number)
         loss, weights = part.rows()
         problem = Problem(
-            Design.of(X, all_rows, objective.bias, pool), loss, objective.C * weights,
+            Design.of(rows, all_rows, objective.bias, pool), loss, objective.C * weights,
             objective.free_intercept, objective.ridge, objective.lasso,
         )  # fmt: skip
         del weights
@@ -187,6 +206,8 @@ def _solve_all(
         own_limits = replace(limits, slot=checkpoint.slot(number))
         with np.errstate(all="ignore"):  # Overflow ends the solve, with the best finite weights.
             solution = solve(problem, own_limits, observer, start)
+            given = Uncentred(X, centre, part.shift)
+            solution = rechecked(problem, solution, given, limits.tol, has_margins)
         observer(1.0, solution.gap, solution.steps)
         found = outputs.columns(solution.weights, loss.outputs).T * (objective.unit * part.factors)
         if loss.outputs > 1 and objective.free_intercept:  # Only their differences are determined.

@@ -174,6 +174,7 @@ class _Job:
             skips = settings.solver == "cutting_plane"
             if skips or not frank_wolfe.solve(oracle, cache, tracker, patience):
                 cutting_plane.solve(oracle, cache, tracker)
+        _clear_margins(tracker)
         observer(1.0, tracker.gap, tracker.steps)
         if not math.isfinite(tracker.objective):
             raise InputError("The objective overflows. Scale the features, or lower C.")
@@ -194,8 +195,19 @@ class _Job:
         return replace(fit, gaps=np.array([math.nan]), statuses=(Status.STALLED,))
 
 
+def _clear_margins(tracker: GapTracker) -> None:
+    """A w without slack may have it from lucky rounding, and under a huge C one rounding error
+    outweighs the objective. Stretch such a w, so that it has none however it is evaluated."""
+    w, room = tracker.point, tracker.tol - tracker.gap
+    if room > 0 and tracker.objective <= (1 + 1e-14) * float(w @ w) / 2:
+        factor = 1 + min(room / 4, 1e-9)
+        w *= factor
+        tracker.objective *= factor**2
+
+
 def _count_missed(oracle: Oracle, cache: ConstraintCache, w: Floats) -> int:
     """The examples where a cached constraint, or the true output, beats the oracle's answer."""
-    found = oracle.most_violated(w, np.arange(len(cache.cost))).violations
+    found = oracle.most_violated(w, np.arange(len(cache.cost)))
     cached = cache.final_slacks(w)
-    return int(np.sum(np.maximum(cached, 0) - found > 1e-7 * (1 + np.abs(cached))))
+    unit = max(found.losses.max(), cache.dual_loss() / cache.cost.sum())  # of the user's loss
+    return int(np.sum(np.maximum(cached, 0) - found.violations > 1e-7 * (unit + np.abs(cached))))

@@ -106,7 +106,11 @@ class FeatureSpace(ABC):
         self._by_blocks(multiply, len(matrix), _sweep_cost(band, len(matrix)))
         # Where the identity is lost in the rounding, the matrix would be singular.
         np.fill_diagonal(matrix, matrix.diagonal() * (1 + 1e-14) + 1)
-        return r - combination(np.linalg.solve(matrix, curvatures * band.laplacian(scores(r))))
+        try:
+            z = np.linalg.solve(matrix, curvatures * band.laplacian(scores(r)))
+        except np.linalg.LinAlgError:  # No step is possible, and the solve will report a stall.
+            return 0 * r
+        return r - combination(z)
 
     def _by_blocks(self, work: Callable[[slice], None], columns: int, cost: float) -> None:
         parts = [slice(at, at + _BLOCK) for at in range(0, columns, _BLOCK)]
