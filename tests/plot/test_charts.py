@@ -27,6 +27,7 @@ def named(artists, name):
 
 
 @pytest.mark.parametrize("model", [SVR(epsilon=0.3), NuSVR(nu=0.4), LinearSVR(epsilon=0.5)])
+@pytest.mark.filterwarnings("ignore:epsilon=0.5 is too wide")
 def test_the_rows_outside_the_tube_are_circled_and_those_within_are_not(model, ax):
     rows = pd.DataFrame({"time": X[:, 0]})
     plot.tube(model.fit(rows, WAVE), rows, pd.Series(WAVE, name="height"), ax=ax)

@@ -145,7 +145,7 @@ def test_overlapping_calls_leave_each_shard_on_one_worker(client):
 
 
 @pytest.mark.parametrize(
-    "search", [SVCCV([1, 9], [0.1, 1], scoring="f1_macro"), SVRCV(2, 3)], ids=str
+    "search", [SVCCV([1, 9], [0.1, 1], scoring="f1_macro"), SVRCV(2, 3, epsilon="scale")], ids=str
 )
 def test_a_search_runs_on_both_workers(client, search):
     from distributed import get_task_stream
