@@ -115,3 +115,55 @@ def test_the_public_setter_serves_where_the_private_one_does_not(controller, mon
     with single_threaded_blas():
         assert library.num_threads == 1
     assert library.num_threads == 4
+
+
+class PerThread(threading.local):
+    """As an OpenMP build of OpenBLAS."""
+
+    internal_api, num_threads = "openblas", 4
+
+    def set_num_threads(self, count):
+        self.num_threads = count
+
+
+class LikeMKL(threading.local):
+    """A thread's own setting of 0 means that of the process."""
+
+    internal_api, own, of_process = "mkl", 0, 4
+
+    @property
+    def num_threads(self):
+        return self.own or self.of_process
+
+    def set_num_threads(self, count):
+        previous, self.own = self.own, count
+        return previous
+
+
+@pytest.mark.parametrize("controller", [PerThread, LikeMKL])
+def test_a_limit_of_each_thread_is_held_and_restored_in_each(controller, monkeypatch):
+    library = controller()
+    monkeypatch.setattr(threads, "_libraries", lambda: [library])
+
+    def counts():
+        return library.num_threads, other.submit(getattr, library, "num_threads").result()
+
+    with ThreadPoolExecutor(1) as other:
+        other.submit(library.set_num_threads, 3).result()
+        first, second = single_threaded_blas(), single_threaded_blas()
+        first.__enter__()
+        other.submit(second.__enter__).result()
+        held, wanted = counts(), (thread_count(None), other.submit(thread_count, None).result())
+        first.__exit__(None, None, None)
+        between = counts()
+        other.submit(second.__exit__, None, None, None).result()
+        assert (held, wanted, between, counts()) == ((1, 1), (4, 3), (4, 1), (4, 3))
+    assert getattr(library, "own", 0) == 0
+
+
+def test_a_limit_of_each_thread_reaches_the_threads_of_a_pool(monkeypatch):
+    library, both = PerThread(), threading.Barrier(2, timeout=30)
+    monkeypatch.setattr(threads, "_libraries", lambda: [library])
+    with ThreadPool(2) as pool, single_threaded_blas():
+        assert pool.map(lambda _: (both.wait(), library.num_threads)[1], range(2)) == [1, 1]
+    assert library.num_threads == 4

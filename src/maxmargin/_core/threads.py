@@ -124,6 +124,7 @@ class ThreadPool:
                 self._jobs.remove(job)
 
     def _post(self, job: _Job, helpers: int) -> None:
+        _libraries()  # In a new thread, the search for them could deadlock with an import in this.
         with self._changed:
             self._jobs.append(job)
             for _ in range(min(helpers - self._waiting, self.size - 1 - len(self._threads))):
@@ -134,6 +135,7 @@ class ThreadPool:
 
     def _help(self) -> None:
         try:
+            _limit.limit_this_thread()
             self._work(None)
         except BaseException as failure:
             with self._changed:
@@ -166,21 +168,61 @@ class ThreadPool:
         return None
 
 
+class _OwnCounts(threading.local):
+    def __init__(self) -> None:
+        self.saved: dict[Any, int] = {}
+
+
 class _Limit:
-    """BLAS's limit belongs to the process. Its first holder sets it, and the last restores it."""
+    """Our hold on BLAS's number of threads.
+
+    Where that belongs to the process, the last holder restores it. Where each thread has its own,
+    as with MKL and with OpenMP builds of OpenBLAS, each holder restores its own.
+    """
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.holders = 0
-        self.saved: list[int] = []
+        self.saved: dict[Any, int] = {}
+        self.own = _OwnCounts()
 
-    def restore(self) -> None:
-        for library, count in zip(_libraries(), self.saved, strict=True):
-            _set_threads(library, count)
+    def hold(self) -> dict[Any, int]:
+        """Returns the settings that this thread must restore."""
+        settings = {}
+        with self.lock:
+            for library, count in _threaded_libraries():
+                if _is_per_thread(library):
+                    self.own.saved[library], previous = count, _set_threads(library, 1)
+                    # MKL returns 0 if the thread was following the process's setting.
+                    settings[library] = previous if library.internal_api == "mkl" else count
+                else:
+                    self.saved.setdefault(library, count)
+                    _set_threads(library, 1)
+            self.holders += 1
+        return settings
+
+    def release(self, settings: dict[Any, int]) -> None:
+        with self.lock:
+            for library, setting in settings.items():
+                _set_threads(library, setting)
+                self.own.saved.pop(library, None)
+            self.holders -= 1
+            if not self.holders:
+                self._restore()
+
+    def limit_this_thread(self) -> None:
+        """For the life of a pool's thread, which its caller's hold may not reach."""
+        with self.lock:
+            for library, _ in _threaded_libraries():
+                if _is_per_thread(library):
+                    _set_threads(library, 1)
+
+    def _restore(self) -> None:
+        while self.saved:
+            _set_threads(*self.saved.popitem())
 
     def after_fork(self) -> None:
-        if self.holders:  # Their threads do not exist in the child.
-            self.restore()
+        self._restore()  # The holders' threads do not exist in the child.
         self.lock, self.holders = threading.Lock(), 0
 
 
@@ -194,34 +236,45 @@ def _libraries() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
-def _set_threads(library: Any, count: int) -> None:
+def _threaded_libraries() -> list[tuple[Any, int]]:
+    """Those that this thread would run on several threads, and on how many."""
+    return [(each, count) for each in _libraries() if (count := each.num_threads or 1) > 1]
+
+
+@cache
+def _is_per_thread(library: Any) -> bool:
+    """Of one of `_threaded_libraries`. It depends on the build, the system and the version of
+    threadpoolctl, so it is found by trial."""
+    count, other = library.num_threads, threading.Thread(target=_set_threads, args=(library, 1))
+    other.start()
+    other.join()
+    if library.num_threads == count:
+        return True
+    _set_threads(library, count)
+    return False
+
+
+def _set_threads(library: Any, count: int) -> Any:
     # For OpenBLAS, threadpoolctl 3.8's public setter obeys only the first thread that calls it.
     # Any thread may set our limit or end it, and the lock already keeps them from clashing.
     try:
-        library._real_set_num_threads(count)
+        return library._real_set_num_threads(count)
     except Exception:  # It is private, so it may be missing or may have changed.
-        library.set_num_threads(count)
+        return library.set_num_threads(count)
 
 
 @contextlib.contextmanager
 def single_threaded_blas() -> Iterator[None]:
     """Hold BLAS at one thread while ours call it, so that the cores are not oversubscribed."""
-    with _limit.lock:
-        if not _limit.holders:
-            _limit.saved = [library.num_threads for library in _libraries()]
-            for library in _libraries():
-                _set_threads(library, 1)
-        _limit.holders += 1
+    settings = _limit.hold()
     try:
         yield
     finally:
-        with _limit.lock:
-            _limit.holders -= 1
-            if not _limit.holders:
-                _limit.restore()
+        _limit.release(settings)
 
 
 def blas_thread_counts() -> list[int]:
     """How many threads each loaded BLAS may use when we do not limit it."""
     with _limit.lock:
-        return _limit.saved if _limit.holders else [library.num_threads for library in _libraries()]
+        saved = _limit.saved | _limit.own.saved
+        return [saved.get(library) or library.num_threads for library in _libraries()]
