@@ -14,6 +14,7 @@ import pytest
 from numba.core import caching, codegen
 
 import maxmargin
+from maxmargin._core import jit as compiler
 from maxmargin._core import rows, simd
 from maxmargin._core.jit import is_stamped, jit
 from tests._core.private_names import OWNERS
@@ -50,6 +51,18 @@ def test_the_cache_is_used_until_it_is_damaged_or_any_compiled_source_changes(in
     with (install / "maxmargin/_core/simd.py").open("a") as file:
         file.write("# changed\n")
     assert probe(install) == ["3.0", "0"]
+
+
+def test_the_cache_of_a_zipped_package_sees_a_change(install, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("zipped")
+    variables = {"PYTHONPATH": str(folder / "package.zip"), "XDG_CACHE_HOME": str(folder)}
+    shutil.make_archive(folder / "package", "zip", install)
+    assert probe(folder, HOME=str(folder), **variables) == ["3.0", "0"]
+    assert list(folder.rglob("*.nbc"))
+    with (install / "maxmargin/_core/simd.py").open("a") as file:
+        file.write("# changed\n")
+    shutil.make_archive(folder / "package", "zip", install)
+    assert probe(folder, HOME=str(folder), **variables) == ["3.0", "0"]
 
 
 def test_code_runs_where_no_folder_is_writable(install):
@@ -162,6 +175,12 @@ def test_a_change_in_numbas_cache_is_only_a_miss(owner, name, change, empty_cach
     assert not list(empty_cache.rglob("*.nbi")), "Numba's own cache can hold stale code"
 
 
+def test_nothing_is_cached_without_the_source(empty_cache, monkeypatch):
+    monkeypatch.setattr(compiler, "_sources", lambda folder: [])
+    monkeypatch.setattr(compiler, "_source_stamp", compiler._source_stamp.__wrapped__)
+    assert [hits_of_a_new_dispatcher() for _ in range(2)] == [0, 0]
+
+
 def test_the_dispatcher_may_call_the_cache_in_new_ways(empty_cache):
     disk_cache = jit(first)._cache
     assert disk_cache.load_overload("a", "new", signature=True) is None
@@ -191,7 +210,7 @@ def sources():
         (r"FunctionCache|\._impl\b|dispatcher\._cache|cache_path|_overload\b|magic_tuple", "jit"),
         (r"\b_nrt\b|no_c\w+_wrapper|CPUTargetOptions|instance_class|numba\.core\.\w", "jit"),
         (r"CPU_FEATURES|ENABLE_AVX|get_host_cpu_features", "simd"),
-        (r"cgutils|_getvalue|from numba\.core import", "memory"),
+        (r"cgutils|_getvalue|from numba\.core import (?!event\n)", "memory"),
         (r"_real_set_num_threads|lib_controllers", "threads"),
         (r"populate_array|make_array|numba\.np|_cache_file|context\.(cast|get_constant)", None),
     ],

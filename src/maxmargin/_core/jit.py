@@ -11,20 +11,35 @@ import contextlib
 import hashlib
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
+from importlib import resources
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import is_jitted, overload, register_jitable
 
+from maxmargin._core.clock import compilation
 from maxmargin._core.files import replacing
 
 if not is_jitted(numba.njit(lambda: None)):
     raise ImportError("maxmargin's vector loops run only when compiled. Unset NUMBA_DISABLE_JIT.")
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Timer(event.Listener):
+    def on_start(self, event: Any) -> None:
+        compilation.start()
+
+    def on_end(self, event: Any) -> None:
+        compilation.stop()
+
+
+event.register("numba:compile", _Timer())
 
 
 def _if_supported(**options: bool) -> dict[str, Any]:
@@ -46,7 +61,8 @@ INLINE = _HELPER | {"forceinline": True}
 def jit(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    # Where no folder is writable, or Numba's cache has changed, each process compiles for itself.
+    # Where no folder is writable, the source is not installed, or Numba's cache has changed, each
+    # process compiles for itself.
     # `cache=True` is no way out: it would load old code after a change to a callee in another file.
     with contextlib.suppress(Exception):
         dispatcher._cache = _DiskCache(function, dispatcher._cache)
@@ -104,15 +120,22 @@ def is_stamped(source: bytes) -> bool:
     return b"numba" in source or b"_core.jit" in source
 
 
+def _sources(folder: Traversable) -> Iterator[bytes]:
+    """The folder may be in a zip archive."""
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.name.endswith(".py"):
+            yield entry.read_bytes()
+        elif entry.name != "__pycache__" and entry.is_dir():
+            yield from _sources(entry)
+
+
 @cache
 def _source_stamp() -> bytes:
     """A digest of the compiler's version and options, and of all source that reaches it."""
-    digest = hashlib.sha256(f"{numba.__version__} {INLINE}".encode())
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        source = path.read_bytes()
-        if is_stamped(source):
-            digest.update(source)
-    return digest.digest()
+    sources = b"".join(text for text in _sources(resources.files("maxmargin")) if is_stamped(text))
+    if not sources:
+        raise FileNotFoundError("Without the source, nothing shows that cached code is stale.")
+    return hashlib.sha256(f"{numba.__version__} {INLINE}".encode() + sources).digest()
 
 
 def _checksum(payload: bytes) -> bytes:
@@ -138,6 +161,7 @@ class _DiskCache:
     def __init__(self, function: Callable[..., Any], no_cache: Any) -> None:
         from numba.core.caching import FunctionCache
 
+        _source_stamp()  # Now: by the first call, an upgrade may have replaced the imported source.
         self._no_cache = no_cache
         self._name = f"{function.__module__}.{function.__name__}.{sys.implementation.cache_tag}"
         numba_cache = FunctionCache(function)
@@ -148,14 +172,14 @@ class _DiskCache:
         return getattr(self._no_cache, name)
 
     def load_overload(self, *arguments: Any, **keywords: Any) -> Any:
-        with contextlib.suppress(Exception):
+        with compilation, contextlib.suppress(Exception):
             if (compiled := self._load(*arguments, **keywords)) is not None:
                 return compiled
         _announce_compilation()
         return None
 
     def save_overload(self, *arguments: Any, **keywords: Any) -> None:
-        with contextlib.suppress(Exception):
+        with compilation, contextlib.suppress(Exception):
             self._save(*arguments, **keywords)
 
     def flush(self) -> None:

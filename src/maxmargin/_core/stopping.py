@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from maxmargin._core.clock import compilation
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats
 
@@ -37,8 +38,8 @@ class Limits:
 
     tol: float
     max_steps: int = 2**62
-    deadline: float = math.inf
-    """On the clock of `time.monotonic`."""
+    due: float = math.inf
+    """The `deadline`, less the seconds of compilation so far."""
     shrinking: bool = True
     unit: Callable[[tuple[float, float]], float] | None = None
     """If given, `tol` is relative to this function of the groups' thresholds."""
@@ -54,12 +55,18 @@ class Limits:
     @classmethod
     def of(cls, settings: Any, seconds: float | None = None) -> "Limits":
         """Of a fit that starts now, or of a part of one that has these `seconds` left."""
+        seconds = settings.max_time or math.inf if seconds is None else seconds
         return cls(
             float(settings.tol),
             int(settings.max_iter) if settings.max_iter >= 0 else cls.max_steps,
-            time.monotonic() + (settings.max_time or math.inf if seconds is None else seconds),
+            time.monotonic() - compilation.seconds + seconds,
             bool(getattr(settings, "shrinking", True)),
         )
+
+    @property
+    def deadline(self) -> float:
+        """On the clock of `time.monotonic`. Compilation puts it off, so do not keep a copy."""
+        return self.due + compilation.seconds
 
 
 class Status(Enum):

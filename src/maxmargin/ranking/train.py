@@ -67,10 +67,10 @@ def train(
         if kernel.is_linear:
             require_room(1, X.shape[1], "A linear ranking")
             narrow, features = _in_use(X)
-            space = ExplicitFeatures(_centred(narrow, queries), queries.rows, pool, limits.deadline)
+            space = ExplicitFeatures(_centred(narrow, queries), queries.rows, pool, limits)
         else:
             K = _kernel_matrix(kernel, X, queries.rows, pool)
-            space = KernelFeatures(K, pool, limits.deadline)
+            space = KernelFeatures(K, pool, limits)
         if not space.magnitude * max(float(costs @ queries.pairs), 1.0) < _LARGEST:
             raise InputError("C and the features are too large for float64. Scale X, or lower C.")
         tracker = GapTracker(np.zeros(space.size), limits, monitor.observer(0))

@@ -63,7 +63,7 @@ class GradientDescent:
 
     def _run_epochs(self, progress: Report) -> Status:
         settings, schedule, history = self._settings, self._schedule, self.history
-        first_rate, deadline = self._first_rate(), Limits.of(settings).deadline
+        first_rate, limits = self._first_rate(), Limits.of(settings)
         random = np.random.default_rng([seed_of(settings), len(history)])
         most = 1 if self._is_partial else settings.max_epochs
         watched = "val_loss" if settings.early_stopping and not self._is_partial else "objective"
@@ -94,7 +94,7 @@ class GradientDescent:
                 mark, waited = current[watched], 0
             elif not has_diverged:
                 waited += 1
-            if waited == settings.patience or time.monotonic() > deadline:
+            if waited == settings.patience or time.monotonic() > limits.deadline:
                 break
 
         if watched == "val_loss":

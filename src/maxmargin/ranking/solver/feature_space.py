@@ -16,6 +16,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from maxmargin._core.rows import Floats, Indices, Matrix, copy_rows, largest, stored_bytes
+from maxmargin._core.stopping import Limits
 from maxmargin._core.threads import WORTH_A_THREAD, ThreadPool
 from maxmargin.linear.design import Design
 from maxmargin.linear.solver.hessian import factor_cost, factorise, substitute
@@ -35,10 +36,10 @@ Factorisation = Callable[[Band, Floats, Floats], Floats]
 class FeatureSpace(ABC):
     """A *point* is a vector that stands for w. X has the rows of the queries, in their order."""
 
-    def __init__(self, size: int, magnitude: float, pool: ThreadPool, deadline: float) -> None:
+    def __init__(self, size: int, magnitude: float, pool: ThreadPool, limits: Limits) -> None:
         """`size` is that of a point, and `magnitude` about that of the product of two rows."""
         self.size, self.magnitude, self.pool = size, magnitude, pool
-        self._deadline = deadline
+        self._limits = limits
         self._rounds = _FEWEST_ROUNDS  # what conjugate gradients are expected to need
 
     @abstractmethod
@@ -130,7 +131,7 @@ class FeatureSpace(ABC):
         for used in range(rounds):
             self.pool.check()
             square = self.inner(r, r)
-            if used and (not square > goal or time.monotonic() > self._deadline):
+            if used and (not square > goal or time.monotonic() > self._limits.deadline):
                 return p, used
             scaled, last = r if scales is None else r / scales, size
             size = square if scales is None else self.inner(r, scaled)
@@ -155,8 +156,8 @@ def _sweep_cost(band: Band, columns: int) -> float:
 class ExplicitFeatures(FeatureSpace):
     """For the linear kernel. A point is w, and then a 0 for the constant feature of a `Design`."""
 
-    def __init__(self, X: Matrix, rows: Indices, pool: ThreadPool, deadline: float) -> None:
-        super().__init__(X.shape[1] + 1, min(largest(X), 1e150) ** 2, pool, deadline)
+    def __init__(self, X: Matrix, rows: Indices, pool: ThreadPool, limits: Limits) -> None:
+        super().__init__(X.shape[1] + 1, min(largest(X), 1e150) ** 2, pool, limits)
         self._X, self._design = X, Design.of(X, rows, 0.0, pool)
         self._all = _Rows(self._design)
 
@@ -259,8 +260,8 @@ class _Rows:
 class KernelFeatures(FeatureSpace):
     """A point is the rows' coefficients β and then Kβ, so that an inner product is cheap."""
 
-    def __init__(self, K: Floats, pool: ThreadPool, deadline: float) -> None:
-        super().__init__(2 * len(K), largest(K.diagonal()), pool, deadline)
+    def __init__(self, K: Floats, pool: ThreadPool, limits: Limits) -> None:
+        super().__init__(2 * len(K), largest(K.diagonal()), pool, limits)
         self._K, self._rows = K, _Rows(Design.of(K, np.arange(len(K)), 0.0, pool))
 
     def scores(self, point: Floats) -> Floats:
