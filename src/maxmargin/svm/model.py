@@ -37,9 +37,14 @@ class Regressor:
         return self.expansion.values(X, n_jobs).ravel()
 
 
+DENSITY_MARKS = 10
+
+
 @dataclass(frozen=True, eq=False)
 class NoveltyDetector:
     expansion: Expansion
+    density_marks: Floats | None = None
+    """The quantiles of the decision values from which LIBSVM estimates probabilities."""
 
     def predict(self, X: Any, n_jobs: int | None) -> Indices:
         """+1 for an inlier, -1 for an outlier."""
@@ -132,6 +137,8 @@ class KernelFit(Fit):
             arrays |= encode_matrix("vectors", expansion.vectors)
         if isinstance(model, Regressor) and model.spread is not None:
             arrays["spread"] = np.array([model.spread])
+        if isinstance(model, NoveltyDetector) and model.density_marks is not None:
+            arrays["density_marks"] = model.density_marks
         if isinstance(model, Classifier):
             header["pairwise"] = model.pairwise
             encode_classes(model.classes, header, arrays)
@@ -150,7 +157,9 @@ class KernelFit(Fit):
             return _classifier(header, arrays, expansion, settings), problems, {}
         require(outputs == 1, "it has several outputs but no classes")
         if task is Task.NOVELTY:
-            return NoveltyDetector(expansion), 1, {}
+            has_marks = "density_marks" in arrays.arrays
+            marks = arrays.floats("density_marks", DENSITY_MARKS) if has_marks else None
+            return NoveltyDetector(expansion, marks), 1, {}
         spread = float(arrays.floats("spread", 1)[0]) if "spread" in arrays.arrays else None
         return Regressor(expansion, spread), 1, {}
 
