@@ -48,6 +48,8 @@ def run(arguments: Arguments) -> None:
         raise InputError(f"The classes of {path} are text. Use maxmargin predict.")
     spread, wants_probabilities = getattr(model, "spread", None), arguments.values["b"]
     has_probabilities = getattr(model, "sigmoids", None) is not None or getattr(model, "link", None)
+    if wants_probabilities and fit.settings.kind.task is Task.NOVELTY:
+        raise InputError("-b 1 is not available for a one-class model.")
     if wants_probabilities and not has_probabilities and spread is None:
         raise InputError(
             f"{path} has no probabilities. Train with svm-train -b 1, or liblinear-train -s 0."

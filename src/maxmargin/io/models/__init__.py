@@ -168,7 +168,7 @@ def format_of(source: Source) -> str | None:
     """The word "native", a key of `FORMATS`, or None if the file is not a model."""
     if source.head.startswith(b"PK\x03\x04") and b"header.json" in source.head:
         return "native"
-    first = "".join(source.first_lines()[:1])
+    first = next((" ".join(line.split()) for line in source.first_lines() if line.strip()), "")
     return next((name for name, each in FORMATS.items() if first.startswith(each.starts)), None)
 
 

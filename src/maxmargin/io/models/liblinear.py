@@ -66,7 +66,7 @@ def read(text: ModelText) -> Fit:
     count = text.class_count() if solver.task is Task.CLASSIFICATION else 2
     width, bias = text.integer("nr_feature", 1), text.number("bias")
     outputs = 1 if count == 2 and not is_joint else count
-    rows = text.body(width + (bias >= 0), outputs)
+    rows = text.body(width + (bias >= 0), outputs, has_pairs=False)
     rows.refuse(np.diff(rows.X.indptr) > 0, "the row should hold only weights.")
     table, settings = rows.labels.reshape(-1, outputs).T, solver.settings_with(bias)
     if solver.task is Task.NOVELTY:
@@ -109,6 +109,8 @@ def lines(fit: Fit, number: int | None = None, bias: float = -1) -> Iterator[str
         table = (weights.toarray() if sp.issparse(weights) else weights).T
         yield from ("bias -1", f"rho {shortest(-model.expansion.intercept[0])}")
     else:
+        if fit.is_foreign and fit.settings.fit_intercept:
+            bias = getattr(fit.settings, "intercept_scaling", bias)
         if bias <= 0 and model.intercept.any():  # as when it excludes a class without weight
             bias = 1
         table = model.coef

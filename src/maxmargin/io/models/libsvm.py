@@ -13,7 +13,14 @@ from maxmargin.io.data.sparse_text import pair_texts, shortest
 from maxmargin.io.models.shared import ModelText, imported, order_of, require_plain, whole_labels
 from maxmargin.kernels.functions import KERNELS
 from maxmargin.svm.expansion import Expansion
-from maxmargin.svm.model import Classifier, KernelFit, Model, NoveltyDetector, Regressor
+from maxmargin.svm.model import (
+    DENSITY_MARKS,
+    Classifier,
+    KernelFit,
+    Model,
+    NoveltyDetector,
+    Regressor,
+)
 from maxmargin.svm.multiclass import by_other_class, pairs_in_order
 
 SVM_TYPES = {
@@ -25,11 +32,13 @@ SVM_TYPES = {
 }
 """Our kind of model for each svm_type, in the order of svm-train's -s."""
 _KEYS = ("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho")
-_KEYS_OF_SOME = ("label", "probA", "probB", "prob_density_marks", "nr_sv")
+_MARKS = "prob_density_marks"
+_KEYS_OF_SOME = ("label", "probA", "probB", _MARKS, "nr_sv")
 
 
 def read(text: ModelText) -> Fit:
-    text.read_keyed(_KEYS + _KEYS_OF_SOME, "SV")
+    # ThunderSVM adds a linear kernel's weights, which the support vectors give too.
+    text.read_keyed(_KEYS + _KEYS_OF_SOME, "SV", skipped="coef")
     settings = settings_of(SVM_TYPES[text.choice("svm_type", SVM_TYPES)])
     task = settings.kind.task
     kernels = {each.libsvm_name: each for each in KERNELS.values() if each.libsvm_name}
@@ -55,7 +64,8 @@ def read(text: ModelText) -> Fit:
         model = _classifier(text, expansion, table)
         settings = settings.replace(probability=text.has("probA"))
     elif task is Task.NOVELTY:
-        model = NoveltyDetector(expansion)
+        marks = text.numbers(_MARKS, DENSITY_MARKS) if text.has(_MARKS) else None
+        model = NoveltyDetector(expansion, marks)
     else:
         model = Regressor(expansion, text.number("probA") if text.has("probA") else None)
     settings = settings.replace(kernel=kernel.name, **numbers)
@@ -104,6 +114,8 @@ def lines(fit: Fit) -> Iterator[str]:
         yield _line("rho", 0.0 - expansion.intercept)
         if isinstance(model, Regressor) and model.spread is not None:
             yield _line("probA", [model.spread])
+        if isinstance(model, NoveltyDetector) and model.density_marks is not None:
+            yield _line(_MARKS, model.density_marks)
     elif not model.pairwise:
         raise InputError("A LIBSVM model holds only classes that were trained one against one.")
     else:

@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+from collections import deque
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
@@ -17,32 +18,50 @@ from maxmargin.io.data.sparse_text import NUMBER, Rows, parse, quoted
 from maxmargin.io.streams import Source
 from maxmargin.kernels.functions import Kernel
 
+_ALL_DIGITS = re.compile(rb"(?:^|[ :])-?(?:0\.0*[1-9]\d{16}|\d\.\d{16}e[-+]\d\d)$")
+"""The end of a row whose last number has 17 digits, and cannot have lost an exponent."""
+
 
 class ModelText:
     """A model file that is being read. An error names the file and the line."""
 
     def __init__(self, source: Source) -> None:
         self.name, self._source = source.name, source
-        self._texts, self._rest, self._line = source.texts(), b"", 0
+        self._latest: deque[bytes] = deque(maxlen=2)
+        self._texts, self._rest, self._line = self._pieces(), b"", 0
         self._fields: dict[str, tuple[int, list[str]]] = {}
+
+    def _pieces(self) -> Iterator[bytes]:
+        for piece in self._source.texts():
+            self._latest.append(piece)
+            yield piece
 
     def refuse(self, fault: str, line: int | None = None) -> NoReturn:
         raise InputError(f"{self.name}{f', line {line}' * bool(line)}: {fault}")
 
     def next_line(self) -> str:
-        self._rest = self._rest or next(self._texts, b"")
-        found = re.match(rb"([^\r\n]*)(?:\r\n?|\n)", self._rest)
-        if not found:
-            self.refuse("the model ends within its header, so it is truncated. Train it again.")
-        self._rest, self._line = self._rest[found.end() :], self._line + 1
-        return found[1].decode("utf-8-sig", "replace")
+        """The next that is not blank."""
+        line = ""
+        while not line.strip():
+            self._rest = self._rest or next(self._texts, b"")
+            found = re.match(rb"([^\r\n]*)(?:\r\n?|\n)", self._rest)
+            if not found:
+                self.refuse("the model ends within its header, so it is truncated. Train it again.")
+            self._rest, self._line = self._rest[found.end() :], self._line + 1
+            line = found[1].decode("utf-8-sig", "replace")
+        return line.strip()
 
-    def read_keyed(self, keys: tuple[str, ...], last: str) -> None:
-        """Lines of a key and its values, up to the line `last`."""
+    def read_keyed(self, keys: tuple[str, ...], last: str, skipped: str | None = None) -> None:
+        """Lines of a key and its values, up to the line `last`. The key `skipped` may have its
+        values on the line below."""
+        key = ""
         while (words := self.next_line().split()) != [last]:
-            if words and words[0] not in keys:
-                self.refuse(f"{quoted(words[0])} is not a field of this kind of model.", self._line)
-            self._fields |= {words[0]: (self._line, words[1:])} if words else {}
+            if words[0] == skipped or (key == skipped and re.fullmatch(NUMBER, words[0])):
+                key = words[0]
+                continue
+            if (key := words[0]) not in keys:
+                self.refuse(f"{quoted(key)} is not a field of this kind of model.", self._line)
+            self._fields[key] = self._line, words[1:]
 
     def read_in_order(self, keys: tuple[str, ...]) -> None:
         """A line for each key, with a comment after its value."""
@@ -99,16 +118,35 @@ class ModelText:
             self.refuse("a label is there twice.", self._fields["label"][0])
         return classes, precedence
 
-    def body(self, count: int, leading: int) -> Rows:
+    def body(self, count: int, leading: int, *, has_pairs: bool = True) -> Rows:
         """The rest of the file: `count` rows that each start with `leading` numbers."""
         rows = parse(self.name, itertools.chain([self._rest], self._texts), self._line + 1, leading)
-        if len(rows.lines) != count or self._source.lacks_last_break:
+        if len(rows.lines) != count:
             self.refuse(
-                f"the model is truncated or damaged: its header promises {count} whole rows, and "
-                f"it has {len(rows.lines) - self._source.lacks_last_break}. Train it again."
+                f"the model is truncated or damaged: its header promises {count} rows, and "
+                f"it has {len(rows.lines)}. Train it again."
+            )
+        if self._source.lacks_last_break and not self._ends_whole(rows, has_pairs):
+            self.refuse(
+                "the last row has no line break after it, so the model may be truncated. If it is "
+                "whole, add one."
             )
         rows.refuse(rows.counts != leading, f"the row should start with {leading} numbers.")
         return rows
+
+    def _ends_whole(self, rows: Rows, has_pairs: bool) -> bool:
+        """Whether the last row shows that it was not cut. SVMlight ends each row with #, and LIBSVM
+        and LIBLINEAR end each number with a space."""
+        *_, before, last = [b"", *filter(bytes.strip, b"".join(self._latest).splitlines())]
+        if b"#" in last or not self._latest[-1].strip(b" \t\n\x1a"):
+            return True
+        X, has_others = rows.X, len(rows.lines) > 1
+        if has_pairs and (
+            b"#" in before or not has_others or X.shape[1] - 1 not in X.indices[X.indptr[-2] :]
+        ):
+            return False
+        never_has_space = has_others and not before.endswith(b" ")
+        return last.endswith(b" ") or never_has_space or bool(_ALL_DIGITS.search(last))
 
 
 def imported(

@@ -24,7 +24,7 @@ _RANKING = "SVM-light Version V6.20"  # as SVMrank writes it
 
 
 def read(text: ModelText) -> Fit:
-    is_ranking = text.next_line().strip() == _RANKING
+    is_ranking = text.next_line() == _RANKING
     text.read_in_order((*KERNEL_KEYS, "features", "rows", "vectors", "b"))
     chosen = kernel_of_code(int(text.choice("kernel type", ("0", "1", "2", "3"))))
     gamma = text.number(f"-{gamma_flag(chosen)}") if "gamma" in chosen.parameters else 0.0
