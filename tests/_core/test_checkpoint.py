@@ -1,3 +1,6 @@
+import errno
+import os
+import re
 import shutil
 
 import numpy as np
@@ -144,8 +147,50 @@ def test_other_files_and_damage_are_refused(tmp_path):
         spoil()
         with pytest.raises(ValueError, match=message):
             model.fit(X, Y)
-    with pytest.raises(ValueError, match="Cannot write"):
-        SVC(checkpoint=tmp_path / "absent" / "state").fit(X, Y)
+
+
+@pytest.mark.parametrize("model", [SVC(), LinearSVC(), SVCCV([1], [1], cv=2)], ids=str)
+@pytest.mark.parametrize("cause", ["No such file", "No space left"])
+def test_a_checkpoint_that_cannot_be_written_only_warns(model, cause, tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    monkeypatch.setattr(checkpoint, "_SECONDS", 0.0)
+    path = tmp_path / ("absent/state" if "such" in cause else "state")
+    with pytest.warns(UserWarning, match=re.escape(f"checkpoint {path}: {cause}")) as warned:
+        found = clone(model).set_params(checkpoint=path).fit(X, Y)
+    assert len(warned) == 1
+    assert found.objective_ == pytest.approx(clone(model).fit(X, Y).objective_)
+
+
+def test_a_setting_that_is_newer_than_the_checkpoint_had_its_default(tmp_path):
+    def older(header):
+        del header["settings"]["break_ties"]
+        return header
+
+    search = SVCCV([1], [1], cv=2, checkpoint=tmp_path / "state").fit(X, Y)
+    rewrite(tmp_path / "state", "header.json", older)
+    assert clone(search).fit(X, Y).best_score_ == search.best_score_
+    with pytest.raises(ValueError, match="it has break_ties=False"):
+        search.set_params(break_ties=True).fit(X, Y)
+
+
+def test_a_search_tells_scorers_of_one_name_apart(tmp_path):
+    def scorer(factor):
+        calls = 0
+
+        def score(model, X, y):
+            nonlocal calls
+            calls += 1
+            return factor * model.score(X, y)
+
+        return score
+
+    search = SVCCV([1], [1], cv=2, scoring=scorer(1), checkpoint=tmp_path / "state").fit(X, Y)
+    assert search.fit(X, Y).best_score_ > 0
+    with pytest.raises(ValueError, match="other settings: it has definition="):
+        search.set_params(scoring=scorer(-1)).fit(X, Y)
 
 
 GRID = (

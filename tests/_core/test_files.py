@@ -1,6 +1,12 @@
+import errno
+import io
+import os
+import sys
+
 import pytest
 
 from maxmargin._core.files import replacing
+from maxmargin.cli.main import main
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
@@ -36,3 +42,27 @@ def test_an_error_names_the_path_that_the_user_gave(tmp_path):
         replacing(tmp_path / "absent/model"),
     ):
         pass
+
+
+def test_a_full_disk_names_the_file(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"No space.*model'"), replacing(tmp_path / "model"):
+        pass
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize("target", ["libsvm", "csv", "npz", "parquet", "-"])
+def test_a_command_names_the_output_that_is_full(target, tmp_path, monkeypatch, capsys):
+    (path := tmp_path / "data").write_text("1 1:1\n-1 2:1\n")
+    if target == "-":
+        with io.TextIOWrapper(open("/dev/full", "wb", 0), write_through=True) as full:
+            monkeypatch.setattr(sys, "stdout", full)
+            assert main(["convert", str(path), "-"]) == 1
+    else:
+        assert main(["convert", str(path), "/dev/full", "--to", target]) == 1
+    name = "standard output" if target == "-" else "/dev/full"
+    assert f"{name}: No space left" in capsys.readouterr().err

@@ -15,7 +15,7 @@ from maxmargin._core import archive
 from maxmargin._core.archive import Arrays
 from maxmargin._core.backend import RemoteRows
 from maxmargin._core.errors import InputError
-from maxmargin._core.files import require_writable_folder
+from maxmargin._core.files import try_folder_of
 from maxmargin._core.parameters import plain
 from maxmargin._core.rows import row_hashes
 from maxmargin._core.stopping import Slot
@@ -29,8 +29,15 @@ _SHARE = 0.05  # of the time that writing may take
 class Checkpoint:
     """The state of each numbered part of a fit. With no path, it keeps nothing."""
 
-    def __init__(self, path: Any, header: dict[str, Any]) -> None:
-        self._path, self._header = path, header
+    def __init__(
+        self,
+        path: Any,
+        header: dict[str, Any],
+        defaults: dict[str, Any],
+        warn: Callable[[str], None],
+    ) -> None:
+        self._path, self._header, self._defaults, self._warn = path, header, defaults, warn
+        self._has_warned = False
         self._states: dict[int, Arrays] = {}
         self._lock, self._is_stale, self._pause = threading.Lock(), False, _SECONDS
         self._written = time.monotonic()
@@ -59,9 +66,28 @@ class Checkpoint:
             arrays = {
                 f"{k}.{name}": a for k, state in self._states.items() for name, a in state.items()
             }
-            archive.write(self._path, self._header, arrays)
-            self._is_stale, self._written = False, time.monotonic()
+            try:
+                archive.write(self._path, self._header, arrays)
+                self._is_stale = False
+            except OSError as error:
+                self._warn_once(error)
+            self._written = time.monotonic()
             self._pause = max(_SECONDS, (self._written - start) / _SHARE)
+
+    def try_folder(self) -> None:
+        """Tell of a wrong path now, while there is no work to lose."""
+        try:
+            try_folder_of(self._path)
+        except OSError as error:
+            self._warn_once(error)
+
+    def _warn_once(self, error: OSError) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            self._warn(
+                f"Cannot write the checkpoint {os.fspath(self._path)}: {error.strerror or error}. "
+                "The fit goes on, and tries again later."
+            )
 
     def read(self) -> None:
         try:
@@ -86,6 +112,8 @@ class Checkpoint:
         if header.get("version") != VERSION:
             raise InputError(f"it has version {header.get('version')}, from a newer maxmargin")
         then, now = header["settings"], self._header["settings"]
+        if then.get("machine") == now["machine"]:  # A setting newer than the file had its default.
+            then = self._defaults | then
         if changed := [f"{k}={v!r}" for k, v in then.items() if now.get(k) != v]:
             raise InputError(f"it is of other settings: it has {', '.join(changed)}")
         if header.get("data") != self._header["data"]:
@@ -93,11 +121,13 @@ class Checkpoint:
 
 
 @contextmanager
-def checkpoint_of(settings: Any, X: Any, *arrays: Any, **more: Any) -> Iterator[Checkpoint]:
+def checkpoint_of(
+    settings: Any, warn: Callable[[str], None], X: Any, *arrays: Any, **more: Any
+) -> Iterator[Checkpoint]:
     """`arrays` are the rest of the data, and `more` the rest of the settings."""
     path = settings.checkpoint
     if path is None:
-        yield Checkpoint(None, {})
+        yield Checkpoint(None, {}, {}, warn)
         return
     if callable(getattr(settings, "kernel", None)):
         raise InputError(
@@ -108,11 +138,13 @@ def checkpoint_of(settings: Any, X: Any, *arrays: Any, **more: Any) -> Iterator[
         name: value for name, value in vars(settings).items() if declared[name].changes_optimum
     }
     values = {name: _plain(value) for name, value in (values | more).items()}
-    header = {"format": _FORMAT, "version": VERSION, "data": _digest(X, arrays)}
-    checkpoint = Checkpoint(path, header | {"settings": values | {"machine": settings.kind.name}})
+    header: dict[str, Any] = {"format": _FORMAT, "version": VERSION, "data": _digest(X, arrays)}
+    header["settings"] = values | {"machine": settings.kind.name}
+    defaults = {name: _plain(declared[name].default) for name in values if name in declared}
+    checkpoint = Checkpoint(path, header, defaults, warn)
     if os.path.exists(path) and os.path.getsize(path):
         checkpoint.read()
-    require_writable_folder(path)
+    checkpoint.try_folder()
     try:
         yield checkpoint
     finally:

@@ -13,10 +13,15 @@ from maxmargin._core.errors import InputError
 PathLike = str | os.PathLike[str]
 
 
+def try_folder_of(path: PathLike) -> None:
+    """Raises OSError if no file can be made beside this one."""
+    tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
+
+
 def require_writable_folder(path: PathLike) -> None:
     """Fail now, rather than when there is work to lose."""
     try:
-        tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
+        try_folder_of(path)
     except OSError as error:
         raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror}.") from error
 
@@ -24,13 +29,13 @@ def require_writable_folder(path: PathLike) -> None:
 @contextlib.contextmanager
 def replacing(path: PathLike, *, durable: bool = True) -> Iterator[IO[bytes]]:
     """Write to `path` so that it holds either its old content or all of the new."""
-    if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device stays in place.
-        with open(path, "wb") as stream:
-            yield stream
-        return
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.tmp")
     try:
+        if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device stays in place.
+            with open(path, "wb") as stream:
+                yield stream
+            return
         with open(draft, "xb") as file:
             yield file
             if durable:
@@ -40,7 +45,7 @@ def replacing(path: PathLike, *, durable: bool = True) -> Iterator[IO[bytes]]:
             shutil.copymode(target, draft)
         os.replace(draft, target)
     except OSError as error:
-        if error.filename == str(draft):
+        if error.errno and error.filename in (None, str(draft)):  # A full disk names no file.
             error.filename = os.fspath(path)
         raise
     finally:

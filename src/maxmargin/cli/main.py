@@ -1,5 +1,6 @@
 """The entry point: parse the arguments, run a command, and turn bad input into one message."""
 
+import errno
 import gc
 import io
 import os
@@ -22,6 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):  # Our own files have a name.
+            error.filename = error.filename or "standard output"
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     except MemoryError:
         return _fail("Out of memory. Use fewer rows, or lower --cache-size.")

@@ -103,7 +103,7 @@ def train(
     if earlier and earlier.model.coef.shape != model.coef.shape:
         earlier = None
     centre = data.far_centre(X, np.flatnonzero(weights)) if objective.free_intercept else None
-    with checkpoint_of(settings, X, y, weights) as checkpoint:
+    with checkpoint_of(settings, listener.warn, X, y, weights) as checkpoint:
         if centre is not None:  # A free intercept takes up any shift, which spares cancellation.
             earlier = earlier and replace(earlier, model=earlier.model.about(centre))
         solved = _solve_all(

@@ -4,6 +4,8 @@ The default scores are computed here, so that `maxmargin tune` imports scikit-le
 asked for one of its scorers.
 """
 
+import contextlib
+import dis
 import inspect
 import re
 import threading
@@ -15,6 +17,7 @@ import numpy as np
 
 import maxmargin
 from maxmargin._core.errors import InputError, SettingError
+from maxmargin._core.parameters import plain
 from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats
 from maxmargin.svm.model import KernelFit
@@ -28,7 +31,7 @@ _LOCK = threading.RLock()  # The user's scorer need not be thread-safe.
 class Scorer:
     """Accuracy, or R², as scikit-learn defines them."""
 
-    name, fingerprint = "usual_score", ""
+    name, fingerprint, definition = "usual_score", "", ""
     """What a checkpoint records of it."""
     needs_probabilities = False
 
@@ -55,7 +58,7 @@ class SklearnScorer(Scorer):
         # `_takes_weights`, and may be missing: then probabilities are fitted just in case.
         metric = getattr(scorer, "_score_func", scorer)
         methods = getattr(scorer, "_response_method", "predict_proba")
-        self.fingerprint = _fingerprint(metric)
+        self.fingerprint, self.definition = _fingerprint(metric), _definition(metric)
         self.needs_probabilities = "proba" in np.ravel(methods)[0]
         self._is_weighted = is_weighted and _takes_weights(scorer, metric)
 
@@ -116,6 +119,21 @@ def _fingerprint(metric: Any) -> str:
     code = metric.__code__
     text = _without_addresses((code.co_code, code.co_consts, code.co_names))
     return f"{zlib.crc32(text.encode()):08x}"
+
+
+def _definition(metric: Any) -> str:
+    """What tells two of the user's functions apart if they have one name: the code, and the numbers
+    and words that are bound in it. A variable that the function itself changes is not one."""
+    if not inspect.isfunction(metric) or (metric.__module__ or "").startswith("sklearn."):
+        return ""
+    code = metric.__code__
+    changed = {step.argval for step in dis.get_instructions(code) if step.opname == "STORE_DEREF"}
+    bound = [*(metric.__defaults__ or ()), *(metric.__kwdefaults__ or {}).values()]
+    for name, cell in zip(code.co_freevars, metric.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # The variable has no value yet.
+            bound += [] if name in changed else [cell.cell_contents]
+    constants = [plain(v) for v in (*code.co_consts, *bound) if not isinstance(v, bool)]
+    return f"{zlib.crc32(repr((code.co_code, code.co_names, constants)).encode()):08x}"
 
 
 def _without_addresses(value: Any) -> str:

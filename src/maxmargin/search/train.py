@@ -107,7 +107,10 @@ def _cross_validate(
             if slot and np.isfinite(scores).all() and not scores[:, UNCONVERGED].any():
                 slot.offer(partial(dict, scores=scores), True)
 
-    with _checkpoint(search, Cs, gammas, folds) as checkpoint, ThreadPool(threads) as pool:
+    with (
+        _checkpoint(search, Cs, gammas, folds, listener.warn) as checkpoint,
+        ThreadPool(threads) as pool,
+    ):
         pool.map(run, tasks)
     return table
 
@@ -120,15 +123,17 @@ def _on_worker(
     return score_paths(search, Cs, gamma, folds, limits, ThreadPool(1), lambda share: None)
 
 
-def _checkpoint(search: Search, Cs: Floats, gammas: list[Any], folds: Sequence[Fold]) -> Any:
+def _checkpoint(
+    search: Search, Cs: Floats, gammas: list[Any], folds: Sequence[Fold], warn: Any
+) -> Any:
     """It is of this data, these folds and whatever else the scores depend on."""
     settings, X, y, weights, scorer = search
     indices = [rows for fold in folds for rows in fold]
     more = {"Cs": Cs.tolist(), "gammas": gammas}
-    more |= {"scoring": scorer.name, "scorer": scorer.fingerprint}
+    more |= {"scoring": scorer.name, "scorer": scorer.fingerprint, "definition": scorer.definition}
     # These change no solution, but they change its predictions, and a search keeps only scores.
     more |= {name: getattr(settings, name) for name in ("break_ties", "decision_function_shape")}
-    return checkpoint_of(settings, X, y, weights, [*map(len, indices)], *indices, **more)
+    return checkpoint_of(settings, warn, X, y, weights, [*map(len, indices)], *indices, **more)
 
 
 def _fold_groups(search: Search, steps: int, folds: int, least: int) -> list[slice]:

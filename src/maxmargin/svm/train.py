@@ -51,7 +51,7 @@ def train(
     )
     if earlier and len(earlier.model.expansion.intercept) != len(data.subsets):
         earlier = None
-    with checkpoint_of(settings, X, y, data.row_weights) as checkpoint:
+    with checkpoint_of(settings, listener.warn, X, y, data.row_weights) as checkpoint:
         job = Job(settings, data, plan, cache_bytes, monitor, checkpoint, earlier)
         outputs = solve_jointly(job) if data.is_joint else solve_all(job)
     centre = plan.points.centre
