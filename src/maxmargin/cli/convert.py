@@ -3,9 +3,10 @@
 import csv
 import io
 import itertools
+import os
 from argparse import Namespace
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,6 +18,7 @@ from maxmargin.cli.messages import layout_of, require_writable, say
 from maxmargin.io import data, models
 from maxmargin.io.data import arrays
 from maxmargin.io.data.dataset import ColumnUse, Dataset, for_training
+from maxmargin.io.data.labels import Content
 from maxmargin.io.data.sparse_text import Rows, pair_texts, row_texts, shortest
 from maxmargin.io.streams import open_source, suffix, write_lines
 
@@ -27,12 +29,11 @@ _MOST_CELLS = 2**31
 def run(options: Namespace) -> None:
     require_writable(options.output, options.input)
     ending = suffix(options.output)[1:]
-    with open_source(options.input) as source:
-        if (origin := models.format_of(source)) is not None:
-            fit = models.read_source(source)
-            models.write_model(fit, options.output, _model_format(options.to, ending, origin, fit))
-            return
-        content = data.read_source(source, layout_of(options), (), "train")
+    content = _read(options)
+    if isinstance(content, _Model):
+        origin, fit = content
+        models.write_model(fit, options.output, _model_format(options.to, ending, origin, fit))
+        return
     target = options.to or (ending if ending in _TABLES else "libsvm")
     if target == "native":
         raise InputError(f"{content.name} is data, and --to native is for models.")
@@ -50,6 +51,20 @@ def run(options: Namespace) -> None:
     if dataset.y is not None and dataset.y.ndim > 1 and target != "npz":
         raise InputError(f"{content.name} has several labels a row, which only .npz can take.")
     _write_data(dataset, options.output, target)
+
+
+class _Model(NamedTuple):
+    format: str
+    fit: Fit
+
+
+def _read(options: Namespace) -> _Model | Content:
+    if os.path.isdir(options.input):
+        return data.read_any(options.input, layout_of(options))
+    with open_source(options.input) as source:
+        if (origin := models.format_of(source)) is not None:
+            return _Model(origin, models.read_source(source))
+        return data.read_source(source, layout_of(options), (), "train")
 
 
 def _model_format(given: str | None, ending: str, origin: str, fit: Fit) -> str:

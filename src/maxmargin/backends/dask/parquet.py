@@ -3,28 +3,24 @@
 import itertools
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from dask.utils import natural_sort_key
 from distributed import Client
 
-from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Indices, Matrix
 from maxmargin.backends.dask.sharded import explained, spread
 from maxmargin.io.data import arrays, dataset
 from maxmargin.io.data.dataset import ColumnUse, Dataset, Roles
+from maxmargin.io.data.folders import File, parquet_files
 from maxmargin.io.data.preparation import Column, Preparation, Say, filled
 from maxmargin.io.data.table import Table
-
-_SUFFIXES = (".parquet", ".parq", ".pq")
 
 
 class _Layout(NamedTuple):
     name: str
     names: list[str]
-    groups: list[tuple[str, int, int]]
+    groups: list[tuple[File, int, int]]
     """As `parquet_layout` gives them."""
 
     @property
@@ -37,20 +33,9 @@ class _Layout(NamedTuple):
         return replace(one, names=self.outline.names, columns=one.columns * len(self.names))
 
 
-def _files(path: str) -> list[str]:
-    """Of a folder, those that Dask's `read_parquet` takes, in its order: part.2 before part.10."""
-    place = Path(path).absolute()
-    if not place.is_dir():
-        return [str(place)]
-    files = [f for f in place.iterdir() if f.suffix in _SUFFIXES]
-    if not files:
-        raise InputError(f"{path} is a folder without .parquet files.")
-    return sorted(map(str, files), key=natural_sort_key)
-
-
 def read(client: Client, path: str, say: Say, use: ColumnUse) -> Dataset:
     """Medians and categories are of whole columns, so workers first read a column each."""
-    layout = _Layout(path, *arrays.parquet_layout(path, _files(path)))
+    layout = _Layout(path, *arrays.parquet_layout(path, parquet_files(path)))
     roles = Roles.of(layout.outline, use)
     table = layout.column(roles.label or 0)
     y, present = None, np.ones(len(table.lines), bool)

@@ -2,7 +2,7 @@
 
     sparse_text   the text of LIBSVM and SVMlight, as `Rows`; `scanner` is its compiled loop
     delimited     CSV and TSV, as a `table.Table`
-    arrays        .npz, as `Arrays`; Parquet, as a `table.Table`
+    arrays        .npz, as `Arrays`; Parquet, as a `table.Table`; `folders` finds a folder's files
 
 The other modules work on what a reader returns:
 
@@ -12,6 +12,7 @@ The other modules work on what a reader returns:
     alignment     X for a model that is already trained
 """
 
+import os
 import re
 import warnings
 from collections.abc import Collection, Sequence
@@ -58,7 +59,8 @@ def load_data(
     Parameters
     ----------
     path : str or path-like
-        The file, which may be compressed with gzip, bzip2 or xz. ``"-"`` is standard input.
+        The file, which may be compressed with gzip, bzip2 or xz; or a folder of Parquet files,
+        which may have Hive's partitions. ``"-"`` is standard input.
     label : str or int, default=None
         A table's column of labels, by its name or by its number from 1. If None, it is the column
         named ``label``, ``class`` or ``target``, or else the last column.
@@ -142,6 +144,8 @@ def read_any(
 ) -> Content:
     """`known` are the names that a table's header should have. `part` chooses between X_train
     and X_test in an .npz."""
+    if os.path.isdir(path):
+        return arrays.read_parquet_folder(os.fspath(path))
     with open_source(path) as source:
         return read_source(source, layout, known, part)
 

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Matrix, normal_matrix
+from maxmargin.io.data.folders import File, parquet_files
 from maxmargin.io.data.table import Table, from_columns
 from maxmargin.io.streams import Source
 
@@ -107,11 +108,12 @@ def read_parquet(source: Source) -> Table:
     return from_columns(source.name, columns)
 
 
-def parquet_layout(name: str, files: list[str]) -> tuple[list[str], list[tuple[str, int, int]]]:
+def parquet_layout(name: str, files: list[File]) -> tuple[list[str], list[tuple[File, int, int]]]:
     """The columns; and for each group of rows its file, its number there and its size."""
     with _reading(name) as arrow:
         facts = [arrow.parquet.read_metadata(file) for file in files]
         names = [_own(one.schema.to_arrow_schema().names) for one in facts]
+    names = [[*dict.fromkeys([*own, *file.cells])] for own, file in zip(names, files, strict=True)]
     if any(own != names[0] for own in names):
         raise InputError(f"The files of {name} do not all have the same columns.")
     groups = [
@@ -124,12 +126,22 @@ def parquet_layout(name: str, files: list[str]) -> tuple[list[str], list[tuple[s
     return names[0], groups
 
 
-def read_parquet_part(name: str, groups: list[tuple[str, int, int]], names: list[str]) -> Table:
+def read_parquet_folder(name: str) -> Table:
+    names, groups = parquet_layout(name, parquet_files(name))
+    return read_parquet_part(name, groups, names)
+
+
+def _row_group(arrow: Any, file: File, k: int, rows: int, names: list[str]) -> Any:
+    table = arrow.parquet.ParquetFile(file).read_row_group(k, names, use_threads=False)
+    for key in (key for key in names if key not in table.column_names):
+        cell = arrow.scalar(file.cells[key], "string")
+        table = table.append_column(key, arrow.repeat(cell, rows))
+    return table
+
+
+def read_parquet_part(name: str, groups: list[tuple[File, int, int]], names: list[str]) -> Table:
     with _reading(name) as arrow:
-        parts = [
-            arrow.parquet.ParquetFile(file).read_row_group(k, names, use_threads=False)
-            for file, k, _ in groups
-        ]
+        parts = [_row_group(arrow, *group, names) for group in groups]
         table = arrow.concat_tables(parts, promote_options="permissive")
         columns = {title: table[title].to_numpy() for title in names}
     return from_columns(name, columns)
