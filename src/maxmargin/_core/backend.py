@@ -15,19 +15,27 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 class Backend(Protocol):
     """What an estimator asks of a backend's module."""
 
-    def computed(self, value: Any) -> Any:
-        """The value, loaded into this process."""
+    def computed(self, *values: Any) -> list[Any]:
+        """The values, loaded into this process by one computation. Any may be of another kind."""
 
-    def for_training(self, X: Any, settings: Any) -> Any:
-        """X as `RemoteRows`; or, where that cannot be, as a matrix."""
+    def for_training(self, settings: Any, X: Any, *by_row: Any) -> list[Any]:
+        """As `computed`, but X becomes `RemoteRows` where it can."""
+
+    def is_lazy(self, X: Any) -> bool:
+        """If not, `apply` loads X."""
 
     def apply(self, method: Callable[[Any, Any], Any], estimator: Any, X: Any) -> Any:
         """``method(estimator, X)``, as a value of X's own kind."""
 
 
-_BACKENDS: dict[str, Callable[[Any], bool]] = {
-    "backends.dask.collections": lambda X: hasattr(X, "__dask_graph__") and hasattr(X, "ndim"),
-}
+def _is_dask(value: Any) -> bool:
+    """A wrapper such as xarray's has Dask's protocol, whether or not its `data` is Dask's."""
+    if not (hasattr(value, "__dask_graph__") and hasattr(value, "ndim")):
+        return False
+    return hasattr(value, "to_delayed") or hasattr(getattr(value, "data", None), "to_delayed")
+
+
+_BACKENDS: dict[str, Callable[[Any], bool]] = {"backends.dask.collections": _is_dask}
 """Each backend's module, and how to recognise its values without importing it."""
 
 
@@ -38,8 +46,31 @@ def backend_of(value: Any) -> Backend | None:
     return None
 
 
-def computed(value: Any) -> Any:
-    return backend.computed(value) if (backend := backend_of(value)) else value
+def computed(*values: Any) -> list[Any]:
+    """All at once, so that their rows match even if they come from a task that shuffles."""
+    backend = next(filter(None, map(backend_of, values)), None)
+    return backend.computed(*values) if backend else list(values)
+
+
+def predicted(estimator: Any, X: Any, *by_row: Any) -> list[Any]:
+    """As `computed`, with the estimator's predictions in place of X, which need not fit here."""
+    if (backend := backend_of(X)) and not backend.is_lazy(X):
+        X, *loaded = backend.computed(X, *by_row)
+        return [estimator.predict(X), *loaded]
+    return computed(estimator.predict(X), *by_row)
+
+
+def computed_together(function: Method) -> Method:
+    """For a function that loads its arguments: if several are a backend's, load them at once."""
+
+    @functools.wraps(function)
+    def load(*arguments: Any, **keywords: Any) -> Any:
+        values, count = [*arguments, *keywords.values()], len(arguments)
+        if sum(backend_of(value) is not None for value in values) > 1:
+            values = computed(*values)
+        return function(*values[:count], **dict(zip(keywords, values[count:], strict=True)))
+
+    return cast(Method, load)
 
 
 def on_any_backend(method: Method) -> Method:

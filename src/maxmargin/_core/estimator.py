@@ -133,10 +133,11 @@ class Estimator(PublicEstimator):
         options: Callable[[], dict[str, Any]] = dict,
         *,
         is_refit: bool = False,
+        **by_row: Any,
     ) -> Self:
         """Check the input, and call the trainer. Once X is checked, `options` gives the trainer's
-        own arguments, and may give the `feature_names`. Before a refit, the search has warned of
-        the settings."""
+        own arguments, and may give the `feature_names`. Those `by_row` are loaded with X. Before a
+        refit, the search has warned of the settings."""
         before = dict(self.__dict__)
         try:
             settings = self._settings()
@@ -144,8 +145,10 @@ class Estimator(PublicEstimator):
             given = {"earlier": self._current()} if resumes else {}
             for stale in ("n_features_in_", "feature_names_in_"):
                 self.__dict__.pop(stale, None)
-            X, y, sample_weight = self._training_data(settings, X, y, sample_weight)
-            given |= options()
+            X, y, sample_weight, *more = self._training_data(
+                settings, X, y, sample_weight, *by_row.values()
+            )
+            given |= options() | dict(zip(by_row, more, strict=True))
             if not is_refit:
                 warn_of_settings(settings, y, sample_weight)
             names = given.pop("feature_names", getattr(self, "feature_names_in_", None))
@@ -163,7 +166,7 @@ class Estimator(PublicEstimator):
         """Run a function that has a trainer's arguments. The estimator stays as it is."""
         copy = type(self)(**self.get_params(deep=False))
         settings = copy._settings()
-        data = copy._training_data(settings, computed(X), y, sample_weight)
+        data = copy._training_data(settings, *computed(X, y, sample_weight))
         warn_of_settings(settings, *data[1:])
         with progress(type(self).__name__, shown=bool(settings.verbose)) as report:
             listener = Warner(report)
@@ -171,15 +174,15 @@ class Estimator(PublicEstimator):
         listener.conclude()
         return result
 
-    def _training_data(self, settings: Any, X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
-        given, y, weights = X, computed(y), computed(weights)
-        if backend := backend_of(X):
-            X = backend.for_training(X, settings)
+    def _training_data(self, settings: Any, X: Any, y: Any, *by_row: Any) -> tuple[Any, ...]:
+        given, backend = X, backend_of(X)
+        values = X, y, *by_row
+        X, y, *others = backend.for_training(settings, *values) if backend else computed(*values)
         if not isinstance(X, RemoteRows):
-            return *self._check_training_data(X, y), weights
+            return *self._check_training_data(X, y), *others
         if hasattr(given, "columns") and all(isinstance(name, str) for name in given.columns):
             self.feature_names_in_ = np.array(given.columns, dtype=object)
-        return X, self._targets_alone(y, X.shape[0]), weights
+        return X, self._targets_alone(y, X.shape[0]), *others
 
     def _targets_alone(self, y: Any, rows: int) -> Any:
         """For an X that scikit-learn cannot check."""

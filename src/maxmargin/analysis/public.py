@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from maxmargin._core.backend import computed_together
 from maxmargin._core.errors import InputError
 from maxmargin._core.parameters import POSITIVE, Rule, real, require
 from maxmargin._core.public import public
@@ -18,6 +19,7 @@ from maxmargin.analysis.summary import Generalization
 
 
 @public("maxmargin.analysis")
+@computed_together
 def functional_margin(model: Any, X: Any, y: Any) -> Floats:
     """Each row's functional margin, y·f(x), where y is −1 or +1.
 
@@ -57,6 +59,7 @@ def functional_margin(model: Any, X: Any, y: Any) -> Floats:
 
 
 @public("maxmargin.analysis")
+@computed_together
 def geometric_margin(model: Any, X: Any, y: Any) -> Floats:
     """Each row's geometric margin, y·f(x) / ‖w‖: its signed distance from the boundary.
 
@@ -97,6 +100,7 @@ def geometric_margin(model: Any, X: Any, y: Any) -> Floats:
 
 
 @public("maxmargin.analysis")
+@computed_together
 def leave_one_out(model: Any, X: Any, y: Any, sample_weight: Any = None) -> NDArray[Any]:
     """Each row's prediction by the model that is trained on all the other rows.
 
@@ -150,6 +154,7 @@ def leave_one_out(model: Any, X: Any, y: Any, sample_weight: Any = None) -> NDAr
 
 
 @public("maxmargin.analysis")
+@computed_together
 def generalization(
     model: Any,
     X: Any,

@@ -42,8 +42,10 @@ def client_of(options: Namespace) -> Iterator[Any]:
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
         if not client.nthreads():
+            from maxmargin.backends.dask.sharded import workers_of
+
             say("Waiting for a worker to join the cluster.")
-            client.wait_for_workers(1)
+            workers_of(client)
         _require_same_version(client)
         yield client
 

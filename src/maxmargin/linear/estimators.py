@@ -6,15 +6,15 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from maxmargin._core.backend import on_any_backend
+from maxmargin._core.backend import computed, computed_together, on_any_backend
 from maxmargin._core.data import classes_of
 from maxmargin._core.errors import InputError
 from maxmargin._core.estimator import CHECKS, Estimator, constructor
+from maxmargin._core.mixins import ClassifierMixin, RegressorMixin
 from maxmargin._core.parameters import FLAG, POSITIVE, one_of, require
 from maxmargin._core.public import public
 from maxmargin._core.rows import Floats
@@ -780,7 +780,8 @@ class LinearClassifier(ProbabilisticClassifier):
         if not isinstance(eval_set, tuple | list) or len(eval_set) != 2:
             raise InputError("eval_set must be a pair, (X_val, y_val).")
         try:
-            X, y = self._check_like_training_data(eval_set[0]), column_or_1d(eval_set[1])
+            X, y = computed(*eval_set)
+            X, y = self._check_like_training_data(X), column_or_1d(y)
             check_consistent_length(X, y)
         except ValueError as error:
             raise InputError(f"eval_set: {error}") from error
@@ -796,6 +797,7 @@ _SLOPES_AT_ZERO = {"squared_hinge": 2.0, "log": 0.5}
 
 
 @public()
+@computed_together
 def l1_min_c(
     X: Any,
     y: Any,

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from maxmargin._core.backend import computed_together
 from maxmargin._core.data import ABSENT_CLASS_SCORE
 from maxmargin._core.public import public
 from maxmargin._core.rows import Floats
@@ -15,6 +16,7 @@ from maxmargin.plot import inputs, style
 
 
 @public("maxmargin.plot")
+@computed_together
 def margins(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     """Draw a histogram of a classifier's functional margins, for any number of features.
 

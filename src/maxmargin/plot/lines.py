@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from maxmargin._core.backend import computed_together
 from maxmargin._core.data import codes_among
 from maxmargin._core.errors import InputError
 from maxmargin._core.public import public
@@ -17,6 +18,7 @@ from maxmargin.svm.model import Classifier
 
 
 @public("maxmargin.plot")
+@computed_together
 def zero_lines(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the line on which each class's score is 0, for a classifier on two features.
 

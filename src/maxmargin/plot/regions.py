@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from maxmargin._core.backend import computed_together
 from maxmargin._core.data import codes_among
 from maxmargin._core.errors import InputError
 from maxmargin._core.public import public
@@ -27,6 +28,7 @@ from maxmargin.svm.model import KernelFit, NoveltyDetector
 
 
 @public("maxmargin.plot")
+@computed_together
 def boundary(
     model: Any, X: Any, y: Any = None, *, X_unlabeled: Any = None, ax: Axes | None = None
 ) -> Axes:

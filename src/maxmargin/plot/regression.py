@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from maxmargin._core.backend import computed_together
 from maxmargin._core.errors import InputError
 from maxmargin._core.fit import Fit
 from maxmargin._core.public import public
@@ -19,6 +20,7 @@ from maxmargin.svm.model import KernelFit
 
 
 @public("maxmargin.plot")
+@computed_together
 def tube(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     """Draw a regression's function, within the tube of ±ε in which errors cost nothing.
 

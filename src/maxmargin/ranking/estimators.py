@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 import scipy.sparse as sp
 from sklearn.utils.validation import column_or_1d
 
-from maxmargin._core.backend import on_any_backend
+from maxmargin._core.backend import on_any_backend, predicted
 from maxmargin._core.estimator import constructor
 from maxmargin._core.public import public
 from maxmargin.ranking.metrics import pairwise_accuracy
@@ -147,7 +147,7 @@ class RankSVM(KernelEstimator):
         self
             The fitted estimator.
         """
-        return self._train(X, y, sample_weight, lambda: {"qid": qid})
+        return self._train(X, y, sample_weight, qid=qid)
 
     @on_any_backend
     def predict(self, X: Any) -> Any:
@@ -185,7 +185,8 @@ class RankSVM(KernelEstimator):
         float
             From 0 to 1. Random scores get about 0.5.
         """
-        return pairwise_accuracy(column_or_1d(y), self.predict(X), qid, sample_weight)
+        scores, y, qid, sample_weight = predicted(self, X, y, qid, sample_weight)
+        return pairwise_accuracy(column_or_1d(y), scores, qid, sample_weight)
 
     def _adopt(self, fit: KernelFit) -> None:
         super()._adopt(fit)

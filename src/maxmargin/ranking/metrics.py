@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from maxmargin._core.backend import computed_together
 from maxmargin._core.errors import InputError
 from maxmargin._core.parameters import COUNT, optional, require
 from maxmargin._core.public import public
@@ -35,6 +36,7 @@ def _swaps(queries: Queries, scores: Floats) -> Swaps:
 
 
 @public()
+@computed_together
 def pairwise_accuracy(y: Any, scores: Any, qid: Any = None, sample_weight: Any = None) -> float:
     """The fraction of pairs that the scores put in the order of their grades.
 
@@ -87,6 +89,7 @@ def pairwise_accuracy(y: Any, scores: Any, qid: Any = None, sample_weight: Any =
 
 
 @public()
+@computed_together
 def ndcg(y: Any, scores: Any, qid: Any = None, k: int | None = None) -> float:
     """Normalised discounted cumulative gain (NDCG), averaged over the queries.
 

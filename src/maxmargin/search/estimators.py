@@ -12,7 +12,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from maxmargin._core.backend import RemoteRows, computed
+from maxmargin._core.backend import RemoteRows, computed_together
 from maxmargin._core.errors import InputError
 from maxmargin._core.estimator import (
     PublicEstimator,
@@ -88,7 +88,7 @@ class _SearchMixin:
         model = self._model()
         settings = model._settings()
         # Once for the search and the refit, so that a Dask collection is computed once.
-        X, y, sample_weight = model._training_data(settings, X, y, sample_weight)
+        X, y, sample_weight, groups = model._training_data(settings, X, y, sample_weight, groups)
         with progress(type(self).__name__, shown=bool(settings.verbose)) as report:
             listener, rows = Warner(report), X if callable(self.kernel) else normal_matrix(X)
             grid = grid_of(settings, rows, y, self.Cs, self.gammas, sample_weight)
@@ -144,7 +144,7 @@ class _SearchMixin:
         extra = {} if sample_weight is None else {"sample_weight": sample_weight}
         if self.scoring is None:
             return float(self._best.score(X, y, **extra))
-        return float(sklearn_scorer(self.scoring)(self._best, X, y, **extra))
+        return float(computed_together(sklearn_scorer(self.scoring))(self._best, X, y, **extra))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
@@ -167,7 +167,7 @@ class _SearchMixin:
     def _folds(self, X: Any, y: Any, groups: Any) -> list[Fold]:
         splitter = check_cv(self.cv, y, classifier=is_classifier(self))
         X = np.empty((len(y), 0)) if isinstance(X, RemoteRows) else X
-        folds = [_fold(split, len(y)) for split in splitter.split(X, y, computed(groups))]
+        folds = [_fold(split, len(y)) for split in splitter.split(X, y, groups)]
         if not folds:
             raise InputError("cv gave no folds. If it is an iterator, it may have been used up.")
         return folds

@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin
 from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from maxmargin._core.backend import computed_together
 from maxmargin._core.data import row_weights
 from maxmargin._core.errors import InputError
 from maxmargin._core.estimator import CHECKS, Estimator, constructor
@@ -188,6 +189,7 @@ class StructuredSVM(_Structured):
         model, X = self._ready(X)
         return model.predict(X)
 
+    @computed_together
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the mean loss of the predictions, so that higher is better.
 
@@ -336,6 +338,7 @@ class SequenceSVM(_Structured):
 
     __init__ = constructor(SequenceSettings, "C")
 
+    @computed_together
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the weights from sequences and their labels.
 
@@ -377,6 +380,7 @@ class SequenceSVM(_Structured):
         labels, starts = self._tag(X)
         return np.split(labels, starts[1:-1])[: len(starts) - 1]
 
+    @computed_together
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The fraction of all positions that get the right label.
 
@@ -565,6 +569,8 @@ class MultilabelSVM(MultiOutputMixin, ClassifierMixin, _Structured):
         """
         model, X = self._ready(X)
         return model.predict(X, self.n_jobs)
+
+    score = computed_together(ClassifierMixin.score)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

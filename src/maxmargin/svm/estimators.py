@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import ClassifierMixin, OutlierMixin, RegressorMixin
+from sklearn.base import OutlierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from maxmargin._core.backend import on_any_backend
 from maxmargin._core.errors import InputError, SettingError
 from maxmargin._core.estimator import CHECKS, Estimator, constructor
+from maxmargin._core.mixins import ClassifierMixin, RegressorMixin
 from maxmargin._core.public import public
 from maxmargin._core.rows import Floats, count
 from maxmargin.kernels.functions import Kernel, kernel_class

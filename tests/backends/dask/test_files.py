@@ -1,16 +1,19 @@
 import re
 import subprocess
 import sys
+from argparse import Namespace
 from pathlib import Path
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client, LocalCluster
 from sklearn.datasets import dump_svmlight_file
 
 import maxmargin
 from maxmargin.backends.dask import files
+from maxmargin.cli.cluster import client_of
 from maxmargin.cli.main import main
 from maxmargin.io.data.dataset import ColumnUse
 from tests.backends.dask.cluster import by_class
@@ -26,6 +29,23 @@ def test_a_folder_has_the_rows_that_dask_reads_in_their_order(client, tmp_path):
     data = files.read(client, str(tmp_path), print, ColumnUse("label", (), ()))
     assert data.y.tolist() == data.X[np.arange(24)].ravel().tolist() == list(range(24))
     assert dd.read_parquet(tmp_path).label.compute().tolist() == list(range(24))
+
+
+def test_the_workers_read_hives_partitions(client, tmp_path):
+    table = pd.DataFrame({"x": np.arange(6.0), "year": [1, 1, 2, 2, 10, 10], "label": [*"ababab"]})
+    table.to_parquet(tmp_path, partition_cols=["year", "label"])
+    data = files.read(client, str(tmp_path), print, ColumnUse("label", (), ()))
+    assert data.X[np.arange(6)].tolist() == table[["x", "year"]].to_numpy().tolist()
+    assert data.y.tolist() == table.label.tolist()
+
+
+def test_a_command_makes_an_adaptive_cluster_start_a_worker(monkeypatch):
+    monkeypatch.setattr(Client, "wait_for_workers", None)  # That would wait for ever.
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with LocalCluster(n_workers=0, processes=False, **options) as cluster:
+        cluster.adapt(minimum=0, maximum=1, interval="20ms", wait_count=10**6)
+        with client_of(Namespace(cluster=cluster.scheduler_address, n_jobs=None)) as client:
+            assert len(client.nthreads()) == 1
 
 
 @pytest.mark.parametrize(

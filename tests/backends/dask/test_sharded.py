@@ -26,6 +26,8 @@ from maxmargin import (
     NuSVR,
     OneClassSVM,
 )
+from maxmargin._core import clock
+from maxmargin._core.threads import ThreadPool
 from maxmargin.backends.dask import shard
 from maxmargin.backends.dask.collections import sharded
 from maxmargin.backends.dask.sharded import Sharded
@@ -136,7 +138,7 @@ def test_large_class_pairs_stay_where_they_are(client, trips, monkeypatch):
 
 
 def test_overlapping_calls_leave_each_shard_on_one_worker(client):
-    X = sharded(client, chunked(blobs(100)[0]))
+    (X,) = sharded(client, chunked(blobs(100)[0]))
     held = []
     for k in (0, 1) * 5:
         held += X._submit(shard.taken, {k: ([0],)})
@@ -154,7 +156,7 @@ def test_a_search_runs_on_both_workers(client, search):
     with get_task_stream(client) as stream:
         there = clone(search).fit(chunked(X), y).cv_results_["mean_test_score"]
     np.testing.assert_allclose(there, search.fit(X, y).cv_results_["mean_test_score"], atol=2e-3)
-    assert len({task["worker"] for task in stream.data if "perform" in str(task["key"])}) == 2
+    assert len({task["worker"] for task in stream.data if "timed" in str(task["key"])}) == 2
 
 
 def kill_a_worker_at(client, monkeypatch, task, turn):
@@ -219,3 +221,16 @@ def test_a_killed_client_resumes_at_the_same_objective(client, tmp_path, monkeyp
     assert resumed.objective_ == pytest.approx(whole.objective_, 1e-4)
     assert saved.any()
     np.testing.assert_array_equal(starts, [saved])
+
+
+def test_the_workers_compilation_counts_as_the_clients(client):
+    def compiling(part):
+        from maxmargin._core.clock import compilation
+
+        compilation.advance_to(compilation.seconds + 1000)
+
+    (X,) = sharded(client, chunked(blobs(100)[0]))
+    before = clock.compilation.seconds
+    assert X.each(compiling) == [None, None]
+    X.run(ThreadPool(1), None, compiling)
+    assert round((clock.compilation.seconds - before) / 1000) == 2

@@ -4,42 +4,40 @@ Dask may be installed without its package `distributed`, so that is imported onl
 """
 
 import importlib.util
+import itertools
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 import dask
 import numpy as np
-import scipy.sparse as sp
+from dask.delayed import Delayed
 
-from maxmargin._core.backend import RemoteRows
 from maxmargin._core.errors import InputError
 from maxmargin._core.parameters import Settings
-from maxmargin._core.rows import stacked
+from maxmargin.backends.dask.loading import collections_in, in_place_of, joined, parts_of, unwrapped
+from maxmargin.backends.dask.loading import computed as computed
 
 
-def computed(value: Any) -> Any:
-    return value.compute()
-
-
-def for_training(X: Any, settings: Settings) -> Any:
-    """On the workers of the active client. Without one, or if need be, loaded here."""
-    if client := _active_client():
+def for_training(settings: Settings, X: Any, *by_row: Any) -> list[Any]:
+    """X on the workers of the active client. Without one, or if need be, loaded here."""
+    if (client := _active_client()) and not isinstance(X, Delayed):
         if not (obstacle := settings.cluster_obstacle()):
-            return sharded(client, X)
+            return sharded(client, X, *by_row)
         warnings.warn(f"{obstacle}, so all of X is loaded into this process.", stacklevel=2)
-    if hasattr(X, "columns") or X.ndim != 2 or X.numblocks[1] > 1:
-        return X.compute()
-    chunks = dask.compute(*np.ravel(X.to_delayed()))
-    return stacked(chunks) if any(map(sp.issparse, chunks)) else np.concatenate(chunks)
+    return computed(X, *by_row)
+
+
+def is_lazy(X: Any) -> bool:
+    return not isinstance(X, Delayed) and bool(importlib.util.find_spec("distributed"))
 
 
 def apply(method: Callable[[Any, Any], Any], estimator: Any, X: Any) -> Any:
-    if not importlib.util.find_spec("distributed"):
-        return method(estimator, X)
+    if not is_lazy(X):
+        return method(estimator, *computed(X))
     model = object.__new__(type(estimator))  # A later fit must not change the result.
     model.__dict__ = dict(vars(estimator))
-    return _lazily(model, method.__name__, X)
+    return _lazily(model, method.__name__, unwrapped(X))
 
 
 def _active_client() -> Any:
@@ -57,13 +55,20 @@ def _row_chunks(X: Any) -> Any:
     return X if hasattr(X, "columns") or X.numblocks[1] == 1 else X.rechunk({1: -1})
 
 
-def sharded(client: Any, X: Any) -> RemoteRows:
+def sharded(client: Any, X: Any, *by_row: Any) -> list[Any]:
+    """X on the workers, and the rest loaded here, from one computation."""
     from maxmargin.backends.dask.shard import checked_matrix
-    from maxmargin.backends.dask.sharded import spread
+    from maxmargin.backends.dask.sharded import explained, spread
 
-    parts = _row_chunks(X).to_delayed()
-    chunks = client.compute(parts if isinstance(parts, list) else parts.ravel().tolist())
-    return spread(client, client.map(checked_matrix, chunks, pure=False))
+    collections = [_row_chunks(unwrapped(X)), *collections_in(by_row)]
+    parts = parts_of(collections)
+    futures = iter(client.compute([*itertools.chain(*parts)]))
+    chunks, *others = ([*itertools.islice(futures, len(each))] for each in parts)
+    checked = client.map(checked_matrix, chunks, pure=False)
+    with explained():
+        loaded = map(joined, collections[1:], client.gather(others))
+    del futures, chunks, others  # Dask frees their results once no future is left.
+    return in_place_of([X, *by_row], collections, [spread(client, checked), *loaded])
 
 
 class _Method:

@@ -13,6 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 from distributed import get_worker
 
+from maxmargin._core.clock import compilation
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Indices, Matrix, normal_matrix, row_hashes, stacked, stored_bytes
 from maxmargin._core.threads import ThreadPool, single_threaded_blas
@@ -67,6 +68,12 @@ def perform(shard: Shard, call: Call) -> Any:
             "again. Write X to files, and read it from those."
         )
     return call.function(shard, *call.arguments)
+
+
+def timed(shard: Shard, call: Call) -> tuple[Any, float]:
+    """Also the seconds that the worker spent on compilation meanwhile."""
+    before = compilation.seconds
+    return perform(shard, call), compilation.seconds - before
 
 
 @contextmanager

@@ -16,13 +16,14 @@ import scipy.sparse as sp
 from distributed import Client, KilledWorker
 
 from maxmargin._core.backend import RemoteRows
+from maxmargin._core.clock import compilation
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices, Matrix, stacked, stored_bytes
 from maxmargin._core.threads import ThreadPool
 from maxmargin.backends.dask import shard
 from maxmargin.backends.dask.design import RemoteDesign
 from maxmargin.backends.dask.gram import RemotePlan
-from maxmargin.backends.dask.shard import Call, perform
+from maxmargin.backends.dask.shard import Call, perform, timed
 
 _MESSAGE_BYTES = 8 * 2**20
 """Of the rows that pass through the client at a time."""
@@ -71,7 +72,7 @@ def _measure(chunk: Matrix) -> tuple[int, int, int]:
 
 def _homes(holders: list[Any], sizes: list[int], client: Client) -> list[str]:
     """The worker for each chunk, taking the largest chunks first."""
-    loads = dict.fromkeys(_workers(client), 0)
+    loads = dict.fromkeys(workers_of(client), 0)
     homes, share = [""] * len(sizes), _OVERLOAD * sum(sizes) / len(loads)
     for at in np.argsort(sizes, kind="stable")[::-1]:
         most = max(share, sizes[at])
@@ -81,9 +82,10 @@ def _homes(holders: list[Any], sizes: list[int], client: Client) -> list[str]:
     return homes
 
 
-def _workers(client: Client) -> dict[str, int]:
+def workers_of(client: Client) -> dict[str, int]:
+    """The threads of each, once there is one. An adaptive cluster starts one only for a task."""
     while not (workers := client.nthreads()):
-        client.wait_for_workers(1)
+        client.submit(int, pure=False).result()
     return dict(workers)
 
 
@@ -147,7 +149,7 @@ class Sharded(RemoteRows):
         self.all_rows = Selection(places, np.arange(places.rows))
         total = sum(info.bytes for info in self._infos)
         self.rows_in_a_message = max(64, int(_MESSAGE_BYTES * places.rows / (total + 1)))
-        workers = _workers(client)
+        workers = workers_of(client)
         self.threads = sum(workers.values())
         self._full_copies: dict[str, Any] = {}
         self._free: queue.SimpleQueue[str] = queue.SimpleQueue()
@@ -161,17 +163,20 @@ class Sharded(RemoteRows):
 
     def ask(self, function: Callable[..., Any], arguments: dict[int, Any]) -> list[Any]:
         """``function(shard, *arguments[k])`` on each shard k that has arguments, at once."""
+        before = compilation.seconds
         with explained():
-            return list(self.client.gather(self._submit(function, arguments)))
+            return _answers(self.client.gather(self._submit(function, arguments, timed)), before)
 
-    def _submit(self, function: Callable[..., Any], arguments: dict[int, Any]) -> list[Any]:
+    def _submit(
+        self, function: Callable[..., Any], arguments: dict[int, Any], task: Any = perform
+    ) -> list[Any]:
         calls = [Call(self._infos[k].checksum, function, *own) for k, own in arguments.items()]
         shards = [self._shards[k] for k in arguments]
         # Keys of one name form a group that grows while calls overlap. Dask takes a large group
         # with few inputs for the root of a graph, runs it anywhere, and copies the shard there.
         group = f"maxmargin_{function.__name__.strip('_')}-{uuid.uuid4().hex}"
         keys = [(group, k) for k in arguments]
-        return list(self.client.map(perform, shards, calls, key=keys)) if calls else []
+        return list(self.client.map(task, shards, calls, key=keys)) if calls else []
 
     def _everywhere(self, *arguments: Any) -> dict[int, Any]:
         return dict.fromkeys(range(len(self._shards)), arguments)
@@ -219,13 +224,14 @@ class Sharded(RemoteRows):
                 copy = self._assembled(np.arange(self.shape[0]), worker)
                 X = self._full_copies.setdefault(worker, copy)
             call = Call(0, shard.of_matrix, function, *arguments)
-            future = self.client.submit(perform, X, call, **_on(worker))
+            before = compilation.seconds
+            future = self.client.submit(timed, X, call, **_on(worker))
             with explained():
                 while not future.done():
                     pool.check()
                     with contextlib.suppress(TimeoutError):
                         future.exception(timeout=0.5)
-                return future.result()
+                return _answers([future.result()], before)[0]
         finally:
             self._free.put(worker)
 
@@ -241,6 +247,13 @@ class Sharded(RemoteRows):
 
     def plan(self, kernel: Any, *, centred: bool) -> RemotePlan:
         return RemotePlan(kernel, self, centred)
+
+
+def _answers(results: list[tuple[Any, float]], before: float) -> list[Any]:
+    """Of `timed` tasks that ran at once. The workers' compilation counts as the client's own, which
+    stood at `before` when they began."""
+    compilation.advance_to(before + max((seconds for _, seconds in results), default=0.0))
+    return [answer for answer, _ in results]
 
 
 def _in_order(order: Indices, *parts: Matrix) -> shard.Shard:
