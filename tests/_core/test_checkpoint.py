@@ -171,9 +171,9 @@ def test_a_setting_that_is_newer_than_the_checkpoint_had_its_default(tmp_path):
 
     search = SVCCV([1], [1], cv=2, checkpoint=tmp_path / "state").fit(X, Y)
     rewrite(tmp_path / "state", "header.json", older)
-    assert clone(search).fit(X, Y).best_score_ == search.best_score_
     with pytest.raises(ValueError, match="it has break_ties=False"):
-        search.set_params(break_ties=True).fit(X, Y)
+        clone(search).set_params(break_ties=True).fit(X, Y)
+    assert clone(search).fit(X, Y).best_score_ == search.best_score_
 
 
 def test_a_search_tells_scorers_of_one_name_apart(tmp_path):

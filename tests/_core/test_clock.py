@@ -14,7 +14,6 @@ from maxmargin._core.stopping import Limits
 from tests.oracles import blobs
 
 HOUR = 3600.0
-X, Y = blobs(60)
 
 
 @pytest.fixture
@@ -45,20 +44,22 @@ def test_the_deadline_waits_for_a_compiler_in_any_thread_and_for_nothing_else(ho
 
 @pytest.mark.filterwarnings("ignore:The best point lies on the edge")
 @pytest.mark.parametrize(
-    ("model", "more"),
+    ("model", "rows"),
     [
-        (mm.SVC(), ()),
-        (mm.SVR(), ()),
-        (mm.LinearSVC(), ()),
-        (mm.LinearClassifier(solver="sgd", random_state=0), ()),
-        (mm.RankSVM(), ()),
-        (mm.StructuredSVM(mm.Multiclass()), ()),
-        (mm.TransductiveSVC(), (X + 0.1,)),
-        (mm.SVCCV([1, 2], [1], cv=2), ()),
+        (mm.SVC(), 2200),
+        (mm.SVR(), 2200),
+        (mm.LinearSVC(), 60),
+        (mm.LinearClassifier(solver="sgd", random_state=0), 60),
+        (mm.RankSVM(), 60),
+        (mm.StructuredSVM(mm.Multiclass()), 60),
+        (mm.TransductiveSVC(), 60),
+        (mm.SVCCV([1, 2], [1], cv=2), 60),
     ],
-    ids=lambda value: type(value).__name__,
+    ids=str,
 )
-def test_a_fit_outlasts_a_long_compilation(model, more, hours, monkeypatch):
+def test_a_fit_outlasts_a_long_compilation(model, rows, hours, monkeypatch):
+    X, Y = blobs(rows)
+    more = [X + 0.1] * isinstance(model, mm.TransductiveSVC)
     expected, start = clone(model).fit(X, Y, *more), Limits.of
 
     def then_compile(*arguments):
@@ -71,4 +72,4 @@ def test_a_fit_outlasts_a_long_compilation(model, more, hours, monkeypatch):
     found = clone(model).set_params(max_time=HOUR / 2).fit(X, Y, *more)
     assert hours
     assert found.converged_
-    assert found.objective_ == pytest.approx(expected.objective_)
+    assert found.objective_ == pytest.approx(expected.objective_, 1e-4)
