@@ -20,6 +20,7 @@ _QID, _COST = np.frombuffer(b"qid:", np.uint8), np.frombuffer(b"cost:", np.uint8
 LINE, LABELS, ENTRIES, QID = range(4)
 """The columns of `Scan.rows`: the line from 0, the counts up to the row's end, and its query."""
 VALUE, LABEL, COST = range(3)
+MAX_QID = 2**63 - 1
 
 
 class Scan(NamedTuple):
@@ -69,13 +70,15 @@ def scan(text: Any, leading: int, out: Scan) -> tuple[int, int, int, bool, int]:
             is_empty, kind = False, LABEL
             is_qid = text[at] == _QID[0] and qid < 0 and _starts_with(text, at, _QID)
             end, whole = at + 4 * is_qid, 0
-            while _digit(text, end) <= 9:
-                whole, end = min(10 * whole + _digit(text, end), 9 * 10**17), end + 1
             if is_qid:
-                if end == at + 4 or whole == 9 * 10**17:
+                while _digit(text, end) <= 9 and whole <= (MAX_QID - _digit(text, end)) // 10:
+                    whole, end = 10 * whole + _digit(text, end), end + 1
+                if end == at + 4:  # A digit that is left over fails below.
                     return rows, line, unread, is_sorted, start
                 qid, fields = whole, leading
             else:
+                while _digit(text, end) <= 9:
+                    whole, end = min(10 * whole + _digit(text, end), MAX_FEATURES), end + 1
                 if end > at and text[end] == _COLON and whole < MAX_FEATURES:
                     kind, at, fields = VALUE, end + 1, leading
                 elif text[at] == _COST[0] and np.isnan(cost) and _starts_with(text, at, _COST):

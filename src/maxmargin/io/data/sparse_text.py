@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +12,25 @@ import scipy.sparse as sp
 from maxmargin._core.errors import InputError
 from maxmargin._core.files import PathLike
 from maxmargin._core.rows import MAX_FEATURES, Floats, Indices
-from maxmargin.io.data.scanner import COST, ENTRIES, LABEL, LABELS, LINE, QID, VALUE, Scan, scan
+from maxmargin.io.data.scanner import (
+    COST,
+    ENTRIES,
+    LABEL,
+    LABELS,
+    LINE,
+    MAX_QID,
+    QID,
+    VALUE,
+    Scan,
+    scan,
+)
 from maxmargin.io.streams import LongLine, open_source
 
 NUMBER = r"[-+]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++)?+"
+MAX_EXACT = 2**53
+"""From here on, a float64 stands for several whole numbers."""
 _LABELS = f"{NUMBER}(,[0-9]+)*+"
-_PAIR = f"(cost|[0-9]+):{NUMBER}|qid:[0-9]{{1,17}}"
+_PAIR = f"(cost|[0-9]+):{NUMBER}|qid:[0-9]+"
 _EXAMPLE = "A row reads: 1 3:0.5 7:2"
 _WIDE_SPACE = re.compile(r"[^\S\x00-\x7f]|\ufeff|\x1a")  # Joined files have many marks.
 
@@ -89,7 +103,7 @@ class Rows(NamedTuple):
 
 def unfit_for_classes(y: Floats, cure: str) -> tuple[Any, str]:
     """Which labels cannot name a class, and a message about the first."""
-    wrong = (y != np.round(y)) | (np.abs(y) > 2**53)
+    wrong = (y != np.round(y)) | (np.abs(y) >= MAX_EXACT)
     label = y[wrong.argmax()]
     return wrong, f"the label {label:g} is not a whole number that can name a class. {cure}"
 
@@ -189,6 +203,8 @@ def _diagnose(content: str, leading: int) -> str:
         if re.fullmatch(_LABELS if is_label else _PAIR, token):
             if index.isdigit() and float(index) >= MAX_FEATURES:
                 return f"index {index[:40]} is over the limit of {MAX_FEATURES - 1}. Renumber."
+            if index == "qid" and Decimal(value) > MAX_QID:
+                return f"{quoted(token)} is over the limit of {MAX_QID}. Renumber."
             continue
         shown = quoted(token)
         if "\0" in token or "\ufffd" in token:
