@@ -1,10 +1,9 @@
 """maxmargin convert"""
 
-import csv
-import io
 import itertools
 import os
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -18,8 +17,10 @@ from maxmargin.cli.messages import layout_of, require_writable, say
 from maxmargin.io import data, models
 from maxmargin.io.data import arrays
 from maxmargin.io.data.dataset import ColumnUse, Dataset, for_training
-from maxmargin.io.data.labels import Content
-from maxmargin.io.data.sparse_text import Rows, pair_texts, row_texts, shortest
+from maxmargin.io.data.labels import Content, labels_of
+from maxmargin.io.data.sparse_text import Rows, pair_texts, quoted, row_texts, shortest
+from maxmargin.io.data.spelling import csv_cell, listed
+from maxmargin.io.data.table import from_columns
 from maxmargin.io.streams import open_source, suffix, write_lines
 
 _TABLES = ("csv", "tsv", "npz", "parquet")
@@ -64,7 +65,7 @@ def _read(options: Namespace) -> _Model | Content:
     with open_source(options.input) as source:
         if (origin := models.format_of(source)) is not None:
             return _Model(origin, models.read_source(source))
-        return data.read_source(source, layout_of(options), (), "train")
+        return data.read_source(source, layout_of(options), None, "train")
 
 
 def _model_format(given: str | None, ending: str, origin: str, fit: Fit) -> str:
@@ -93,7 +94,7 @@ def _write_data(dataset: Dataset, path: str, target: str) -> None:
             numbers = ", ".join(f"{k} is {name}" for k, name in enumerate(classes, 1))
             say(f"Numbered the labels: {numbers}")
             y = y + 1
-        starts = [""] * X.shape[0] if y is None else (shortest(label) + " " for label in y.tolist())
+        starts = [""] * X.shape[0] if y is None else (_cell(label) + " " for label in y.tolist())
         _write_sparse(path, starts, pair_texts(X, 1))
         return
 
@@ -103,20 +104,40 @@ def _write_data(dataset: Dataset, path: str, target: str) -> None:
         )
     named = steps if steps and steps.has_header else None
     names = named.feature_names if named else [f"x{k + 1}" for k in range(X.shape[1])]
-    columns = dict(zip(names, (X.toarray() if sp.issparse(X) else X).T, strict=True))
+    values = list((X.toarray() if sp.issparse(X) else X).T)
     if y is not None:
-        columns[named.label.name if named and named.label else "label"] = y
+        names.append(named.label.name if named and named.label else "label")
+        values.append(y)
+        _require_readable(y, dataset.source.name, target)
+    columns = dict(zip(names, values, strict=True))
+    if len(columns) < len(names):
+        twice = quoted(Counter(names).most_common(1)[0][0])
+        raise InputError(f"{dataset.source.name} would give two columns named {twice}. Rename one.")
     if target == "parquet":
         with replacing(path) as file:
             arrays.write_parquet(file, columns)
         return
 
-    def line(cells: Any) -> str:
-        text = io.StringIO()
-        csv.writer(text, delimiter="\t" if target == "tsv" else ",").writerow(
-            cell if isinstance(cell, str) else shortest(cell) for cell in cells
-        )
-        return text.getvalue().removesuffix("\r\n")
-
+    separator = "\t" if target == "tsv" else ","
     rows = itertools.chain([columns], zip(*columns.values(), strict=True))
-    write_lines(path, map(line, rows), packed=True)
+    write_lines(path, (separator.join(map(_cell, row)) for row in rows), packed=True)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return csv_cell(value)
+    return str(value) if type(value) is int or isinstance(value, np.integer) else shortest(value)
+
+
+def _require_readable(y: Any, name: str, target: str) -> None:
+    """Refuse labels that a table would give back as missing, or as fewer classes."""
+    if y.dtype.kind != "U":
+        return
+    classes = np.unique(y)
+    back, present = labels_of(from_columns(name, {"label": classes}), 0, are_classes=True)
+    counts = Counter(back.tolist())
+    if lost := classes[~present | [counts[label] > 1 for label in back.tolist()]].tolist():
+        raise InputError(
+            f"{name} has the labels {listed(lost)}, which {target} would lose or merge. "
+            "Rename them, or use .npz."
+        )

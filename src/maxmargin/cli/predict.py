@@ -1,6 +1,8 @@
 """maxmargin predict"""
 
+import json
 from argparse import Namespace
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,8 +18,9 @@ from maxmargin.io.data.alignment import Shape, align, for_model
 from maxmargin.io.data.labels import qids_of
 from maxmargin.io.data.preparation import Say
 from maxmargin.io.data.sparse_text import shortest
+from maxmargin.io.data.spelling import csv_cell, label_text, listed
 from maxmargin.io.models import read_model
-from maxmargin.io.streams import write_lines
+from maxmargin.io.streams import suffix, write_lines
 from maxmargin.svm.model import KernelFit
 
 
@@ -34,12 +37,13 @@ def run(options: Namespace) -> None:
     if options.output:
         require_writable(options.output, options.model, options.data)
     evaluation = evaluate(fit, options, warn)
-    columns = [evaluation.predictions.tolist()]
+    rests = [""] * len(evaluation.predictions)
     if options.probability:
-        columns += in_batches(evaluation.model.probabilities, evaluation.X, options).T.tolist()
+        rows = in_batches(evaluation.model.probabilities, evaluation.X, options).tolist()
+        rests = ["".join(f" {shortest(value)}" for value in row) for row in rows]
     summary = "" if options.quiet else evaluation.summary
-    lines = (" ".join(map(label_text, row)) for row in zip(*columns, strict=True))
-    write_lines(options.output or "-", lines)
+    path = options.output or "-"
+    write_lines(path, _lines(evaluation.predictions.tolist(), rests, path))
     if summary:
         say(summary)
 
@@ -51,16 +55,26 @@ def evaluate(fit: Fit, options: Namespace, warn: Say) -> Evaluation:
     if options.qid and not handler.uses_qid:
         raise InputError("--qid is for ranking and sequence models.")
     qid = qids_of(source, options.qid) if handler.uses_qid else None
-    classes = getattr(fit.model, "classes", None)
-    is_text = classes is not None and classes.dtype.kind in "OUT"
-    data = align(shape, handler.for_alignment(source), warn, options.label, is_text)
+    classes = fit.model.classes if handler.has_classes else None
+    data = align(shape, handler.for_alignment(source), warn, options.label, classes)
     model, X = for_model(fit, source.name, data.X, data.unseen, warn)
     X, labelled = normal_matrix(X), np.flatnonzero(handler.has_label(model, data))
     predictions = handler.predict(model, X, source, qid, warn)
-    return Evaluation(fit, handler, source, model, X, data.y, labelled, qid, predictions)
+    evaluation = Evaluation(fit, handler, source, model, X, data.y, labelled, qid, predictions)
+    if unknown := list(map(label_text, handler.unknown_labels(evaluation))):
+        message = f"{source.name} has labels that the model does not know: {listed(unknown, 20)}."
+        if classes is not None:
+            message += f" Its classes are {listed(list(map(label_text, classes.tolist())))}."
+        warn(message)
+    return evaluation
 
 
-def label_text(value: Any) -> str:
-    if isinstance(value, list):
-        return ",".join(str(label) for label, is_on in enumerate(value) if is_on)
-    return shortest(value) if isinstance(value, float) else str(value)
+def _lines(labels: list[Any], rests: list[str], path: str) -> Iterator[str]:
+    is_table = suffix(path) in (".csv", ".tsv", ".tab")
+    for label, rest in zip(labels, rests, strict=True):
+        if not isinstance(label, str):
+            yield label_text(label) + rest
+        elif is_table:
+            yield csv_cell(label, rest)
+        else:
+            yield (json.dumps(label) if "\n" in label or "\r" in label else label) + rest

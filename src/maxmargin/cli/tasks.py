@@ -82,6 +82,8 @@ class Handler:
     uses_labels = True
     guesses_labels = False
     """Whether it also trains on rows that have no label."""
+    has_classes = False
+    """Whether each row's label is one class."""
     uses_qid = False
 
     def __init__(self, options: Namespace) -> None:
@@ -113,11 +115,15 @@ class Handler:
     def predict(self, model: Any, X: Matrix, source: Any, qid: Any, warn: Say) -> Any:
         return in_batches(model.predict, X, self.options)
 
+    def unknown_labels(self, evaluation: Evaluation) -> list[Any]:
+        """Those of the file that the model can never predict."""
+        return []
+
     def summary(self, evaluation: Evaluation) -> str:
         if not len(rows := evaluation.labelled):
             return ""
         predictions, labels, qid = evaluation.predictions[rows], evaluation.y[rows], evaluation.qid
-        if labels.dtype.kind == "U" and predictions.dtype.kind in "iuf":
+        if labels.dtype.kind == "U" and not self.has_classes:
             return "No score: the model predicts numbers, and the file's labels are text."
         return self.score(predictions, labels, None if qid is None else qid[rows])
 
@@ -127,11 +133,13 @@ class Handler:
 
 
 class Classification(Handler):
-    report = "of_classification"
+    report, has_classes = "of_classification", True
 
     def labels(self, data: Dataset) -> Any:
         if (y := _one_label_a_row(data)).dtype.kind == "U":
             return y
+        if y.dtype.kind in "iu":
+            return y.astype(np.int64) if y.max() < 2**63 else y
         wrong, fault = unfit_for_classes(y, "For regression, use --model svr or linearsvr.")
         if isinstance(data.source, Rows):
             data.source.refuse(wrong, fault)
@@ -139,12 +147,13 @@ class Classification(Handler):
             raise InputError(f"{data.source.name}: {fault}")
         return y.astype(np.int64)
 
+    def unknown_labels(self, evaluation: Evaluation) -> list[Any]:
+        labels = np.unique(evaluation.y[evaluation.labelled])
+        known = set(like_labels(evaluation.model.classes, labels).tolist())
+        return [label for label in labels.tolist() if label not in known]
+
     def score(self, predictions: Any, labels: Any, qid: Any) -> str:
-        try:
-            predictions = predictions.astype(str if labels.dtype.kind == "U" else float)
-        except ValueError:
-            return "No accuracy: the model's classes are text, and the file's labels are numbers."
-        return f"Accuracy: {_share(predictions == labels)}"
+        return f"Accuracy: {_share(like_labels(predictions, labels) == labels)}"
 
 
 class Regression(Handler):
@@ -196,7 +205,7 @@ class Transduction(Classification):
             known = known & (y != 0)
         if options.unlabeled and not isinstance(data.source, Rows):
             shape = Shape(X.shape[1], data.index_base, data.preparation)
-            more = read_aligned(options.unlabeled, shape, options, is_text=True).X
+            more = read_aligned(options.unlabeled, shape, options, np.unique(y[known])).X
             X = stacked([X, more])
             known, y = np.pad(known, (0, more.shape[0])), np.pad(y, (0, more.shape[0]))
         y = y if y.dtype.kind == "U" else np.where(known, y, 0)
@@ -210,7 +219,8 @@ class Transduction(Classification):
 
     def has_label(self, model: Any, data: Aligned) -> Any:
         is_signed = model.classes.tolist() == [-1, 1]
-        return data.has_label & (data.y != 0) if is_signed else data.has_label
+        zero = "0" if data.y.dtype.kind == "U" else 0
+        return data.has_label & (data.y != zero) if is_signed else data.has_label
 
 
 class Ranking(Regression):
@@ -259,9 +269,14 @@ class Multilabel(Handler):
             return source._replace(labels=source.labels[:0], counts=0 * source.counts)
         return source
 
+    def unknown_labels(self, evaluation: Evaluation) -> list[Any]:
+        if not _has_label_sets(evaluation.source):
+            return []
+        used = np.flatnonzero(label_sets(evaluation.source).any(axis=0))
+        return list(used[used >= evaluation.predictions.shape[1]].tolist())
+
     def summary(self, evaluation: Evaluation) -> str:
-        source = evaluation.source
-        if not (len(getattr(source, "labels", ())) or np.ndim(getattr(source, "y", 0)) == 2):
+        if not _has_label_sets(source := evaluation.source):
             return ""
         agree = np.equal(*at_one_width(evaluation.predictions, label_sets(source)))
         return f"Accuracy: {_share(agree.all(axis=1))} of whole sets, {agree.mean():.4%} of labels"
@@ -278,10 +293,10 @@ HANDLERS: dict[Task, type[Handler]] = {
 }
 
 
-def read_aligned(path: str, shape: Shape, options: Namespace, *, is_text: bool) -> Aligned:
+def read_aligned(path: str, shape: Shape, options: Namespace, classes: Any) -> Aligned:
     """A further file of `train`, with the features of the first."""
     source = read_any(path, layout_of(options), shape.known, "test")
-    return align(shape, source, warn, None, is_text)
+    return align(shape, source, warn, None, classes)
 
 
 def in_batches(function: Any, X: Matrix, options: Namespace) -> Any:
@@ -297,6 +312,15 @@ def at_one_width(*indicators: Any) -> list[Any]:
     """Matrices of label sets. A label that only one of them knows is absent from the others."""
     width = max(Y.shape[1] for Y in indicators)
     return [np.pad(Y, ((0, 0), (0, width - Y.shape[1]))) for Y in indicators]
+
+
+def like_labels(classes: Any, labels: Any) -> Any:
+    """In a form to compare with the labels that `align` gives."""
+    return classes.astype(str) if labels.dtype.kind == "U" else classes
+
+
+def _has_label_sets(source: Any) -> bool:
+    return bool(len(getattr(source, "labels", ())) or np.ndim(getattr(source, "y", 0)) == 2)
 
 
 def _one_label_a_row(data: Dataset) -> Any:

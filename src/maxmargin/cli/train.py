@@ -21,7 +21,7 @@ from maxmargin.cli.tasks import HANDLERS, Handler, TrainingData, read_aligned
 from maxmargin.io.data import read_any
 from maxmargin.io.data.alignment import Shape
 from maxmargin.io.data.dataset import ColumnUse, Dataset
-from maxmargin.io.data.labels import qid_column
+from maxmargin.io.data.labels import are_amounts, qid_column
 from maxmargin.io.data.preparation import Preparation
 from maxmargin.io.data.sparse_text import Rows
 
@@ -51,7 +51,7 @@ def _read(options: Namespace, client: Any, finds_amounts: bool) -> TrainingData:
     handler = HANDLERS[kind_named(model).kind.task](options)
     data = _dataset(handler, options, client)
     may_be_amounts = not options.model and (finds_amounts or not isinstance(data.source, Rows))
-    if may_be_amounts and _are_amounts(data.y):
+    if may_be_amounts and are_amounts(data.y):
         tell("The labels look like amounts, so this is a regression; --model chooses otherwise.")
         model, handler = _REGRESSOR, HANDLERS[Task.REGRESSION](options)
     X, y = data.X, handler.labels(data)
@@ -62,7 +62,8 @@ def _read(options: Namespace, client: Any, finds_amounts: bool) -> TrainingData:
     training = TrainingData(model, X, y, data.weights, shape, {})
     training = handler.arranged(training, data)
     if options.eval_set:
-        held_out = read_aligned(options.eval_set, shape, options, is_text=y.dtype.kind == "U")
+        classes = np.unique(y) if handler.has_classes else None
+        held_out = read_aligned(options.eval_set, shape, options, classes)
         if not held_out.has_label.all():
             raise InputError(f"{options.eval_set} has rows without a label.")
         training.extra["eval_set"] = shape.scaled(held_out.X), held_out.y
@@ -71,7 +72,8 @@ def _read(options: Namespace, client: Any, finds_amounts: bool) -> TrainingData:
 
 def _dataset(handler: Handler, options: Namespace, client: Any) -> Dataset:
     columns = options.label, options.ignore, options.categorical
-    use = ColumnUse(*columns, labelled=handler.uses_labels, partly=handler.guesses_labels)
+    has_classes = handler.has_classes if options.model else None
+    use = ColumnUse(*columns, handler.uses_labels, handler.guesses_labels, has_classes)
     if client:
         from maxmargin.backends.dask import files
 
@@ -80,13 +82,6 @@ def _dataset(handler: Handler, options: Namespace, client: Any) -> Dataset:
     if handler.uses_qid and (place := qid_column(source, options.qid)) is not None:
         use = use._replace(ignore=[*use.ignore, source.names[place]])
     return handler.dataset(source, use)
-
-
-def _are_amounts(y: Any) -> bool:
-    """Whether nobody would mean these labels as classes."""
-    if y.dtype.kind not in "iuf":
-        return False
-    return bool((y != np.round(y)).any() or len(np.unique(y)) > max(len(y) / 20, 30))
 
 
 def shows_progress(options: Namespace) -> bool:

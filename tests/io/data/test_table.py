@@ -7,17 +7,12 @@ import pytest
 import scipy.sparse as sp
 
 from maxmargin import load_data
+from tests.io.data.files import read
 
 CLEAN = "width,height,kind\n1.5,-2,cat\n0.25,1200.5,dog\n3,4e-3,cat\n7,8,dog\n"
 ROWS, KINDS = [[1.5, -2], [0.25, 1200.5], [3, 4e-3], [7, 8]], ["cat", "dog"] * 2
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
 BARE = CLEAN.split("\n", 1)[1]
-
-
-def read(folder, content, name="data.csv", **options):
-    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    X, y = load_data(folder / name, **options)
-    return X.tolist(), y.tolist()
 
 
 @pytest.mark.parametrize("name", ["data.csv", "data"])
@@ -74,6 +69,7 @@ def test_ordinary_variants_read_alike(content, name, tmp_path):
         (CLEAN + '"2,5",1,cat\n', 'line 6.*"2,5" does not have the decimal mark'),
         ("a;b\n1,234;x\n2;y\n", "line 2.*may be 1234 or 1.234. Give --decimal"),
         ("a;b\n1.234;x\n2;y\n", "may be 1.234 or 1234"),
+        ("a,b\n" + "".join(f"1,${k}\n" for k in range(12)), "has a unit"),
         ("a,b\n5%,x\n7%,y\n", "has a unit"),
         ("1,x,3,0\n1,2,3,1\n4,5,6,0\n", "line 1 has both words and numbers"),
         ("a,a,b\n1,2,x\n3,4,y\n", 'two columns named "a"'),
@@ -82,6 +78,7 @@ def test_ordinary_variants_read_alike(content, name, tmp_path):
         ("a\n1\n2\n", "no features"),
         (CLEAN + '1,2,"cat\n3,4,dog\n', "line 6.*quote"),
         (b"\xd0\xcf\x11\xe0" + bytes(99), "Save its sheet as CSV"),
+        (b"\x93NUMPY\1\0", "one NumPy array"),
         (b"a,b\0\0\n1,2\n", "not text"),
     ],
 )

@@ -1,11 +1,13 @@
 """Reading a data file. This module detects the format, and calls its reader:
 
     sparse_text   the text of LIBSVM and SVMlight, as `Rows`; `scanner` is its compiled loop
-    delimited     CSV and TSV, as a `table.Table`
+    delimited     CSV and TSV, as a `table.Table`; `header` finds where the rows begin
     arrays        .npz, as `Arrays`; Parquet, as a `table.Table`; `folders` finds a folder's files
 
 The other modules work on what a reader returns:
 
+    summaries     its rows of totals, which are left out
+    spelling      how its labels and categories are written, and which are the same
     labels        its labels and qids
     dataset       X and y to train on
     preparation   the encoding and scaling of its columns, which a model keeps
@@ -15,7 +17,7 @@ The other modules work on what a reader returns:
 import os
 import re
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
@@ -25,8 +27,10 @@ from maxmargin._core.public import public
 from maxmargin.io.data import arrays
 from maxmargin.io.data.dataset import ColumnUse, Dataset, for_training
 from maxmargin.io.data.delimited import Layout, read_table
+from maxmargin.io.data.header import Known
 from maxmargin.io.data.labels import Content, label_sets, qid_column, qids_of
 from maxmargin.io.data.sparse_text import NUMBER, Rows, parse, require_rows
+from maxmargin.io.data.summaries import without_summaries
 from maxmargin.io.data.table import Table
 from maxmargin.io.streams import Source, open_source, suffix
 
@@ -52,9 +56,9 @@ def load_data(
     NumPy ``.npz`` with the arrays ``X`` and ``y``. The format is detected from the content.
 
     In a table, a text column is one-hot encoded, and a missing number is replaced by its column's
-    median. Rows without a label are left out, and so are columns that are empty, that only number
-    the rows, or whose text differs in most rows. A warning lists these steps. They are worked out
-    anew for each file, so two files may be encoded differently.
+    median. Rows without a label and rows of totals are left out, and so are columns that are empty,
+    that are a data frame's index, or whose text differs in most rows. A warning lists these steps.
+    They are worked out anew for each file, so two files may be encoded differently.
 
     Parameters
     ----------
@@ -87,9 +91,10 @@ def load_data(
         Sparse text gives a CSR array that is as wide as the file's highest feature. Column 0 is
         feature 1, unless the file has a feature 0. A table gives a dense array.
     y : ndarray of shape (n_samples,) or (n_samples, n_labels)
-        Floats for sparse text, floats or strings for a table, and as stored for an ``.npz``. If a
-        row of sparse text has several labels, as in ``0,3``, it is a matrix of 0s and 1s in which
-        column k stands for label k.
+        Floats for sparse text, floats or strings for a table, and as stored for an ``.npz``. Codes
+        in a table that a float would alter, such as ``007``, are strings. If a row of sparse text
+        has several labels, as in ``0,3``, it is a matrix of 0s and 1s in which column k stands for
+        label k.
     qid : ndarray of shape (n_samples,)
         Only with ``query_id``. Integers for sparse text, and strings for a table.
 
@@ -140,29 +145,30 @@ def load_data(
 
 
 def read_any(
-    path: PathLike, layout: Layout, known: Collection[str] = (), part: str = "train"
+    path: PathLike, layout: Layout, known: Known | None = None, part: str = "train"
 ) -> Content:
-    """`known` are the names that a table's header should have. `part` chooses between X_train
-    and X_test in an .npz."""
+    """`part` chooses between X_train and X_test in an .npz."""
     if os.path.isdir(path):
-        return arrays.read_parquet_folder(os.fspath(path))
+        return without_summaries(arrays.read_parquet_folder(os.fspath(path)))
     with open_source(path) as source:
         return read_source(source, layout, known, part)
 
 
-def read_source(source: Source, layout: Layout, known: Collection[str], part: str) -> Content:
+def read_source(source: Source, layout: Layout, known: Known | None, part: str) -> Content:
     separator = layout.separator or ","
     if layout.decimal not in (None, ".", ",") or len(separator) != 1 or separator in '"\r\n':
         raise InputError('The decimal mark must be "." or ",", and the separator one character.')
     if source.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return arrays.read_npz(source, part)
     if source.head.startswith(b"PAR1") and b"\0" in source.head:
-        return arrays.read_parquet(source)
+        return without_summaries(arrays.read_parquet(source))
     if source.head.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{source.name} is a workbook. Save its sheet as CSV.")
+    if source.head.startswith(b"\x93NUMPY"):
+        raise InputError(f"{source.name} is one NumPy array. Use numpy.savez, with arrays X and y.")
     if layout.separator is None and is_sparse_text(source):
         return require_rows(parse(source.name, source.texts()))
-    return read_table(source, layout, known)
+    return without_summaries(read_table(source, layout, known))
 
 
 def is_sparse_text(source: Source) -> bool:

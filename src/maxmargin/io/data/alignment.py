@@ -10,8 +10,10 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.fit import Fit
 from maxmargin._core.rows import Matrix, normal_matrix
 from maxmargin.io.data.arrays import Arrays
-from maxmargin.io.data.labels import Content, labels_of
+from maxmargin.io.data.header import Known
+from maxmargin.io.data.labels import Content, as_classes, labels_of, table_classes
 from maxmargin.io.data.preparation import Column, Preparation, Say
+from maxmargin.io.data.sparse_text import Rows
 from maxmargin.io.data.table import Table
 
 
@@ -36,10 +38,13 @@ class Shape(NamedTuple):
         return Preparation(columns, None, self.width, self.names is not None)
 
     @property
-    def known(self) -> list[str]:
-        """The names that a table's header should have."""
-        is_named = self.names or (self.preparation and self.preparation.columns)
-        return [c.name for c in self.steps.columns] if is_named and self.steps.has_header else []
+    def known(self) -> Known:
+        if not (self.names or (self.preparation and self.preparation.columns)):
+            return Known()
+        steps = self.steps
+        names = [column.name for column in steps.columns if steps.has_header]
+        values = {value for column in steps.columns for value in column.categories or ()}
+        return Known(names, values, steps.separator, steps.decimal)
 
     def scaled(self, X: Matrix) -> Matrix:
         return self.preparation.scaled(X) if self.preparation else X
@@ -55,15 +60,26 @@ class Aligned(NamedTuple):
 
 
 def align(
-    shape: Shape, source: Content, say: Say, label: str | None = None, text: bool = False
+    shape: Shape, source: Content, say: Say, label: str | None = None, classes: Any = None
 ) -> Aligned:
-    """With `text`, a table's labels are taken as text."""
-    if isinstance(source, Table):
-        places, place = shape.steps.locate(source, label)
-        X = shape.steps.encode(source, places, say)
-        if place is None:
-            return Aligned(X, np.zeros(len(X)), np.zeros(len(X), bool))
-        return Aligned(X, *labels_of(source, place, text))
+    """With a classifier's `classes`, the labels are spelled as those are."""
+    if not isinstance(source, Table):
+        data = _of_matrix(shape, source)
+        if classes is None:
+            return data
+        return Aligned(data.X, *as_classes(data.y, data.has_label, classes), data.unseen)
+    for note in source.notes:
+        say(note)
+    places, place = shape.steps.locate(source, label)
+    X = shape.steps.encode(source, places, say)
+    if place is None:
+        return Aligned(X, np.zeros(len(X)), np.zeros(len(X), bool))
+    if classes is None:
+        return Aligned(X, *labels_of(source, place))
+    return Aligned(X, *table_classes(source, place, classes))
+
+
+def _of_matrix(shape: Shape, source: Arrays | Rows) -> Aligned:
     if isinstance(source, Arrays):
         rows, width = source.X.shape
         if width != shape.width:

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Matrix, normal_matrix
 from maxmargin.io.data.folders import File, parquet_files
+from maxmargin.io.data.sparse_text import MAX_EXACT
 from maxmargin.io.data.table import Table, from_columns
 from maxmargin.io.streams import Source
 
@@ -92,6 +93,8 @@ def _reading(name: str) -> Iterator[Any]:
     arrow = _arrow()
     try:
         yield arrow
+    except InputError:
+        raise
     except (arrow.ArrowException, OSError, KeyError, ValueError) as error:
         raise InputError(f"{name} is missing, truncated or damaged: {error}") from error
 
@@ -100,12 +103,37 @@ def _own(names: list[str]) -> list[str]:
     return [name for name in names if not name.startswith(("__index_level_", "__null_dask_index"))]
 
 
+def _index(schema: Any) -> list[str]:
+    """The columns in which pandas has stored an index. It describes a range by a dict."""
+    parts = (schema.pandas_metadata or {}).get("index_columns", [])
+    return [part for part in parts if isinstance(part, str)]
+
+
+def _values(arrow: Any, column: Any) -> Any:
+    if arrow.types.is_dictionary(column.type):  # Its nulls would come out as the last category.
+        column = column.cast(column.type.value_type)
+    values = column.to_numpy()
+    is_rounded = arrow.types.is_integer(column.type) and values.dtype.kind == "f"  # by a null
+    if is_rounded and (np.abs(values) >= MAX_EXACT).any():
+        return column.cast(arrow.string()).to_numpy()
+    return values
+
+
+def _table(arrow: Any, name: str, table: Any, names: list[str]) -> Table:
+    columns = {title: _values(arrow, table[title]) for title in names}
+    return from_columns(name, columns, _index(table.schema))
+
+
 def read_parquet(source: Source) -> Table:
     content = b"".join(source.blocks())
     with _reading(source.name) as arrow:
         table = arrow.parquet.ParquetFile(arrow.BufferReader(content)).read(use_threads=False)
-        columns = {name: table[name].to_numpy() for name in _own(table.column_names)}
-    return from_columns(source.name, columns)
+        return _table(arrow, source.name, table, _own(table.column_names))
+
+
+def parquet_index(name: str, file: File) -> list[str]:
+    with _reading(name) as arrow:
+        return _index(arrow.parquet.read_schema(file))
 
 
 def parquet_layout(name: str, files: list[File]) -> tuple[list[str], list[tuple[File, int, int]]]:
@@ -143,8 +171,7 @@ def read_parquet_part(name: str, groups: list[tuple[File, int, int]], names: lis
     with _reading(name) as arrow:
         parts = [_row_group(arrow, *group, names) for group in groups]
         table = arrow.concat_tables(parts, promote_options="permissive")
-        columns = {title: table[title].to_numpy() for title in names}
-    return from_columns(name, columns)
+        return _table(arrow, name, table, names)
 
 
 def write_parquet(file: Any, columns: dict[str, Any]) -> None:

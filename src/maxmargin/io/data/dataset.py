@@ -10,9 +10,10 @@ import numpy as np
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Matrix
 from maxmargin.io.data.arrays import Arrays
-from maxmargin.io.data.labels import Content, labels_of
+from maxmargin.io.data.labels import Content, labels_of, text_labels
 from maxmargin.io.data.preparation import Column, Preparation, Say
 from maxmargin.io.data.sparse_text import Rows, quoted
+from maxmargin.io.data.spelling import one_spelling_of_truths
 from maxmargin.io.data.table import Table
 
 _MOST_CATEGORIES = 1000
@@ -48,6 +49,8 @@ class ColumnUse(NamedTuple):
     labelled: bool = True
     partly: bool = False
     """If the file is only partly labelled, the rows without a label stay."""
+    has_classes: bool | None = None
+    """Whether the labels are classes, and not amounts. With None, they show it themselves."""
 
 
 def for_training(source: Content, say: Say, use: ColumnUse) -> Dataset:
@@ -62,6 +65,8 @@ def for_training(source: Content, say: Say, use: ColumnUse) -> Dataset:
         return Dataset(source.features(), y, source, None, source.counts > 0)
 
     table, roles = source, Roles.of(source, use)
+    for note in table.notes:
+        say(note)
     y, present = None, None
     if roles.label is not None:
         are_needed = use.labelled and not use.partly
@@ -82,6 +87,7 @@ class Roles(NamedTuple):
     """Whether the user left the choice of that column to us."""
     features: list[int]
     as_text: set[int]
+    has_classes: bool | None
 
     @classmethod
     def of(cls, table: Table, use: ColumnUse) -> "Roles":
@@ -92,7 +98,7 @@ class Roles(NamedTuple):
             for names in (use.ignore, use.categorical)
         )
         features = [k for k in range(len(table.names)) if k != place and k not in ignored]
-        return cls(place, use.label is None, features, as_text)
+        return cls(place, use.label is None, features, as_text, use.has_classes)
 
 
 def table_labels(table: Table, roles: Roles, say: Say, are_needed: bool) -> tuple[Any, Any]:
@@ -101,14 +107,21 @@ def table_labels(table: Table, roles: Roles, say: Say, are_needed: bool) -> tupl
     assert place is not None
     if roles.is_guess:
         say(f"The labels are in {table.title(place)}; --label names another.")
-    y, present = labels_of(table, place, place in roles.as_text)
+    if place in roles.as_text:
+        y, present = text_labels(table, place)
+    else:
+        y, present = labels_of(table, place, roles.has_classes)
     if are_needed and not present.all():
         if not present.any():
             raise InputError(f"{table.name}: {table.title(place)} has no labels. Give --label.")
         first = f"{table.unit} {table.lines[present.argmin()]}"
         say(f"Left out {np.sum(~present)} rows that have no label, the first at {first}.")
     if y.dtype.kind == "U":
-        _note_near_duplicates(table.title(place), np.unique(y[present]).tolist(), say)
+        classes = np.unique(y[present]).tolist()
+        _note_near_duplicates(table.title(place), classes, say)
+        is_doubtful = not (roles.has_classes or place in roles.as_text)
+        if is_doubtful and len(classes) > max(len(y) / 2, 10):
+            _refuse_units(table, place, present)
     return y, present
 
 
@@ -125,7 +138,10 @@ def learn_column(table: Table, place: int, is_text: bool, say: Say) -> Column | 
 def _encoding(table: Table, place: int, is_text: bool, say: Say) -> Column | str:
     """How to encode a column, or why not to."""
     name, cure = table.names[place], "Mend it, or name the column in --categorical or --ignore."
-    if not place and name in ("", "Unnamed: 0", "__index_level_0__"):
+    if place in table.named_index:
+        if not is_text:
+            return "it is the index of a data frame"
+    elif place in table.index and not (is_text and place):
         return "it only numbers the rows"
     if not is_text:
         values, words = table.parse(place)
@@ -134,9 +150,8 @@ def _encoding(table: Table, place: int, is_text: bool, say: Say) -> Column | str
             return "it is empty"
         if count >= words.sum():
             return Column(name, place, float(np.nanmedian(table.numbers(place, cure))))
-        if all(_AMOUNT.fullmatch(cell) for cell in table.texts(place)[words][:50].tolist()):
-            table.refuse(words.argmax(), place, "has a unit. Format the column as plain numbers.")
-    texts = table.texts(place)
+        _refuse_units(table, place, words)
+    texts = one_spelling_of_truths(table.texts(place))
     categories = np.unique(texts[texts != ""]).tolist()
     if not categories:
         return "it is empty"
@@ -144,7 +159,12 @@ def _encoding(table: Table, place: int, is_text: bool, say: Say) -> Column | str
         return f"its text has {len(categories)} different values (--categorical keeps it)"
     _note_near_duplicates(table.title(place), categories, say)
     say(f"Encoded the text of {table.title(place)} as {len(categories)} features of 0 or 1.")
-    return Column(name, place, None, tuple(categories))
+    return Column(name, place, None, tuple(categories), bool((texts == "").any()))
+
+
+def _refuse_units(table: Table, place: int, words: Any) -> None:
+    if all(_AMOUNT.fullmatch(cell) for cell in table.texts(place)[words][:50].tolist()):
+        table.refuse(words.argmax(), place, "has a unit. Format the column as plain numbers.")
 
 
 def preparation_of(table: Table, learnt: list[Column | None], label: int | None) -> Preparation:
@@ -155,7 +175,12 @@ def preparation_of(table: Table, learnt: list[Column | None], label: int | None)
             "give --separator."
         )
     own = None if label is None else Column(table.names[label], label)
-    return Preparation(tuple(columns), own, len(table.names), table.has_header)
+    used = {column.place for column in columns} | {label}
+    width = 1 + max(k for k in range(len(table.names)) if k in used or k not in table.named_index)
+    return Preparation(
+        tuple(columns), own, width, table.has_header,
+        separator=table.separator, decimal=table.separator and (table.decimal or None),
+    )  # fmt: skip
 
 
 def _note_near_duplicates(title: str, values: list[str], say: Say) -> None:

@@ -9,25 +9,82 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices
 from maxmargin.io.data.arrays import Arrays
 from maxmargin.io.data.preparation import Say
-from maxmargin.io.data.sparse_text import Rows
-from maxmargin.io.data.table import Table
+from maxmargin.io.data.sparse_text import MAX_EXACT, Rows
+from maxmargin.io.data.spelling import PADDED, WHOLE, label_text, matches, one_spelling_of_truths
+from maxmargin.io.data.table import MISSING, TEXT, Table
 
 Content: TypeAlias = Rows | Table | Arrays
 """What a reader makes of a data file."""
 
 _MOST_LABELS = 2**31  # cells of an indicator matrix
+_NO_LABEL = ["", "?", "N/A", "#N/A", "NaN"]  # Among text, NA and None may well be classes.
 
 
-def labels_of(table: Table, place: int, as_text: bool = False) -> tuple[Any, Any]:
-    """A column as labels, which are numbers or text, and which rows have one."""
-    if not as_text:
+def labels_of(table: Table, place: int, are_classes: bool | None = False) -> tuple[Any, Any]:
+    """A column as labels, which are numbers or text, and which rows have one.
+
+    Classes keep a spelling that a float would lose. With None, the labels show if they are classes.
+    """
+    values, words = table.parse(place)
+    present = ~np.isnan(values)
+    numbers = values[present]
+    # A word among many different numbers is a typing error; among a few, it is one more class.
+    if words.any() and len(np.unique(numbers)) <= 20 and len(numbers) <= 20 * words.sum():
+        return text_labels(table, place)
+    values = table.numbers(place)
+    is_exact = table.columns[place].dtype != TEXT and (np.abs(numbers) < MAX_EXACT).all()
+    if are_classes is False or is_exact or (numbers % 1).any():
+        return values, present
+    texts = table.texts(place).tolist()
+    spellings = dict(zip(texts, values.tolist(), strict=True))
+    whole = {text: value for text, value in spellings.items() if WHOLE.fullmatch(text)}
+    if any(PADDED.fullmatch(text) or abs(value) >= MAX_EXACT for text, value in whole.items()):
+        would_merge = len(set(whole.values())) < len(whole)
+        if are_classes or would_merge or not are_amounts(numbers):
+            return np.array(texts), present
+    return values, present
+
+
+def text_labels(table: Table, place: int) -> tuple[Any, Any]:
+    texts = np.array(one_spelling_of_truths(table.texts(place)).tolist())
+    return texts, ~np.isin(texts, _NO_LABEL)
+
+
+def are_amounts(y: Any) -> bool:
+    """Whether nobody would mean these labels as classes."""
+    if y.dtype.kind not in "iuf":
+        return False
+    return bool((y != np.round(y)).any() or len(np.unique(y)) > max(len(y) / 20, 30))
+
+
+def table_classes(table: Table, place: int, classes: NDArray[Any]) -> tuple[Any, Any]:
+    """A column as labels for a trained classifier, and which rows have one."""
+    if classes.dtype.kind in "iuf" and np.abs(classes).max() < MAX_EXACT:
         values, words = table.parse(place)
-        numbers = values[~np.isnan(values)]
-        # A word among many different numbers is a typing error; among a few, it is one more class.
-        if not words.any() or (len(np.unique(numbers)) > 20 or len(numbers) > 20 * words.sum()):
+        if not words.any():
             return table.numbers(place), ~np.isnan(values)
-    texts = table.texts(place)
-    return np.array(texts.tolist()), ~np.isin(texts.tolist(), ["", "?", "N/A", "#N/A", "NaN"])
+    cells = table.columns[place]
+    is_text = cells.dtype == TEXT
+    return as_classes(cells, np.ones(len(cells), bool) if is_text else cells == cells, classes)
+
+
+def as_classes(y: Any, present: Any, classes: NDArray[Any]) -> tuple[Any, Any]:
+    """Each label as the model spells it, and which rows have one. If the model lacks some, all are
+    text, unless both they and its classes are numbers."""
+    classes = np.array(classes.tolist())  # They may be Python objects.
+    are_numbers = y.dtype.kind in "iuf", classes.dtype.kind in "iuf"
+    if all(are_numbers):
+        return y, present
+    distinct, places = np.unique(y, return_inverse=True)
+    texts = list(map(label_text, distinct.tolist()))
+    found = matches(texts, list(map(label_text, classes.tolist())), any(are_numbers))
+    codes = np.array([own[0] if len(own) == 1 else -1 for own in found])
+    is_missing = (codes < 0) & [text.lower() in MISSING for text in texts]
+    is_missing &= np.isin(texts, _NO_LABEL) | all(WHOLE.fullmatch(c) for c in classes.astype(str))
+    present = present & ~is_missing[places]
+    if (codes[places][present] >= 0).all():
+        return classes[codes][places], present
+    return np.where(codes < 0, texts, classes.astype(str)[codes])[places], present
 
 
 def label_sets(source: Content) -> Any:
@@ -70,7 +127,7 @@ def qids_of(source: Content, column: str | int | None = None) -> Any:
     """Each row's query or sequence; None if the file has none."""
     place = qid_column(source, column)
     if isinstance(source, Table) and place is not None:
-        qid, present = labels_of(source, place, as_text=True)
+        qid, present = text_labels(source, place)
         if not present.all():
             source.refuse(present.argmin(), place, "is empty, and every row needs a qid.")
         return qid

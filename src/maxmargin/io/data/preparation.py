@@ -4,6 +4,7 @@
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -14,9 +15,10 @@ import scipy.sparse as sp
 from maxmargin._core.archive import Arrays, Checked, Header, require
 from maxmargin._core.backend import RemoteRows, each_part
 from maxmargin._core.errors import InputError
-from maxmargin._core.rows import Floats, Matrix, require_room
+from maxmargin._core.rows import Floats, Indices, Matrix, require_room
 from maxmargin.io.data.sparse_text import quoted
-from maxmargin.io.data.table import Table, from_columns
+from maxmargin.io.data.spelling import PANDAS_MISSING, listed, matches
+from maxmargin.io.data.table import TEXT, Table, from_columns
 
 Say = Callable[[str], None]
 """Shows a note to the user."""
@@ -30,6 +32,8 @@ class Column(NamedTuple):
     """For an empty cell among numbers."""
     categories: tuple[str, ...] | None = None
     """For text: each is a feature of 0 or 1."""
+    has_empty: bool = True
+    """For text: whether training may have met an empty cell."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +47,9 @@ class Preparation:
     shift: Floats | None = None
     scale: Floats | None = None
     """Features become (x − shift) / scale."""
+    separator: str | None = None
+    decimal: str | None = None
+    """Both are of a training table in delimited text."""
 
     @property
     def feature_names(self) -> list[str]:
@@ -61,35 +68,31 @@ class Preparation:
             if named is None and self.label:
                 named = table.search(self.label.name)
             return [_by_name(table, column.name) for column in self.columns], named
+        # Training without a header knew of no index.
+        kept = [k for k in range(len(table.names)) if k not in table.index or k == named]
         places, own = [column.place for column in self.columns], self.label and self.label.place
-        width = len(table.names)
+        width = len(kept)
         if own is not None and width == self.width - 1:
-            return [place - (place > own) for place in places], None
+            return [kept[place - (place > own)] for place in places], None
         if own is None and width == self.width + 1:
             named = table.usual_label() if named is None else named
-            return [place + (place >= named) for place in places], named
+            return [kept[place + (kept[place] >= named)] for place in places], named
         if width != self.width:
             raise InputError(
                 f"{table.name} has {width} columns, and the model was trained on {self.width}. "
                 "Without a header in both, columns are matched by position."
             )
-        return places, own
+        return [kept[place] for place in places], None if own is None else kept[own]
 
-    def encode(self, table: Table, places: list[int], say: Say) -> Floats:
+    def encode(self, table: Table, places: list[int], say: Say, is_frame: bool = False) -> Floats:
         """The features, before scaling. `places` are as `locate` gives them."""
         parts = []
         for column, place in zip(self.columns, places, strict=True):
             if column.categories is None:
                 parts.append(filled(table, place, column.fill, say))
-                continue
-            texts = table.texts(place)
-            parts += [texts == value for value in column.categories]
-            unseen = ~np.any(parts[-len(column.categories) :], axis=0) & (texts != "")
-            if unseen.any():
-                say(
-                    f"In {table.title(place)}, {unseen.sum()} cells such as "
-                    f"{quoted(texts[unseen][0])} were not seen in training, and count as empty."
-                )
+            else:
+                codes = _categories(table, place, column, say, is_frame)
+                parts += [codes == code for code in range(len(column.categories))]
         return np.column_stack(parts).astype(np.float64, copy=False)
 
     def of_frame(self, frame: Any, warn: Say) -> Any:
@@ -97,7 +100,9 @@ class Preparation:
         if not self.columns:
             return frame.to_numpy()
         table = from_columns("X", {name: frame[name].to_numpy() for name in frame.columns})
-        return self.encode(table, self.locate(table)[0], warn)
+        if self.decimal == ",":  # pandas leaves such numbers as text.
+            table = replace(table, decimal=None, trained_decimal=",")
+        return self.encode(table, self.locate(table)[0], warn, is_frame=True)
 
     def store(self, header: Header, arrays: Arrays) -> None:
         """Add the steps to the contents of a model file."""
@@ -106,6 +111,8 @@ class Preparation:
             "label": self.label and self.label._asdict(),
             "width": self.width,
             "has_header": self.has_header,
+            "separator": self.separator,
+            "decimal": self.decimal,
         }
         scaling = {"shift": self.shift, "scale": self.scale}
         arrays |= {name: array for name, array in scaling.items() if array is not None}
@@ -116,14 +123,15 @@ class Preparation:
         require(type(table["width"]) is int, "its table has no width")
 
         def column(plain: Any) -> Column:
-            name, place, fill, categories = (plain[key] for key in Column._fields)
+            name, place, fill, categories = (plain[key] for key in Column._fields[:4])
             is_text = categories is None or (
                 len(categories) and all(type(c) is str for c in categories)
             )
             is_placed = type(name) is str and type(place) is int and 0 <= place < table["width"]
             is_valid = is_placed and is_text and math.isfinite(fill or 0)
             require(is_valid, "a column of its table is invalid")
-            return Column(name, place, fill, categories and tuple(categories))
+            has_empty = bool(plain.get("has_empty", True))
+            return Column(name, place, fill, categories and tuple(categories), has_empty)
 
         shift, scale = (
             arrays.floats(name, features) if name in arrays.arrays else None
@@ -132,7 +140,9 @@ class Preparation:
         require(scale is None or (scale > 0).all(), "its scale is not positive")
         columns = tuple(map(column, table["columns"]))
         label = column(table["label"]) if table["label"] else None
-        steps = cls(columns, label, table["width"], bool(table["has_header"]), shift, scale)
+        marks = table.get("separator"), table.get("decimal")
+        require(marks[1] in (None, ".", ","), "its decimal mark is invalid")
+        steps = cls(columns, label, table["width"], bool(table["has_header"]), shift, scale, *marks)
         if columns:
             require(len(steps.feature_names) == features, "its columns do not fit its features")
         return steps
@@ -185,6 +195,43 @@ def _by_name(table: Table, name: str) -> int:
     if place is None:
         raise InputError(f"{table.name} lacks the column {quoted(name)}, which the model needs.")
     return place
+
+
+def _categories(table: Table, place: int, column: Column, say: Say, is_frame: bool) -> Indices:
+    """For each cell, the place of its category; -1 if it has none."""
+    known, title = column.categories or (), f"In {table.title(place)},"
+    texts = table.texts(place).tolist()
+    counts = Counter(texts)
+    cells = list(counts)
+    found = dict(zip(cells, matches(cells, known, table.columns[place].dtype != TEXT), strict=True))
+
+    # A word such as None comes back from pandas as an empty cell.
+    markers = [k for k, value in enumerate(known) if value in PANDAS_MISSING]
+    empty = [cell for cell in cells if not cell or (cell in PANDAS_MISSING and not found[cell])]
+    if empty and markers:
+        start = f"{title} {sum(counts[cell] for cell in empty)} missing cells"
+        words = listed([known[k] for k in markers])
+        if len(markers) == 1 and not column.has_empty:
+            found |= dict.fromkeys(empty, markers)
+            if not is_frame:
+                say(f"{start} count as {words}, which is how training wrote them.")
+        elif is_frame and not any(known[k] in counts for k in markers):
+            say(
+                f"{start} count as empty, but may have been {words}. "
+                "Give pandas.read_csv keep_default_na=False to tell them apart."
+            )
+    for cell in cells:
+        if len(found[cell]) > 1:
+            rivals = listed([known[k] for k in found[cell]])
+            say(f"{title} {cell} may stand for any of {rivals}. Read that column as text.")
+            found[cell] = [k for k in found[cell] if known[k] == cell]
+    if unseen := [cell for cell in cells if not found[cell] and cell not in empty]:
+        say(
+            f"{title} {sum(counts[cell] for cell in unseen)} cells such as {quoted(unseen[0])} "
+            "were not seen in training, and count as empty."
+        )
+    codes = {cell: own[0] if own else -1 for cell, own in found.items()}
+    return np.array([codes[text] for text in texts])
 
 
 def filled(table: Table, place: int, fill: float | None, say: Say) -> Floats:

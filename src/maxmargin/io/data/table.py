@@ -2,7 +2,9 @@
 
 import contextlib
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any, NoReturn
 from unicodedata import normalize
 
@@ -11,11 +13,13 @@ from numpy.typing import NDArray
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices
-from maxmargin.io.data.sparse_text import NUMBER, quoted, shortest
+from maxmargin.io.data.sparse_text import MAX_EXACT, NUMBER, quoted, shortest
+from maxmargin.io.data.spelling import label_text, listed, plain
 
 TEXT = np.dtypes.StringDType()
 MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "?", "-", ".", "\\n"))
 LABEL_NAMES = ("label", "class", "target")
+_UNNAMED = re.compile(r"(?:Unnamed: [0-9.]+|__index_level_[0-9]+__)?")
 _GAPS = " \u00a0\u202f\u2009'\u2019"  # between thousands
 
 
@@ -48,7 +52,7 @@ class Table:
     names: list[str]
     """Without a header, the columns' numbers from 1."""
     columns: list[NDArray[Any]]
-    """Of float64, or of text with no space around it."""
+    """Of float64, of integers, or of text with no space around it."""
     lines: Indices
     has_header: bool = True
     decimal: str | None = None
@@ -56,7 +60,20 @@ class Table:
     likely_decimal: str | None = "."
     """For a number such as 1.234, if no other cell tells."""
     unit: str = "line"
+    trained_decimal: str | None = None
+    """That of a model's training table. It settles 1,234 too, if no other cell tells."""
+    separator: str | None = None
+    named_index: Collection[int] = ()
+    """The places of the columns that were a data frame's index."""
+    notes: tuple[str, ...] = ()
+    """For the user, on what the reader guessed or left out."""
     _parsed: dict[int, tuple[Floats, Any]] = field(default_factory=dict)
+
+    @property
+    def index(self) -> list[int]:
+        """The places of the columns that only name or number the rows."""
+        unnamed = takewhile(_UNNAMED.fullmatch, self.names)
+        return [*range(len(list(unnamed))), *self.named_index]
 
     def take(self, rows: Any) -> "Table":
         columns = [cells[rows] for cells in self.columns]
@@ -72,7 +89,8 @@ class Table:
 
     def search(self, name: str) -> int | None:
         """By its name; or else by that name in another case."""
-        for names, key in (self.names, name), ([n.casefold() for n in self.names], name.casefold()):
+        for form in str, lambda text: plain(text).casefold():
+            names, key = list(map(form, self.names)), form(name)
             if names.count(key) > 1:
                 raise InputError(f"{self.name} has two columns named {quoted(name)}. Rename one.")
             if key in names:
@@ -85,19 +103,22 @@ class Table:
         if found is None and name.isdecimal() and 1 <= int(name) <= len(self.names):
             return int(name) - 1
         if found is None:
-            listed = ", ".join(map(quoted, self.names[:20])) + ", ..." * (len(self.names) > 20)
-            raise InputError(f"{self.name} has no column {quoted(name)}. Its columns are {listed}.")
+            names = listed(self.names, 20)
+            raise InputError(f"{self.name} has no column {quoted(name)}. Its columns are {names}.")
         return found
 
     def usual_label(self) -> int:
-        named = [at for at, name in enumerate(self.names) if name.lower() in LABEL_NAMES]
-        return named[0] if len(named) == 1 else len(self.names) - 1
+        own = [at for at in range(len(self.names)) if at not in self.named_index]
+        for places in own, self.named_index:
+            if named := [at for at in places if self.names[at].lower() in LABEL_NAMES]:
+                break
+        return named[0] if len(named) == 1 else max(own, default=0)
 
     def texts(self, column: int) -> NDArray[Any]:
         cells = self.columns[column]
         if cells.dtype == TEXT:
             return cells
-        return np.array(["" if x != x else shortest(x) for x in cells.tolist()], TEXT)
+        return np.array(["" if x != x else label_text(x) for x in cells.tolist()], TEXT)
 
     def parse(self, column: int) -> tuple[Floats, NDArray[np.bool_]]:
         """The numbers, with NaN for the rest; and which cells hold words."""
@@ -116,7 +137,7 @@ class Table:
     def _parse(self, column: int) -> tuple[Floats, NDArray[np.bool_]]:
         cells = self.columns[column]
         if cells.dtype != TEXT:
-            return cells, np.zeros(len(cells), bool)
+            return cells.astype(np.float64, copy=False), np.zeros(len(cells), bool)
         joined = "".join(cells.tolist())
         if re.fullmatch(r"[-+0-9eE.]*+", joined) and ("." not in joined or self._mark() == "."):
             with contextlib.suppress(ValueError):
@@ -159,23 +180,29 @@ class Table:
                         self.decimal = next(iter(found))
                         return self.decimal
                     has_comma |= bool(found) and "," in cell
-            self.decimal = "" if has_comma or not self.likely_decimal else self.likely_decimal
+            likely = None if has_comma else self.likely_decimal
+            self.decimal = self.trained_decimal or likely or ""
         return self.decimal or None
 
 
-def from_columns(name: str, columns: dict[Any, Any]) -> Table:
-    """From arrays of any type, in which None and NaN are empty cells."""
-
-    def cells(values: Any) -> NDArray[Any]:
-        array = np.asarray(values)
-        if array.dtype.kind in "iuf":
-            return array.astype(np.float64)
-        items = array.astype(str).tolist() if array.dtype.kind in "MmS" else array.tolist()
-        texts = ("" if x is None or str(x) in ("nan", "<NA>", "NaT") else str(x) for x in items)
-        return np.array([normalize("NFC", text.strip()) for text in texts], TEXT)
-
-    arrays = [cells(values) for values in columns.values()]
+def from_columns(name: str, columns: dict[Any, Any], index: Collection[str] = ()) -> Table:
+    """From arrays of any type, in which None and NaN are empty cells. `index` names some."""
+    for title, values in columns.items():
+        if np.ndim(values) > 1:
+            raise InputError(f"{name} has two columns named {quoted(str(title))}. Rename one.")
+    arrays = [_cells(np.asarray(values)) for values in columns.values()]
     if not arrays or not len(arrays[0]):
         raise InputError(f"{name} has no rows.")
     names, rows = [str(key).strip() for key in columns], np.arange(1, len(arrays[0]) + 1)
-    return Table(name, names, arrays, rows, decimal=".", unit="row")
+    places = [place for place, key in enumerate(columns) if key in index]
+    return Table(name, names, arrays, rows, decimal=".", unit="row", named_index=places)
+
+
+def _cells(array: NDArray[Any]) -> NDArray[Any]:
+    if array.dtype.kind in "iuf":
+        return array.astype(np.float64) if array.dtype.kind == "f" else array
+    items = array.astype(str).tolist() if array.dtype.kind in "MmS" else array.tolist()
+    items = [None if str(x) in ("nan", "<NA>", "NaT") else x for x in items]
+    if all(x is None or type(x) is float or (type(x) is int and abs(x) < MAX_EXACT) for x in items):
+        return np.array(items, np.float64)
+    return np.array([normalize("NFC", "" if x is None else str(x).strip()) for x in items], TEXT)
