@@ -59,7 +59,7 @@ def _given(options: Namespace, model: Model) -> dict[str, Any]:
 
 def _structure_with_costs(path: str) -> Multiclass:
     with open_source(path) as source:
-        table = read_table(source, Layout(None, None, False), ())
+        table = read_table(source, Layout(None, None, False))
     try:
         columns = [table.numbers(k, "Mend it.") for k in range(len(table.names))]
         return Multiclass(np.column_stack(columns))

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from maxmargin._core.rows import Indices
-from maxmargin.cli.predict import label_text
 from maxmargin.cli.reporting import blocks
 from maxmargin.cli.reporting.blocks import Block, Confusion, Section, Tiles, clipped, share
-from maxmargin.cli.tasks import Evaluation
+from maxmargin.cli.tasks import Evaluation, like_labels
+from maxmargin.io.data.spelling import label_text
 
 _MOST_CLASSES = 30
 
@@ -21,16 +21,8 @@ def codes_of(evaluation: Evaluation) -> Indices:
     """For each labelled row, the place of its class; one past the last if the model lacks it."""
     classes = evaluation.model.classes
     labels, inverse = np.unique(evaluation.y[evaluation.labelled], return_inverse=True)
-    keys = classes.astype(str) if labels.dtype.kind == "U" else map(_number, classes.tolist())
-    places = {key: place for place, key in enumerate(keys)}
+    places = {key: place for place, key in enumerate(like_labels(classes, labels).tolist())}
     return np.array([places.get(label, len(classes)) for label in labels.tolist()], int)[inverse]
-
-
-def _number(label: Any) -> float | None:
-    try:
-        return float(label)
-    except ValueError:
-        return None
 
 
 def predicted_codes(evaluation: Evaluation) -> Indices:

@@ -85,7 +85,7 @@ def _description(fit: Fit) -> Section:
         facts["Settings"] = _settings(fit)
         facts["Trained on"] = counted(fit.shape[0], "row")
     facts["Features"] = f"{fit.shape[-1]:,}"
-    if columns := Shape.of(fit).known:
+    if columns := Shape.of(fit).known.names:
         facts["Columns"] = listed(columns, 12)
     if fit.preparation and fit.preparation.scale is not None:
         facts["Features"] += ", scaled as in training"

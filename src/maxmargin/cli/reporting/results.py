@@ -6,12 +6,12 @@ import numpy as np
 
 from maxmargin._core.rows import Indices, normal_matrix
 from maxmargin.analysis.bounds import support_among
-from maxmargin.cli.predict import label_text
 from maxmargin.cli.reporting import blocks, charts, classes
 from maxmargin.cli.reporting.blocks import Block, Section, Tiles, amount, counted, share
 from maxmargin.cli.reporting.margins import MarginAnalysis
 from maxmargin.cli.tasks import Evaluation, at_one_width
 from maxmargin.io.data.labels import label_sets
+from maxmargin.io.data.spelling import label_text
 from maxmargin.plot.regression import half_width
 from maxmargin.ranking.metrics import count_swaps
 
