@@ -126,3 +126,20 @@ def test_a_local_cluster_starts_and_stops_quietly(tmp_path):
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     assert maxmargin.load(tmp_path / "model").converged_
+
+
+def test_workers_leave_out_totals_and_the_index_and_keep_nulls_and_codes(client, tmp_path):
+    table = pd.DataFrame(
+        {
+            "a": [1.5, 2, 4, 1, 8.5],
+            "b": pd.Categorical(["p", "q", None, "q", None]),
+            "y": ["007", "7", "7", None, "007"],
+        },
+        pd.Index([*"klmn", "Total"], name="id"),
+    )
+    table.to_parquet(tmp_path / "data", row_group_size=2)
+    said = []
+    data = files.read(client, str(tmp_path / "data"), said.append, ColumnUse(None, (), ()))
+    assert data.X[np.arange(3)].tolist() == [[1.5, 1, 0], [2, 0, 1], [4, 0, 0]]
+    assert data.y.tolist() == ["007", "7", "7"]
+    assert 'sum up the others, the first at row 5, "Total"' in said[0]

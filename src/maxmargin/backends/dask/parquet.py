@@ -10,7 +10,7 @@ from distributed import Client
 
 from maxmargin._core.rows import Indices, Matrix
 from maxmargin.backends.dask.sharded import explained, spread
-from maxmargin.io.data import arrays, dataset
+from maxmargin.io.data import arrays, dataset, summaries
 from maxmargin.io.data.dataset import ColumnUse, Dataset, Roles
 from maxmargin.io.data.folders import File, parquet_files
 from maxmargin.io.data.preparation import Column, Preparation, Say, filled
@@ -22,27 +22,39 @@ class _Layout(NamedTuple):
     names: list[str]
     groups: list[tuple[File, int, int]]
     """As `parquet_layout` gives them."""
+    frame_index: list[str]
 
     @property
     def outline(self) -> Table:
-        return Table(self.name, [title.strip() for title in self.names], [], np.arange(0))
+        names = [title.strip() for title in self.names]
+        places = [place for place, title in enumerate(self.names) if title in self.frame_index]
+        return Table(self.name, names, [], np.arange(0), named_index=places)
 
     def column(self, place: int, rows: Any = slice(None)) -> Table:
         """The table, with the cells of one column standing for all."""
         one = arrays.read_parquet_part(self.name, self.groups, [self.names[place]]).take(rows)
-        return replace(one, names=self.outline.names, columns=one.columns * len(self.names))
+        names, index = self.outline.names, self.outline.named_index
+        return replace(one, names=names, columns=one.columns * len(names), named_index=index)
 
 
 def read(client: Client, path: str, say: Say, use: ColumnUse) -> Dataset:
     """Medians and categories are of whole columns, so workers first read a column each."""
-    layout = _Layout(path, *arrays.parquet_layout(path, parquet_files(path)))
+    files = parquet_files(path)
+    layout = _Layout(
+        path, *arrays.parquet_layout(path, files), arrays.parquet_index(path, files[0])
+    )
     roles = Roles.of(layout.outline, use)
-    table = layout.column(roles.label or 0)
-    y, present = None, np.ones(len(table.lines), bool)
+    y, present = None, np.ones(sum(rows for _, _, rows in layout.groups), bool)
+    with explained():
+        left_out, notes = client.submit(_summaries, layout, pure=False).result()
+    for message in notes:
+        say(message)
+    present[left_out] = False
+    table = layout.column(roles.label or 0, present)
     if roles.label is not None:
         y, has_label = dataset.table_labels(table, roles, say, use.labelled)
-        present = has_label if use.labelled else present
-        y = y[present]
+        if use.labelled:
+            y, present[present.copy()] = y[has_label], has_label
     # A large keyword of `map` gets its own name as a key, which all clients of a cluster share.
     learn = partial(_learn, layout, np.packbits(present), roles.as_text)
     with explained():
@@ -59,6 +71,17 @@ def read(client: Client, path: str, say: Say, use: ColumnUse) -> Dataset:
             chunks.append(client.submit(_encode, own, first, rows, steps, pure=False))
         first += group[2]
     return Dataset(spread(client, chunks), y, table, steps)
+
+
+def _summaries(layout: _Layout) -> tuple[list[int], list[str]]:
+    """The rows of totals, and the notes on them."""
+    notes: list[str] = []
+    groups = [group for group in layout.groups if group[2]]
+    sizes = np.cumsum([rows for _, _, rows in reversed(groups)])
+    last = groups[1:][-1 - np.searchsorted(sizes, summaries.LAST_ROWS) :]
+    ends = summaries.ends_of(arrays.read_parquet_part(layout.name, groups[:1] + last, layout.names))
+    ends.named_index = layout.outline.named_index
+    return summaries.summary_rows(ends, layout.column, notes.append), notes
 
 
 def _learn(
