@@ -2,6 +2,7 @@
 
 import csv
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -179,6 +180,12 @@ def test_steps_without_the_optional_fields_treat_a_missing_cell_as_empty(command
     assert 'may have been "None"' in notes[0]
 
 
+def test_categories_that_were_printed_as_bytes_match_those_bytes(command):
+    cells = [b"p", "é".encode(), b"it's", b"\xff\\"]
+    model, expected = train(command, cells)
+    assert model.predict(pd.DataFrame({"c": cells * 2, "a": 1.5})).tolist() == expected
+
+
 def test_the_decimal_mark_of_training_holds(command):
     Path("data.csv").write_text("a;y\n1,125;low\n9,875;high\n")
     command("train data.csv -o model --decimal , --gamma 1")
@@ -205,3 +212,86 @@ def test_training_settles_what_is_a_header_and_a_feature(command, training, flag
     Path("later.csv").write_text(later)
     command(f"train data.csv -o model --gamma 1 {flags}")
     assert command("predict model later.csv")[1].split() == ["a", "b"]
+
+
+def test_padded_classes_that_differ_as_numbers_still_serve_as_numbers(command):
+    write("data.csv", ["00", "05", "10"])
+    command("train data.csv -o model --gamma 1")
+    command("convert data.csv sparse")
+    assert Path("sparse").read_text() == "00 1:0.5\n05 1:3.5\n10 1:6.5\n"
+    assert command("convert model model.libsvm")[0] == 0
+    for model in "model", "model.libsvm":
+        assert "100% (3/3)" in command(f"svm-predict sparse {model} out")[1]
+        assert Path("out").read_text().split() == ["0", "5", "10"]
+
+
+def test_padded_classes_serve_svmmulticlass(command):
+    Path("data.csv").write_text("a,b,y\n1.5,0,01\n0,1.5,02\n-1,-1,03\n")
+    command("train data.csv -o model --model linearsvc --no-fit-intercept")
+    command("convert data.csv sparse")
+    assert command("convert model model.svmstruct")[0] == 0
+    for model in "model", "model.svmstruct":
+        assert "3 correct" in command(f"svm_multiclass_classify sparse {model} out")[1]
+
+
+def test_codes_that_sparse_text_would_merge_are_numbered(command):
+    write("data.csv", ["007", "7"])
+    _, out, said = command("convert data.csv -")
+    assert out == "1 1:0.5\n2 1:3.5\n"
+    assert "1 is 007, 2 is 7" in said
+
+
+@pytest.mark.parametrize(
+    ("cells", "name"),
+    [
+        (["01", "02"], "1"),
+        (["007", "7"], "007"),
+        (["FALSE", "TRUE"], "False"),
+        (["0", "1"], "false"),
+        (["<=50K", ">50K"], "<=50K"),
+    ],
+)
+def test_a_class_weight_finds_its_class(command, cells, name):
+    write("data.csv", cells)
+    assert command(f"train data.csv -o model --class-weight {name}=3")[0] == 0
+    assert maxmargin.load("model").class_weight_.tolist() == [3, 1]
+
+
+@pytest.mark.parametrize("cells", [["01", "02"], ["true", "false"], ["'=a", "b"]])
+def test_a_loaded_model_scores_a_frame_of_its_training_file(command, cells):
+    write("data.csv", cells)
+    command("train data.csv -o model")
+    model, frame = maxmargin.load("model"), pd.read_csv("data.csv")
+    assert (model.score(frame, frame.y), model.score(frame, frame.y[::-1])) == (1, 0)
+
+
+@pytest.mark.parametrize("kind", ["structured", "sequence"])
+def test_structured_models_score_labels_as_pandas_reads_them(command, kind):
+    Path("data.csv").write_text("a,b,qid,y\n1.5,0,1,01\n0,1.5,1,02\n")
+    command(f"train data.csv -o model --model {kind} --ignore qid -C 100")
+    model, X = maxmargin.load("model"), 1.5 * np.eye(2)
+    if kind == "sequence":
+        assert (model.score([X], [[1, 2]]), model.score([X], [[2, 1]])) == (1, 0)
+    else:
+        assert (model.score(X, [1, 2]), model.score(X, [2, 1])) == (0, -1)
+
+
+def test_an_index_among_columns_matched_by_position_gets_a_warning(command):
+    Path("data.csv").write_text("0,9.5,a\n1,2.5,b\n")
+    Path("later.csv").write_text(",u,y\n0,9.5,1\n1,2.5,2\n")
+    command("train data.csv -o model")
+    assert "has an index, which is left out" in command("predict model later.csv")[2]
+    stored = replace(maxmargin.load("model")._fit.preparation, separator=None)
+    notes = []
+    assert stored.of_frame(pd.read_csv("later.csv"), notes.append).tolist() == [[0, 9.5], [1, 2.5]]
+    assert "has an index, which counts as a column" in notes[0]
+
+
+def test_a_number_that_stands_for_two_classes_gets_a_warning(command):
+    write("data.csv", ["007", "7"])
+    command("train data.csv -o model")
+    frame, message = pd.read_csv("data.csv"), 'label 7 may stand for any of "007", "7"'
+    frame.to_parquet("later")
+    assert message in command("predict model later")[2]
+    with pytest.warns(UserWarning, match=message):
+        maxmargin.load("model").score(frame, frame.y)

@@ -230,6 +230,13 @@ class Estimator(PublicEstimator):
         X = steps.of_frame(X, Warner.warn) if hasattr(X, "columns") else X
         return steps.scaled(self._check_like_training_data(X))
 
+    def _like_classes(self, y: Any) -> Any:
+        """pandas reads a table's labels, such as 01 or TRUE, otherwise than training did."""
+        classes = self._fit.model.classes if self._fit.preparation else None
+        if classes is None or classes.dtype.kind != "U":
+            return y
+        return load("io.data.labels.for_score")(y, classes, Warner.warn)
+
     def _check_like_training_data(self, X: Any) -> Any:
         is_named = "feature_names_in_" in self.__dict__
         if is_named or not _is_plain(X) or X.shape[1] != self.n_features_in_:

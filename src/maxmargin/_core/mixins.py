@@ -15,7 +15,7 @@ class ClassifierMixin(base.ClassifierMixin):
         from sklearn.metrics import accuracy_score
 
         predictions, y, sample_weight = predicted(self, X, y, sample_weight)
-        return accuracy_score(y, predictions, sample_weight=sample_weight)
+        return accuracy_score(self._like_classes(y), predictions, sample_weight=sample_weight)
 
 
 class RegressorMixin(base.RegressorMixin):

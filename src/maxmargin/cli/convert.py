@@ -19,7 +19,7 @@ from maxmargin.io.data import arrays
 from maxmargin.io.data.dataset import ColumnUse, Dataset, for_training
 from maxmargin.io.data.labels import Content, labels_of
 from maxmargin.io.data.sparse_text import Rows, pair_texts, quoted, row_texts, shortest
-from maxmargin.io.data.spelling import csv_cell, listed
+from maxmargin.io.data.spelling import csv_cell, listed, unpadded
 from maxmargin.io.data.table import from_columns
 from maxmargin.io.streams import open_source, suffix, write_lines
 
@@ -89,7 +89,7 @@ def _write_data(dataset: Dataset, path: str, target: str) -> None:
             arrays.write_npz(file, X, y)
         return
     if target not in _TABLES:
-        if y is not None and y.dtype.kind == "U":
+        if y is not None and unpadded(np.unique(y)).dtype.kind == "U":
             classes, y = np.unique(y, return_inverse=True)
             numbers = ", ".join(f"{k} is {name}" for k, name in enumerate(classes, 1))
             say(f"Numbered the labels: {numbers}")

@@ -156,7 +156,7 @@ def _weights(text: str) -> Any:
     if text == "balanced":
         return text
     try:
-        pairs = (item.split("=") for item in text.split(","))
+        pairs = (item.rsplit("=", 1) for item in text.split(","))
         return {label.strip(): float(weight) for label, weight in pairs}
     except ValueError:
         raise ArgumentTypeError(f"{text!r} is not balanced, nor like 1=5,2=0.5") from None

@@ -14,6 +14,7 @@ from maxmargin.cli.model_flags import DEFAULTS, SCHEDULES, Model, as_flag, by_fl
 from maxmargin.cli.tasks import TrainingData
 from maxmargin.io.data.delimited import Layout, read_table
 from maxmargin.io.data.preparation import Say
+from maxmargin.io.data.spelling import WHOLE, label_text, matches
 from maxmargin.io.streams import open_source
 from maxmargin.structured.structures.interface import Multiclass
 
@@ -78,13 +79,8 @@ def settings_for(options: Namespace, training: TrainingData, tell: Say) -> Any:
 
 def _suited(settings: Any, options: Namespace, y: Any, tell: Say) -> Any:
     """With the settings that depend on the labels."""
-    if isinstance(weights := getattr(settings, "class_weight", None), dict) and y.dtype.kind != "U":
-        try:
-            return settings.replace(class_weight={int(k): w for k, w in weights.items()})
-        except ValueError:
-            raise InputError(
-                f"--class-weight names {list(weights)}, and the labels are whole numbers."
-            ) from None
+    if isinstance(weights := getattr(settings, "class_weight", None), dict):
+        return settings.replace(class_weight=_by_class(weights, np.unique(y).tolist()))
     is_kernel_regression = settings.kind.task is Task.REGRESSION and "kernel" in settings.parameters
     if not is_kernel_regression or options.C or not (spread := float(y.std())):
         return settings
@@ -100,3 +96,22 @@ def _suited(settings: Any, options: Namespace, y: Any, tell: Say) -> Any:
         changes["deviation"] = spread
     tell(f"The defaults follow the spread of the labels: C is {spread:.4g}.")
     return settings.replace(**changes)
+
+
+def _by_class(weights: dict[str, float], classes: list[Any]) -> dict[Any, float]:
+    """The weights of --class-weight, under the classes that their names stand for."""
+    texts = list(map(label_text, classes))
+    found = dict(zip(weights, matches(list(weights), texts, by_number=True), strict=True))
+    by_class = {}
+    for name, weight in weights.items():
+        if len(found[name]) == 1:
+            by_class[classes[found[name][0]]] = weight
+        elif isinstance(classes[0], str):
+            by_class[name] = weight
+        elif WHOLE.fullmatch(name):
+            by_class[int(name)] = weight
+        else:
+            raise InputError(
+                f"--class-weight names {list(weights)}, and the labels are whole numbers."
+            )
+    return by_class

@@ -209,7 +209,8 @@ class StructuredSVM(_Structured):
             0 if every prediction is right, and otherwise less, by the structure's own loss.
         """
         predictions, settings = self.predict(X), self._fit.settings
-        y, structure = _items(y, "y") if settings.is_custom else column_or_1d(y), settings.structure
+        y = _items(y, "y") if settings.is_custom else self._like_classes(column_or_1d(y))
+        structure = settings.structure
         _require_pairs(predictions, y)
         if settings.is_custom:
             losses: Any = [loss_of(structure, y[i], predictions[i], i) for i in range(len(y))]
@@ -399,7 +400,7 @@ class SequenceSVM(_Structured):
             From 0 to 1.
         """
         labels, starts = self._tag(X)
-        truth = stack_labels(y, starts)
+        truth = self._like_classes(stack_labels(y, starts))
         if not len(truth):
             raise InputError("X has no positions to score.")
         weights = row_weights(sample_weight, len(starts) - 1, lambda message: None)

@@ -35,3 +35,15 @@ def test_a_folder_that_is_no_plain_table_is_refused(tmp_path):
     (tmp_path / "_delta_log").mkdir()
     with pytest.raises(ValueError, match="Delta table"):
         load_data(tmp_path)
+
+
+def test_a_folder_loses_its_index_and_totals_and_keeps_its_nulls(tmp_path):
+    table = pd.DataFrame(
+        {"x": [1.5, 2, 4, 7.5], "c": pd.Categorical(["p", None, "q", None]), "y": [1, 0, 1, 2]},
+        pd.Index([*"klm", "Total"], name="id"),
+    )
+    table[:2].to_parquet(tmp_path / "0.parquet")
+    table[2:].to_parquet(tmp_path / "1.parquet")
+    with pytest.warns(UserWarning, match="1 rows that sum up.*index of a data frame"):
+        X, y = load_data(tmp_path)
+    assert (X.tolist(), y.tolist()) == ([[1.5, 1, 0], [2, 0, 0], [4, 0, 1]], [1, 0, 1])

@@ -77,6 +77,11 @@ def test_a_null_among_the_categories_of_polars(tmp_path):
         assert read(tmp_path, file.getvalue())[0] == [[1, 0], [0, 0], [0, 1]]
 
 
+def test_text_that_parquet_stores_as_bytes(tmp_path):
+    content = pd.DataFrame({"a": [b"1.5", b"2"], "y": [b"p", "é".encode()]}).to_parquet()
+    assert read(tmp_path, content) == ([[1.5], [2]], ["p", "é"])
+
+
 FRAME = pd.DataFrame({"a": [1.5, 2.5, 4], "y": [0, 1, 0], "id": [7, 3, 9], "site": [*"ppq"]})
 
 

@@ -14,6 +14,7 @@ from maxmargin.cli.old import validation
 from maxmargin.cli.old.flags import Arguments
 from maxmargin.io.data.alignment import Shape, align, for_model
 from maxmargin.io.data.sparse_text import Rows, read_rows
+from maxmargin.io.data.spelling import unpadded
 from maxmargin.io.models import read_model
 from maxmargin.io.models.shared import order_of
 from maxmargin.io.streams import write_lines
@@ -37,6 +38,8 @@ def read_inputs(data: str, model: str, output: str, *, sequences: bool = False) 
     rows = read_rows(data)
     aligned = align(Shape.of(fit), rows, warn)
     ready, X = for_model(fit, rows.name, aligned.X, aligned.unseen, warn)
+    if getattr(ready, "classes", None) is not None:
+        ready = replace(ready, classes=unpadded(ready.classes))
     return Inputs(replace(fit, model=ready), normal_matrix(X), aligned.y, rows)
 
 

@@ -67,16 +67,16 @@ def align(
         data = _of_matrix(shape, source)
         if classes is None:
             return data
-        return Aligned(data.X, *as_classes(data.y, data.has_label, classes), data.unseen)
+        return Aligned(data.X, *as_classes(data.y, data.has_label, classes, say), data.unseen)
     for note in source.notes:
         say(note)
-    places, place = shape.steps.locate(source, label)
+    places, place = shape.steps.locate(source, say, label)
     X = shape.steps.encode(source, places, say)
     if place is None:
         return Aligned(X, np.zeros(len(X)), np.zeros(len(X), bool))
     if classes is None:
         return Aligned(X, *labels_of(source, place))
-    return Aligned(X, *table_classes(source, place, classes))
+    return Aligned(X, *table_classes(source, place, classes, say))
 
 
 def _of_matrix(shape: Shape, source: Arrays | Rows) -> Aligned:

@@ -10,7 +10,14 @@ from maxmargin._core.rows import Floats, Indices
 from maxmargin.io.data.arrays import Arrays
 from maxmargin.io.data.preparation import Say
 from maxmargin.io.data.sparse_text import MAX_EXACT, Rows
-from maxmargin.io.data.spelling import PADDED, WHOLE, label_text, matches, one_spelling_of_truths
+from maxmargin.io.data.spelling import (
+    PADDED,
+    WHOLE,
+    label_text,
+    listed,
+    matches,
+    one_spelling_of_truths,
+)
 from maxmargin.io.data.table import MISSING, TEXT, Table
 
 Content: TypeAlias = Rows | Table | Arrays
@@ -57,7 +64,7 @@ def are_amounts(y: Any) -> bool:
     return bool((y != np.round(y)).any() or len(np.unique(y)) > max(len(y) / 20, 30))
 
 
-def table_classes(table: Table, place: int, classes: NDArray[Any]) -> tuple[Any, Any]:
+def table_classes(table: Table, place: int, classes: NDArray[Any], say: Say) -> tuple[Any, Any]:
     """A column as labels for a trained classifier, and which rows have one."""
     if classes.dtype.kind in "iuf" and np.abs(classes).max() < MAX_EXACT:
         values, words = table.parse(place)
@@ -65,10 +72,21 @@ def table_classes(table: Table, place: int, classes: NDArray[Any]) -> tuple[Any,
             return table.numbers(place), ~np.isnan(values)
     cells = table.columns[place]
     is_text = cells.dtype == TEXT
-    return as_classes(cells, np.ones(len(cells), bool) if is_text else cells == cells, classes)
+    present = np.ones(len(cells), bool) if is_text else cells == cells
+    return as_classes(cells, present, classes, say)
 
 
-def as_classes(y: Any, present: Any, classes: NDArray[Any]) -> tuple[Any, Any]:
+def for_score(y: Any, classes: NDArray[Any], warn: Say) -> Any:
+    """The labels that a caller in Python gives a model with classes of text from a table."""
+    labels = np.asarray(y)
+    if labels.ndim != 1 or not len(labels):
+        return y
+    labels = labels if labels.dtype.kind in "iuf" else labels.astype(str)
+    matched, present = as_classes(labels, labels == labels, classes, warn)
+    return matched if present.all() else y
+
+
+def as_classes(y: Any, present: Any, classes: NDArray[Any], say: Say) -> tuple[Any, Any]:
     """Each label as the model spells it, and which rows have one. If the model lacks some, all are
     text, unless both they and its classes are numbers."""
     classes = np.array(classes.tolist())  # They may be Python objects.
@@ -77,7 +95,12 @@ def as_classes(y: Any, present: Any, classes: NDArray[Any]) -> tuple[Any, Any]:
         return y, present
     distinct, places = np.unique(y, return_inverse=True)
     texts = list(map(label_text, distinct.tolist()))
-    found = matches(texts, list(map(label_text, classes.tolist())), any(are_numbers))
+    known = list(map(label_text, classes.tolist()))
+    found = matches(texts, known, any(are_numbers))
+    for text, own in zip(texts, found, strict=True):
+        if len(own) > 1:
+            rivals = listed([known[k] for k in own])
+            say(f"The label {text} may stand for any of {rivals}. Give the labels as text.")
     codes = np.array([own[0] if len(own) == 1 else -1 for own in found])
     is_missing = (codes < 0) & [text.lower() in MISSING for text in texts]
     is_missing &= np.isin(texts, _NO_LABEL) | all(WHOLE.fullmatch(c) for c in classes.astype(str))

@@ -61,15 +61,16 @@ class Preparation:
                 names += [f"{column.name}={value}" for value in column.categories]
         return names
 
-    def locate(self, table: Table, label: str | None = None) -> tuple[list[int], int | None]:
+    def locate(
+        self, table: Table, say: Say, label: str | None = None
+    ) -> tuple[list[int], int | None]:
         """The table's column for each of ours, and that of its labels if it has one."""
         named = None if label is None else table.find(label)
         if self.has_header and table.has_header:
             if named is None and self.label:
                 named = table.search(self.label.name)
             return [_by_name(table, column.name) for column in self.columns], named
-        # Training without a header knew of no index.
-        kept = [k for k in range(len(table.names)) if k not in table.index or k == named]
+        kept = self._by_position(table, named, say)
         places, own = [column.place for column in self.columns], self.label and self.label.place
         width = len(kept)
         if own is not None and width == self.width - 1:
@@ -83,6 +84,19 @@ class Preparation:
                 "Without a header in both, columns are matched by position."
             )
         return [kept[place] for place in places], None if own is None else kept[own]
+
+    def _by_position(self, table: Table, label: int | None, say: Say) -> list[int]:
+        """The columns that have a position. Training without a header knew of no index."""
+        places, index = range(len(table.names)), [k for k in table.index if k != label]
+        if not index:
+            return list(places)
+        start = f"Columns are matched by position, and {table.name} has an index, which"
+        # Files of version 2 without a separator have always read a table of their width whole.
+        if self.separator is None and len(places) == self.width:
+            say(f"{start} counts as a column. Delete it if the training table had none.")
+            return list(places)
+        say(f"{start} is left out. Make it a named column if the training table had it.")
+        return [k for k in places if k not in index]
 
     def encode(self, table: Table, places: list[int], say: Say, is_frame: bool = False) -> Floats:
         """The features, before scaling. `places` are as `locate` gives them."""
@@ -102,7 +116,7 @@ class Preparation:
         table = from_columns("X", {name: frame[name].to_numpy() for name in frame.columns})
         if self.decimal == ",":  # pandas leaves such numbers as text.
             table = replace(table, decimal=None, trained_decimal=",")
-        return self.encode(table, self.locate(table)[0], warn, is_frame=True)
+        return self.encode(table, self.locate(table, warn)[0], warn, is_frame=True)
 
     def store(self, header: Header, arrays: Arrays) -> None:
         """Add the steps to the contents of a model file."""

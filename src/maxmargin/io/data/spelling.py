@@ -1,5 +1,6 @@
 """How a label or a category is written in a file, and which spellings stand for the same one."""
 
+import ast
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from maxmargin.io.data.sparse_text import NUMBER, quoted, shortest
+from maxmargin.io.data.sparse_text import MAX_EXACT, NUMBER, quoted, shortest
 
 PANDAS_MISSING = frozenset((
     "#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN", "<NA>",
@@ -20,6 +21,7 @@ PANDAS_MISSING = frozenset((
 WHOLE, PADDED = re.compile(r"[-+]?[0-9]+"), re.compile(r"[-+]?0[0-9]+")
 
 _TRUTHS = {"false": 0.0, "true": 1.0}
+_BYTES = re.compile(r"""b(['"])(?:(?!\1)[ -\[\]-~]|\\[\\'tnr]|\\x[0-9a-f]{2})*+\1""")
 _FORMULA = re.compile(rf"'*+(?!{NUMBER}\Z)(?:[\t\r]|\s*[-+=@])")
 
 
@@ -28,6 +30,11 @@ def label_text(value: Any) -> str:
     if isinstance(value, list):
         return ",".join(str(label) for label, is_on in enumerate(value) if is_on)
     return shortest(value) if isinstance(value, float) else str(value)
+
+
+def decoded(cell: bytes) -> str:
+    """Some writers of Parquet store text as bytes."""
+    return cell.decode(errors="backslashreplace")
 
 
 def listed(texts: Sequence[str], most: int = 8) -> str:
@@ -66,6 +73,18 @@ def one_spelling_of_truths(texts: NDArray[Any]) -> NDArray[Any]:
     return texts
 
 
+def unpadded(classes: NDArray[Any]) -> NDArray[Any]:
+    """Classes such as 01 and 02 as integers, if those tell them apart. Others stay as they are."""
+    if classes.dtype.kind != "U":
+        return classes
+    texts = classes.tolist()
+    if not (all(map(WHOLE.fullmatch, texts)) and any(map(PADDED.fullmatch, texts))):
+        return classes
+    numbers = np.array(list(map(float, texts)))
+    are_apart = len(np.unique(numbers)) == len(texts) and np.abs(numbers).max() < MAX_EXACT
+    return numbers.astype(np.int64) if are_apart else classes
+
+
 def matches(cells: Sequence[str], known: Sequence[str], by_number: bool) -> list[list[int]]:
     """For each cell, the places of the `known` values that it may stand for.
 
@@ -84,6 +103,8 @@ def matches(cells: Sequence[str], known: Sequence[str], by_number: bool) -> list
 
 
 def _meaning(text: str, by_number: bool) -> str | float:
+    if _BYTES.fullmatch(text):  # As Python prints them, and as some stored models have them.
+        text = decoded(ast.literal_eval(text))
     text = plain(text)
     if re.fullmatch(NUMBER, text) and (by_number or not PADDED.fullmatch(text)):
         return float(text)

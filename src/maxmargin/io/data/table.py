@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices
 from maxmargin.io.data.sparse_text import MAX_EXACT, NUMBER, quoted, shortest
-from maxmargin.io.data.spelling import label_text, listed, plain
+from maxmargin.io.data.spelling import decoded, label_text, listed, plain
 
 TEXT = np.dtypes.StringDType()
 MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "?", "-", ".", "\\n"))
@@ -203,6 +203,7 @@ def _cells(array: NDArray[Any]) -> NDArray[Any]:
         return array.astype(np.float64) if array.dtype.kind == "f" else array
     items = array.astype(str).tolist() if array.dtype.kind in "MmS" else array.tolist()
     items = [None if str(x) in ("nan", "<NA>", "NaT") else x for x in items]
+    items = [decoded(x) if type(x) is bytes else x for x in items]
     if all(x is None or type(x) is float or (type(x) is int and abs(x) < MAX_EXACT) for x in items):
         return np.array(items, np.float64)
     return np.array([normalize("NFC", "" if x is None else str(x).strip()) for x in items], TEXT)

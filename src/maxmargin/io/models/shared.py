@@ -15,6 +15,7 @@ from maxmargin._core.registry import load
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.stopping import Status
 from maxmargin.io.data.sparse_text import NUMBER, Rows, parse, quoted
+from maxmargin.io.data.spelling import unpadded
 from maxmargin.io.streams import Source
 from maxmargin.kernels.functions import Kernel
 
@@ -188,7 +189,7 @@ def require_plain(fit: Fit, tool: str, first: int = 1) -> None:
 
 def whole_labels(model: Any, tool: str) -> Iterator[str]:
     """The classes in the order of the file."""
-    for label in model.classes[order_of(model)].tolist():
+    for label in unpadded(model.classes)[order_of(model)].tolist():
         if isinstance(label, str) or label != int(label) or abs(label) >= 2**31:
             raise InputError(f"A {tool} model needs whole numbers as labels; got {label!r}.")
         yield str(int(label))

@@ -15,6 +15,7 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.fit import Fit
 from maxmargin._core.rows import Floats, require_room
 from maxmargin.io.data.sparse_text import pair_texts
+from maxmargin.io.data.spelling import unpadded
 from maxmargin.io.models.shared import ModelText, imported, require_plain
 from maxmargin.io.models.svmlight import KERNEL_KEYS, LAST_LINES, kernel_lines
 from maxmargin.kernels.functions import Linear
@@ -88,6 +89,6 @@ def _weights(model: Any, tool: str) -> Floats:
         raise InputError("The svmstruct format holds a linear classifier or a sequence model.")
     if model.intercept.any() or getattr(model, "vocabulary", None):
         raise InputError(f"An {tool} model has no intercept, and no names for its features.")
-    if model.classes.tolist() != list(range(1, len(model.classes) + 1)):
+    if unpadded(model.classes).tolist() != list(range(1, len(model.classes) + 1)):
         raise InputError(f"An {tool} model needs the classes 1, 2, 3 and so on, with no gap.")
     return np.asarray(model.coef if len(model.coef) > 1 else model.coef * [[-0.5], [0.5]])
