@@ -25,7 +25,7 @@ def test_warm_folds_give_the_values_of_separate_fits(features):
     matrix = Gram(KernelPlan(RBF(gamma), X), np.arange(700), ThreadPool(1), 1e8, shared=True)
     task = Subproblem(SVCSettings(C=5), matrix, signs, np.ones(700), Limits(1e-3), None, None)
     machine, folds = c_svc(task), calibration.even_folds(signs, calibration.FOLDS, seed=0)
-    values = calibration.held_out_values(task, machine, folds)
+    values, _ = calibration.held_out_values(task, machine, folds)
     expected = np.empty(700)
     for held_out in (folds == fold for fold in range(5)):
         peer = svm.SVC(C=5, gamma=gamma).fit(X[~held_out], y[~held_out])

@@ -1,8 +1,12 @@
-"""The time that this process has spent on compilation, which does not count toward `max_time`."""
+"""What moves the deadline of every fit in this process: compilation, which does not count toward
+`max_time`, and the user's request to stop."""
 
+import math
 import os
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class Stopwatch:
@@ -44,6 +48,30 @@ class Stopwatch:
             self._total += max(seconds - self.seconds, 0.0)
 
 
-compilation = Stopwatch()
+class Interruption:
+    """Ctrl-C as a deadline, for a program that owns the process, as the command line does."""
+
+    is_expected = False
+    """Whether the user can ask for the best model so far, at any time."""
+    due = math.inf
+    """When they did, less the seconds of compilation until then."""
+
+    @property
+    def is_requested(self) -> bool:
+        return self.due < math.inf
+
+    @contextmanager
+    def expected(self) -> Iterator[None]:
+        self.is_expected = True
+        try:
+            yield
+        finally:
+            self.is_expected, self.due = False, math.inf
+
+    def request(self) -> None:
+        self.due = time.monotonic() - compilation.seconds
+
+
+compilation, interruption = Stopwatch(), Interruption()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=compilation.after_fork)

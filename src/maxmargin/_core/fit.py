@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
 
+from maxmargin._core.clock import interruption
 from maxmargin._core.rows import Floats, Indices, Matrix
 from maxmargin._core.stopping import Status
 
@@ -77,6 +78,8 @@ class Fit:
         """Why the fit did not converge, and what would help."""
         settings, gap = self.settings, self._gap_sentence()
         if Status.MAX_TIME in self.statuses:
+            if interruption.is_requested or not settings.max_time:
+                return f"The fit was interrupted.{gap}"
             limit = f"max_time={settings.max_time:g}"
             return f"Solver terminated early ({limit}).{gap} Raise max_time or tol."
         if Status.MAX_ITER in self.statuses:
@@ -91,6 +94,8 @@ class Fit:
 
     def _gap_sentence(self) -> str:
         gaps = self.gaps[~np.isnan(self.gaps)]
+        if Status.MAX_TIME in self.statuses and gaps.max(initial=0) in (1, np.inf):
+            return " There was no time to find its duality gap."
         return f" The duality gap is {gaps.max():.2g}." if len(gaps) else ""
 
     def store(self, header: "Header", arrays: "Arrays") -> None:

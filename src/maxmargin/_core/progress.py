@@ -112,18 +112,28 @@ class Monitor:
     def __init__(self, listener: Listener, sizes: list[int], advice: Callable[[], str]) -> None:
         self._listener, self._sizes, self._advice = listener, sizes, advice
         self._shares = [0.0] * len(sizes)
+        self.gaps = [math.inf if size else 0.0 for size in sizes]
+        """The latest estimate for each subproblem that is being solved alone."""
         self._done, self._total = 0.0, max(sum(sizes), 1)
         self._lock = threading.Lock()
-        self._advised = False
+        self._advised, self._least = False, 0.0
 
     @cached_property
     def advice(self) -> str:
         return self._advice()
 
-    def conclude(self, fit: AnyFit) -> AnyFit:
+    def warn(self, message: str) -> None:
+        self._listener.warn(message)
+
+    def report(self, share: float) -> None:
+        """Of work that precedes the subproblems. Their own progress is never shown as less."""
+        self._least = max(self._least, share)
+        self._listener.progress(self._least, math.nan)
+
+    def conclude(self, fit: AnyFit, note: str = "") -> AnyFit:
         """Tell the listener if the fit has not converged. Returns the fit."""
         if not fit.converged:
-            self._listener.stopped(f"{fit.shortfall()} {self.advice}".rstrip())
+            self._listener.stopped(" ".join(filter(None, [fit.shortfall(), note, self.advice])))
         return fit
 
     def finish(self, gaps: dict[int, float]) -> None:
@@ -131,15 +141,19 @@ class Monitor:
         if gaps:
             with self._lock:
                 self._done += sum(self._sizes[subproblem] for subproblem in gaps)
-                self._listener.progress(self._done / self._total, max(gaps.values()))
+                self._listener.progress(
+                    max(self._done / self._total, self._least), max(gaps.values())
+                )
 
     def observer(self, subproblem: int) -> Observer:
         def observe(share: float, gap: float, steps: int) -> None:
             size = self._sizes[subproblem]
             with self._lock:
                 self._done += size * max(share - self._shares[subproblem], 0)
+                if gap != math.inf:
+                    self.gaps[subproblem] = gap
                 self._shares[subproblem] = max(share, self._shares[subproblem])
-                self._listener.progress(self._done / self._total, gap)
+                self._listener.progress(max(self._done / self._total, self._least), gap)
                 if steps > max(_SLOW_STEPS_PER_ROW * size, 20_000) and not self._advised:
                     self._advised = True
                     if self.advice:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxmargin._core.clock import compilation
+from maxmargin._core.clock import compilation, interruption
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats
 
@@ -46,6 +46,8 @@ class Limits:
     certified: bool = True
     """If not, the gap is of no interest, and float32 is trusted where its likely error is small."""
     slot: Slot | None = None
+    grace: float = math.inf
+    """The seconds after the deadline in which a solve may still work on its certificate."""
 
     @property
     def widest_gap(self) -> float:
@@ -66,7 +68,20 @@ class Limits:
     @property
     def deadline(self) -> float:
         """On the clock of `time.monotonic`. Compilation puts it off, so do not keep a copy."""
-        return self.due + compilation.seconds
+        return min(self.due, interruption.due) + compilation.seconds
+
+    def seconds_of_grace(self) -> float:
+        """From now until the end of the `grace`."""
+        is_cut = interruption.is_requested and self.grace < math.inf
+        return self.deadline + (min(self.grace, 1.0) if is_cut else self.grace) - time.monotonic()
+
+    def require_grace(self) -> None:
+        if self.grace < math.inf and self.seconds_of_grace() < 0:
+            raise OutOfTime
+
+
+class OutOfTime(Exception):
+    """Ends a long product, once a solve has used up its `Limits.grace`."""
 
 
 class Status(Enum):

@@ -28,8 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     except MemoryError:
         return _fail("Out of memory. Use fewer rows, or lower --cache-size.")
-    except KeyboardInterrupt:
-        return _fail("Interrupted.", 130)
+    except KeyboardInterrupt as interrupt:
+        return _fail(f"Interrupted. {interrupt}".rstrip(), 130)
     return 0
 
 

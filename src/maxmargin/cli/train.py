@@ -1,6 +1,9 @@
 """maxmargin train"""
 
+import os
+import signal
 import sys
+import threading
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -10,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from maxmargin._core.clock import interruption
 from maxmargin._core.errors import InputError
 from maxmargin._core.model_file import write_model
 from maxmargin._core.progress import progress
@@ -90,15 +94,44 @@ def shows_progress(options: Namespace) -> bool:
 
 def train_and_save(settings: Any, training: TrainingData, options: Namespace) -> None:
     start, (_, X, y, weights, shape, extra) = time.perf_counter(), training
-    with progress("Training", shown=shows_progress(options)) as report:
+    with _stopping_on_ctrl_c(), progress("Training", shown=shows_progress(options)) as report:
         fit = train(settings, X, y, weights, Narrator(report, _feature_namer(shape)), **extra)
-    seconds = time.perf_counter() - start
+        is_interrupted = interruption.is_requested and not fit.converged
+    seconds, path = time.perf_counter() - start, options.output
     fit = replace(fit, index_base=shape.index_base, preparation=shape.preparation)
-    write_model(fit, options.output)
+    if is_interrupted and os.path.isfile(path) and os.path.getsize(path):
+        stem, ending = os.path.splitext(path)
+        path = f"{stem}.interrupted{ending}"
+    write_model(fit, path)
     if not options.quiet:
         data = f"{fit.shape[0]} rows of {X.shape[1]} features"
         say(f"Trained {settings.kind.name} on {data} in {seconds:.2f} s.")
         say(outcome(fit))
+    if is_interrupted:
+        kept = f" {options.output} is as it was." * (path != options.output)
+        raise KeyboardInterrupt(f"The best model so far is in {path}.{kept}")
+
+
+@contextmanager
+def _stopping_on_ctrl_c() -> Iterator[None]:
+    """The first Ctrl-C ends a fit as `max_time` would. The second ends the program."""
+    is_ours = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if not is_ours or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def stop(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        interruption.request()
+        # The handler may run inside another write to sys.stderr, which is not reentrant.
+        os.write(2, b"\nmaxmargin: Stopping. Press Ctrl-C again to quit without a model.\n")
+
+    signal.signal(signal.SIGINT, stop)
+    try:
+        with interruption.expected():
+            yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _feature_namer(shape: Shape) -> Callable[[int], str]:

@@ -88,6 +88,11 @@ class Kernel:
         features. `norms` holds |x|², and `products` bounds |x||z|."""
         return self.magnitude(products)
 
+    def slope(self, features: int) -> float:
+        """For a function of x − z that decays with distance: a bound on the length of its gradient.
+        Tiles can be skipped only if this is finite."""
+        return math.inf
+
     @property
     def is_indefinite(self) -> bool:
         """Whether the formula can give a matrix with negative eigenvalues."""
@@ -174,6 +179,9 @@ class RBF(Kernel):
         # Only a z near x has a value to speak of, so |z| does not matter.
         return 1 + 3 * self.gamma * norms if expand else 1.0
 
+    def slope(self, features: int) -> float:
+        return math.sqrt(self.gamma)
+
 
 class Sigmoid(Kernel):
     """tanh(γ x·z + coef0)"""
@@ -199,6 +207,9 @@ class Laplacian(Kernel):
 
     def formula(self, expand: bool = True) -> Formula:
         return self.AbsoluteDifference(EXPONENTIAL, -self.gamma * LOG2_E, 0)
+
+    def slope(self, features: int) -> float:
+        return self.gamma * math.sqrt(features)
 
 
 class ChiSquared(Kernel):

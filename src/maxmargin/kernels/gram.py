@@ -1,12 +1,13 @@
 """The kernel matrix of one training problem, as the solver sees it: blocks and products."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.simd import aligned, padded
-from maxmargin._core.threads import ThreadPool
+from maxmargin._core.threads import LONGEST_CALL, ThreadPool
 from maxmargin.kernels.block_cache import BlockCache, is_worth_copying
 from maxmargin.kernels.plan import KernelPlan
 from maxmargin.kernels.row_cache import READ_COST, RowCache, assemble
@@ -61,6 +62,8 @@ class Gram:
         self._cache: RowCache | None = None
         self._matrix: Floats | None = None
         self._pair: tuple[BlockCache, list[Indices]] | None = None
+        self.check: Callable[[], None] = lambda: None
+        """Is called between the parts of a long product, and may end it by raising."""
         self.work = 0.0
         """Estimated nanoseconds of all updates so far."""
 
@@ -81,7 +84,8 @@ class Gram:
         """The likely error of a support vector's Kc, in units of the machine epsilon."""
         support = coefficients.nonzero()[0]
         factors = self.plan.error_factors[self.index[support]]
-        return norm(coefficients[support] * factors) * float(factors.sum()) / max(len(support), 1)
+        typical = self.plan.typical_value * float(factors.sum()) / max(len(support), 1)
+        return typical * norm(coefficients[support] * factors)
 
     def start(self) -> None:
         """Begin a solve, with all rows active. What an earlier solve laid out or cached is kept."""
@@ -232,6 +236,7 @@ class Gram:
         out = zero_sums(1, len(self.index)).ravel()
         support = coefficients.nonzero()[0]
         for first in range(0, len(support), 256):
+            self.check()
             part = support[first : first + 256]
             self.update(part, coefficients[part], out)
         return out[: len(self.index)]
@@ -244,11 +249,13 @@ class Gram:
         if not len(support):
             return result
         step = max(256, _COPY_BYTES // tiles.row_bytes)
-        height = min(step, MAX_ROWS)
+        columns_cost = max(min(step, len(rows)), 1) * tiles.cost
+        height = min(step, MAX_ROWS, max(256, int(4 * LONGEST_CALL / columns_cost) // 256 * 256))
         for at in range(0, len(rows), step):
             columns = tiles.columns(self.index[rows[at : at + step]], None, self.pool)
             out = zero_sums(1, columns.size)
             for first in range(0, len(support), height):
+                self.check()
                 part = support[first : first + height]
                 destination = one_sum(beta[part], tiles.dtype)
                 tiles.sweep(tiles.rows(self.index[part]), columns, destination, out, self.pool)

@@ -19,7 +19,8 @@ from maxmargin.kernels.functions import Formula
 from maxmargin.kernels.tiles import Destination, Operand, Points, Tiles, finish, term
 
 _BLOCK = 6  # rows that share one load
-_HEIGHT = 4 * _BLOCK  # rows in a tile
+HEIGHT = 4 * _BLOCK
+"""Rows in a tile."""
 _RUN = 32  # panels in a task, at most
 _TOGETHER_BYTES = 2**17
 _STAGE_BYTES = 2**18  # of rows that are transposed at a time
@@ -93,7 +94,7 @@ class SparsePanelTiles(PanelTiles):
 
 
 @generic
-def _sum(formula: Any, rows: Any, first: Any, count: Any, panel: Any, tile: Any) -> Any:
+def sum_tile(formula: Any, rows: Any, first: Any, count: Any, panel: Any, tile: Any) -> Any:
     def dense(formula, rows, first, count, panel, tile):  # type: ignore[no-untyped-def]
         for r in range(0, count, _BLOCK):
             i = first + r
@@ -144,7 +145,7 @@ def _sweep_panels(
     wait: bool,
 ) -> None:
     """A task is a `run` of the panels from `start` to `stop`."""
-    tile = scratch(panels, _HEIGHT)
+    tile = scratch(panels, HEIGHT)
     while True:
         own = start + run * claim(queue)
         if own >= stop:
@@ -152,11 +153,11 @@ def _sweep_panels(
         end = min(own + run, stop)
         while own < end:
             done = min(own + together, end)
-            for first in range(0, len(row_shifts), _HEIGHT):
-                count = min(_HEIGHT, len(row_shifts) - first)
+            for first in range(0, len(row_shifts), HEIGHT):
+                count = min(HEIGHT, len(row_shifts) - first)
                 for panel in range(own, done):
                     at = panel * width(panels)
-                    _sum(formula, rows, first, count, panels[panel], tile)
+                    sum_tile(formula, rows, first, count, panels[panel], tile)
                     finish(formula, tile[:count], row_shifts, first, column_shifts, at, to, out)
             own = done
         complete(queue)

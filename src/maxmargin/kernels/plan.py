@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from maxmargin._core.backend import RemoteRows
 from maxmargin._core.errors import InputError
-from maxmargin._core.rows import Floats, Matrix, count, shape_of, stored_bytes, take
+from maxmargin._core.rows import Floats, Indices, Matrix, count, shape_of, stored_bytes, take
 from maxmargin.kernels.blas import BlasTiles
 from maxmargin.kernels.functions import Formula, Kernel
 from maxmargin.kernels.given import CallbackTiles, LookupTiles, call, probe
@@ -33,6 +33,10 @@ class KernelPlan:
 
     remote: RemoteRows | None = None
     """A backend's stand-in for a plan has its rows here, already centred, and a method `gram`."""
+    is_local = False
+    """Whether most kernel values are negligible: see `kernels.locality`."""
+    typical_value = 1.0
+    """The root mean square of the kernel's values over their bound, if it is known to be small."""
 
     def __init__(self, kernel: Kernel, X: Matrix, *, centred: bool = False) -> None:
         self.kernel = kernel
@@ -63,7 +67,7 @@ class KernelPlan:
             if self._expands_well():
                 return
         if is_product and fits_dense:
-            self.points = Points(X, kernel, _mean(X) if may_centre else None, True)
+            self.points = Points(X, kernel, mean_row(X) if may_centre else None, True)
             if kernel.is_linear and not _is_offset(self.points):
                 self.points = Points(X, kernel, None, True)
             self._layout, self._terms = PanelTiles if narrow else BlasTiles, features
@@ -86,6 +90,10 @@ class KernelPlan:
         if self.kernel.is_given:
             return probe(lambda rows: samples[np.ix_(rows, rows)], len(samples))
         return True, not self.kernel.is_indefinite
+
+    def arrangement(self, rows: Indices) -> Indices | None:
+        """The positions of these rows in the order that suits the tiles, if any does."""
+        return None
 
     def others(self, X: Matrix) -> Points:
         """Rows of the same width, prepared for a sweep against these."""
@@ -163,7 +171,7 @@ def require_square(kernel: Kernel, X: Any) -> None:
         )
 
 
-def _mean(X: Matrix) -> Floats:
+def mean_row(X: Matrix) -> Floats:
     with np.errstate(over="ignore", invalid="ignore"):
         if sp.issparse(X):
             return np.asarray(np.bincount(X.indices, X.data, X.shape[1]) / max(X.shape[0], 1))

@@ -1,26 +1,26 @@
 """Weighted sums of kernel values, for any number of new rows."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from maxmargin._core.jit import jit
-from maxmargin._core.rows import Floats, Matrix
+from maxmargin._core.rows import Floats, Indices, Matrix
 from maxmargin._core.simd import aligned, padded
 from maxmargin._core.threads import WORTH_A_THREAD, ThreadPool, thread_count
-from maxmargin.kernels.functions import Kernel
+from maxmargin.kernels.locality import localised, neighbourhood_order
 from maxmargin.kernels.plan import KernelPlan
 from maxmargin.kernels.tiles import MAX_ROWS, Destination, Operand, Points, Tiles, Weights, one_sum
 
-Keep = Callable[[slice, Floats, Floats], None]
+Keep = Callable[[slice | Indices, Floats, Floats], None]
 """Takes some rows, their values (outputs × at least that many), and each row's kernel error."""
 
 CHUNK_BYTES = 8 * 2**20
 """Of the rows, or of the values, that one task holds."""
 _SHARED_BYTES = 16 * 2**20  # Larger layouts of the support vectors are redone by each task.
-_FEW = 24  # rows
+_FEW, _MANY = 24, 5000  # rows
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 
 
@@ -31,24 +31,46 @@ class KernelSums:
     support vectors are, and their layout is kept for the next call.
     """
 
-    def __init__(
-        self, kernel: Kernel, vectors: Matrix, coefficients: Any, intercept: Floats
-    ) -> None:
-        self._plan = KernelPlan(kernel, vectors)
-        self._intercept, self._size = intercept, vectors.shape[0]
+    def __init__(self, plan: KernelPlan, coefficients: Any, intercept: Floats) -> None:
+        """The `plan` is on the vectors."""
+        self._plan, self._coefficients = plan, coefficients
+        self._intercept, self._size = intercept, plan.shape[0]
+        self._order = np.arange(self._size)
+        if (order := plan.arrangement(self._order)) is not None:
+            self._order, coefficients = order, coefficients[order]
         starts = coefficients.indptr.astype(np.int64)
         targets = coefficients.indices.astype(np.int64)
         self._weights = Weights(starts, targets, np.array(coefficients.data))
         self._only = coefficients.toarray().ravel() if len(intercept) == 1 else None
         self._columns: dict[Any, Operand] = {}
 
+    @cached_property
+    def _local(self) -> "KernelSums | None":
+        plan = localised(self._plan, self._size)
+        return KernelSums(plan, self._coefficients, self._intercept) if plan.is_local else None
+
     def evaluate(self, X: Matrix, keep: Keep, n_jobs: int | None, *, exact: bool) -> None:
+        self._plan.kernel.check_domain(X)
+        if X.shape[0] < _MANY or self._local is None:
+            self._evaluate(X, None, keep, n_jobs, exact)
+        else:
+            order = neighbourhood_order(X, np.arange(X.shape[0]))
+            self._local._evaluate(X, order, keep, n_jobs, exact)
+
+    @cached_property
+    def float32_error(self) -> float:
+        """The bound on the error of a typical row's kernel values."""
+        return float(self._plan.errors.mean()) * _FLOAT32_EPSILON
+
+    def _evaluate(
+        self, X: Matrix, order: Indices | None, keep: Keep, n_jobs: int | None, exact: bool
+    ) -> None:
         plan, rows = self._plan, X.shape[0]
-        plan.kernel.check_domain(X)
         tiles = plan.exact if exact else plan.fast
         work = tiles.cost * self._size * max(rows, 6)
         threads = thread_count(n_jobs) if work > 4 * WORTH_A_THREAD else 1
-        step = max(CHUNK_BYTES // max(tiles.row_bytes, 32 * len(self._intercept), 2048), 64)
+        least = 256 if plan.is_local else 2048  # Skipping tiles leaves a row little work.
+        step = max(CHUNK_BYTES // max(tiles.row_bytes, 32 * len(self._intercept), least), 64)
         tasks = threads * -(-rows // (threads * step))
         step = padded(-(-rows // tasks))
         height = min(max(CHUNK_BYTES // 8 // tiles.row_bytes, 96), MAX_ROWS)
@@ -56,15 +78,16 @@ class KernelSums:
         lay = partial(self._operand, tiles)
 
         def evaluate_part(at: int) -> None:
-            points = plan.others(X if rows <= step else X[at : at + step])
+            part = slice(at, at + step) if order is None else order[at : at + step]
+            points = plan.others(X if rows <= step and order is None else X[part])
             if rows <= _FEW:
                 values = self._few(tiles, points, pool)
             else:
                 values = self._many(tiles, points, shared or map(lay, spans), pool)
             if tiles is plan.exact:
-                keep(slice(at, at + step), values, np.zeros(len(points.norms)))
+                keep(part, values, np.zeros(len(points.norms)))
             else:
-                keep(slice(at, at + step), values, plan.rounding(points) * _FLOAT32_EPSILON)
+                keep(part, values, plan.rounding(points) * _FLOAT32_EPSILON)
 
         size = tiles.row_bytes * self._size
         with ThreadPool(threads) as pool:
@@ -89,7 +112,7 @@ class KernelSums:
         return values
 
     def _operand(self, tiles: Tiles, span: slice) -> tuple[Operand, Destination]:
-        rows = tiles.rows(np.arange(span.start, span.stop))
+        rows = tiles.rows(self._order[span])
         if self._only is not None:
             return rows, one_sum(self._only[span], tiles.dtype)
         return rows, self._weights._replace(starts=self._weights.starts[span.start :])

@@ -17,12 +17,12 @@ from maxmargin._core.stopping import Limits, Status
 from maxmargin._core.threads import ThreadPool
 from maxmargin.kernels.gamma import kernel_of
 from maxmargin.search.scorers import DEFAULT_SCORING, Scorer, SklearnScorer
-from maxmargin.svm.calibration import calibrate
+from maxmargin.svm.calibration import calibrated
 from maxmargin.svm.expansion import Output
 from maxmargin.svm.formulations import Solution, Subproblem
 from maxmargin.svm.parameters import DualSettings
 from maxmargin.svm.solver.linear_kernel import gram_of
-from maxmargin.svm.train import assemble, plan_of
+from maxmargin.svm.train import assemble, plan_for, plan_of
 from maxmargin.svm.training_set import TrainingSet, training_set
 from maxmargin.svm.warm_start import WarmStart, growth
 
@@ -75,6 +75,7 @@ def score_paths(
     kernel, table = kernel_of(settings, X), np.full((len(Cs), len(folds), 4), np.nan)
     plan, cache_bytes = plan_of(settings, kernel, X)
     whole = training_set(settings.replace(class_weight=None), count(X), y, weights, lambda _: None)
+    plan = plan_for(whole, settings, plan)
     fold_sets = [_training_set_of(fold, settings, whole, y) for fold in folds]
     threads, total = min(pool.size, len(whole.subsets)), sum(s.size for s in whole.subsets)
     seconds = np.zeros((len(whole.subsets), len(Cs), len(folds)))
@@ -83,6 +84,8 @@ def score_paths(
         """One subproblem, such as a pair of classes: its solutions as C × fold."""
         subset = whole.subsets[number]
         rows, targets = subset.rows() if subset.size else (np.arange(0), np.empty(0))
+        if (order := plan.arrangement(rows)) is not None:
+            rows, targets = rows[order], targets[order]
         gram = gram_of(plan, rows, pool, cache_bytes / threads, settings.C, True)
         solver = WarmStart(gram, targets, settings.tube, limits)
         if 0 < 8 * len(rows) ** 2 <= cache_bytes / threads and settings.max_iter < 0:
@@ -156,8 +159,8 @@ class _Path:
             solution = self._solve(cost, solution)
         self._solution, self._C = solution, C
         seed = data.seed_of(subproblem.settings) if subproblem.settings.probability else 0
-        sigmoid = calibrate(subproblem, solution._replace(cost=cost), self._row_weights, seed)
-        return Output.of(solution, subproblem.gram.index, sigmoid)
+        rows = subproblem.gram.index
+        return calibrated(subproblem, solution._replace(cost=cost), rows, self._row_weights, seed)
 
     def _solve(self, cost: Floats, start: Solution) -> Solution:
         """SMO on the whole matrix spares the rounds of decomposition, whose Python keeps other

@@ -1,5 +1,6 @@
 """Decision values: f(x) = Σᵢ coefficients[i] · K(vectors[i], x) + intercept."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,11 +14,13 @@ from maxmargin._core.rows import Floats, Indices, count, take
 from maxmargin._core.stopping import Status
 from maxmargin.kernels.functions import Kernel
 from maxmargin.kernels.given import call
+from maxmargin.kernels.plan import KernelPlan
 from maxmargin.kernels.sums import CHUNK_BYTES, Keep, KernelSums
 
 DecisionRule = Callable[[Floats, Floats, Floats], Indices]
 """Takes values (outputs × rows), an error for each row and a factor on it for each output.
 Returns a class for each row: -1 where errors of that size could change it."""
+_USELESS_BOUND = 2.0  # An error as wide as the margin leaves most rows in doubt.
 
 
 class Output(NamedTuple):
@@ -44,6 +47,14 @@ class Output(NamedTuple):
     @classmethod
     def constant(cls, value: float) -> "Output":
         return cls(np.arange(0), np.zeros(0), value)
+
+    def uncertified(self) -> "Output":
+        """As the answer of a solve that had no time to find its gap."""
+        return self._replace(objective=math.inf, gap=math.inf, status=Status.MAX_TIME)
+
+    @property
+    def is_certified(self) -> bool:
+        return self.gap != math.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +97,7 @@ class Expansion:
         """Rows × outputs, in float64."""
         out = np.empty((count(X), len(self.intercept)))
 
-        def keep(part: slice, values: Floats, errors: Floats) -> None:
+        def keep(part: slice | Indices, values: Floats, errors: Floats) -> None:
             out[part] = values[:, : len(errors)].T
 
         self._evaluate(X, keep, n_jobs, exact=True)
@@ -94,7 +105,10 @@ class Expansion:
 
     def decisions(self, X: Any, rule: DecisionRule, n_jobs: int | None) -> Indices:
         """What `rule` makes of the float64 values. Most rows need only float32 to tell."""
-        out = self._decisions(X, rule, n_jobs, exact=False)
+        is_hopeless = self._has_sums and (
+            self._sums.float32_error * self._coefficient_sums.min() > _USELESS_BOUND
+        )
+        out = self._decisions(X, rule, n_jobs, exact=is_hopeless)
         if out.min(initial=0) < 0:
             doubtful = np.flatnonzero(out < 0)
             out[doubtful] = self._decisions(X[doubtful], rule, n_jobs, exact=True)
@@ -103,7 +117,7 @@ class Expansion:
     def _decisions(self, X: Any, rule: DecisionRule, n_jobs: int | None, *, exact: bool) -> Indices:
         out = np.empty(count(X), np.int64)
 
-        def keep(part: slice, values: Floats, errors: Floats) -> None:
+        def keep(part: slice | Indices, values: Floats, errors: Floats) -> None:
             out[part] = rule(values, errors, self._coefficient_sums)
 
         self._evaluate(X, keep, n_jobs, exact=exact)
@@ -169,12 +183,16 @@ class Expansion:
         columns, sizes = self.coefficients.indices, np.abs(self.coefficients.data)
         return np.bincount(columns, sizes, len(self.intercept)).astype(float)
 
+    @property
+    def _has_sums(self) -> bool:
+        return bool(len(self.support)) and not self.kernel.is_given and not self._is_linear
+
     @cached_property
     def _sums(self) -> KernelSums:
-        return KernelSums(self.kernel, self.vectors, self.coefficients, self.intercept)
+        return KernelSums(KernelPlan(self.kernel, self.vectors), self.coefficients, self.intercept)
 
     def _evaluate(self, X: Any, keep: Keep, n_jobs: int | None, exact: bool) -> None:
-        def checked(part: slice, values: Floats, errors: Floats) -> None:
+        def checked(part: slice | Indices, values: Floats, errors: Floats) -> None:
             if not errors.any() and not np.isfinite(values[:, : len(errors)]).all():
                 raise InputError(
                     "The kernel overflows on these rows. Scale them like the training data."
@@ -182,7 +200,7 @@ class Expansion:
             keep(part, values, errors)
 
         rows = count(X)
-        if len(self.support) and not self.kernel.is_given and not self._is_linear:
+        if self._has_sums:
             self._sums.evaluate(X, checked, n_jobs, exact=exact)
             return
         widest = count(self.vectors) if self.kernel.function else X.size // max(rows, 1)

@@ -12,7 +12,7 @@ import numpy as np
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats
-from maxmargin._core.stopping import Limits, Observer, Status
+from maxmargin._core.stopping import Limits, Observer, OutOfTime, Status
 from maxmargin.kernels.gram import Gram
 from maxmargin.linear.losses.single import hinge, insensitive
 from maxmargin.svm import problem
@@ -134,7 +134,7 @@ def one_class(task: Subproblem) -> Solution:
         # Rows on the margin are inliers. A threshold amid their values would reject half of them.
         inside = found.problem.beta[:, 0] < task.weights
         threshold = found.certificate.thresholds[0]
-        if inside.any():
+        if inside.any() and found.status is not Status.MAX_TIME:
             threshold = min(threshold, found.Kc[inside].min())
             threshold -= 1e-8 * floor + 1e-4 * min(task.settings.tol, 1e-3) * abs(threshold)
         certificate = certify(found.problem, found.Kc, threshold)
@@ -210,16 +210,21 @@ def _solve(
 ) -> Solution:
     """Solve until the machine's own solution, which `conclude` gives, has a narrow gap too."""
     limits = task.limits if unit is None else replace(task.limits, unit=unit)
-    solver = Decomposition(dual, task.gram, limits, task.observer, start=task.start)
-    found: DualSolution | Status = solver.solve()
-    has_bound = limits.certified and not task.gram.plan.kernel.is_indefinite
-    while isinstance(found, DualSolution):
-        solution = conclude(found)
-        is_wide = has_bound and solution.gap > limits.widest_gap
-        if solution.status is not Status.CONVERGED or not is_wide or _vanishes(task, found):
-            return solution
-        found = solver.resume()
-    return solution._replace(status=found)
+    has_bound, solver = limits.certified and not task.gram.plan.kernel.is_indefinite, None
+    try:
+        solver = Decomposition(dual, task.gram, limits, task.observer, start=task.start)
+        found: DualSolution | Status = solver.solve()
+        while isinstance(found, DualSolution):
+            solution = conclude(found)
+            is_wide = has_bound and solution.gap > limits.widest_gap
+            if solution.status is not Status.CONVERGED or not is_wide or _vanishes(task, found):
+                return solution
+            found = solver.resume()
+        return solution._replace(status=found)
+    except OutOfTime:
+        zeros = np.zeros(len(task.targets))
+        solution = conclude(solver.abandon()) if solver else Solution(zeros, zeros, cost=1.0)
+        return solution._replace(objective=math.inf, gap=math.inf, status=Status.MAX_TIME)
 
 
 def _vanishes(task: Subproblem, found: DualSolution) -> bool:

@@ -8,11 +8,11 @@ import numpy as np
 from maxmargin._core import outputs
 from maxmargin._core.data import ABSENT_CLASS_SCORE, even_folds, seed_of
 from maxmargin._core.rows import Floats
-from maxmargin._core.stopping import Limits, Observer
+from maxmargin._core.stopping import Limits, Observer, Status
 from maxmargin._core.threads import ThreadPool, single_threaded_blas, thread_count
 from maxmargin.linear.losses.interface import Loss
 from maxmargin.linear.losses.multiclass import JOINT_LOSSES, CrammerSinger
-from maxmargin.svm.calibration import FOLD_TOL, FOLDS, fit_sigmoid
+from maxmargin.svm.calibration import FOLD_TOL, FOLDS, fit_sigmoid, with_fold
 from maxmargin.svm.expansion import Output
 from maxmargin.svm.solver.coordinate import CoordinateAscent, JointSolution
 from maxmargin.svm.solver.linear_kernel import LinearGram, gram_of
@@ -20,12 +20,12 @@ from maxmargin.svm.training_set import Job
 from maxmargin.svm.warm_start import coefficients_from
 
 
-def solve_jointly(job: Job) -> list[Output]:
+def solve_jointly(job: Job, limits: Limits) -> list[Output]:
     """Every output carries the certificate of the whole."""
     settings, data, plan, cache_bytes, monitor, checkpoint, earlier = job
     weights, row_weights, codes = data.weights, data.row_weights, np.asarray(data.codes)
     classes, observer = len(data.classes), monitor.observer(0)
-    rows, limits = np.flatnonzero(weights), replace(Limits.of(settings), slot=checkpoint.slot(0))
+    rows, limits = np.flatnonzero(weights), replace(limits, slot=checkpoint.slot(0))
     present, own = np.unique(codes[rows], return_inverse=True)
     loss, cost = JOINT_LOSSES[settings.multi_class](own, len(present)), settings.C * weights[rows]
     alpha = outputs.zeros(len(rows), len(present))
@@ -53,9 +53,13 @@ def solve_jointly(job: Job) -> list[Output]:
             rough = replace(limits, tol=max(limits.tol, FOLD_TOL), certified=False, slot=None)
             folds = even_folds(own, FOLDS, seed_of(settings))
             for held_out in (folds == fold for fold in range(min(FOLDS, len(rows)))):
+                if limits.seconds_of_grace() < 0:
+                    full = full._replace(status=with_fold(full.status, Status.MAX_TIME))
+                    break
                 start = full.alpha * ~held_out[:, np.newaxis]
                 part = solve(cost * ~held_out, rough, None, start, full.intercept)
                 values[held_out] = part.Kc[held_out] + part.intercept
+                full = full._replace(status=with_fold(full.status, part.status))
     observer(1.0, full.gap, full.steps)
 
     certificate: Any = (full.objective, full.gap, full.steps, full.status)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +19,7 @@ from maxmargin.kernels.functions import Kernel
 from maxmargin.kernels.gram import Gram, is_worth_caching
 from maxmargin.kernels.plan import KernelPlan
 from maxmargin.kernels.tiles import MAX_ROWS
-from maxmargin.svm.calibration import calibrate
+from maxmargin.svm.calibration import calibrated
 from maxmargin.svm.expansion import Output
 from maxmargin.svm.formulations import Subproblem, formulation
 from maxmargin.svm.parameters import DualSettings
@@ -30,10 +31,10 @@ from maxmargin.svm.warm_start import coefficients_from
 _SMALL_PAIR, _LARGE_PAIR = 2**24, 2**30  # bytes
 
 
-def solve_all(job: Job) -> list[Output]:
+def solve_all(job: Job, limits: Limits) -> list[Output]:
     """Solve the largest subproblems first. Threads with none left to start help the others."""
     settings, data, plan, _, monitor, checkpoint, earlier = job
-    limits, seed = Limits.of(settings), seed_of(settings) if settings.probability else 0
+    seed = seed_of(settings) if settings.probability else 0
     subsets, workers = data.subsets, _workers(job)
     threads, width = _threads_and_width(job, workers)
     blocks = None
@@ -45,7 +46,7 @@ def solve_all(job: Job) -> list[Output]:
 
     def gram_for(rows: Indices, targets: Floats) -> Gram:
         nonlocal common
-        if common and common.index is rows:
+        if common and np.array_equal(common.index, rows):
             return common
         shared = one_for_all or settings.probability
         gram = gram_of(plan, rows, pool, job.cache_bytes / width, _cost(settings), shared)
@@ -59,8 +60,13 @@ def solve_all(job: Job) -> list[Output]:
         subset, slot, observer = subsets[number], checkpoint.slot(number), monitor.observer(number)
         if subset.constant is not None:
             return Output.constant(subset.constant)
-        rows, targets = subset.rows()
-        weights, row_weights, own = data.weights[rows], data.row_weights[rows], np.arange(len(rows))
+        if not earlier and limits.seconds_of_grace() < 0 and not (slot and slot.saved):
+            return Output.constant(0.0).uncertified()
+        listed, targets = subset.rows()
+        own = plan.arrangement(listed)
+        own = np.arange(len(listed)) if own is None else own
+        rows, targets = listed[own], targets[own]
+        weights, row_weights = data.weights[rows], data.row_weights[rows]
         start = coefficients_from(earlier, settings, number, rows, weights) if earlier else None
         output: Any = _restored(slot, len(rows), plan)
         if not output and workers:
@@ -68,16 +74,16 @@ def solve_all(job: Job) -> list[Output]:
             seconds = limits.deadline - time.monotonic()
             output = workers.run(pool, rows, _on_worker, plan.kernel, seconds, *parts)
         elif not output:
-            gram, resumable = gram_for(rows, targets), replace(limits, slot=slot)
+            gram, resumable = gram_for(rows, targets), replace(limits, slot=_arranged(slot, own))
             task = Subproblem(
                 settings, gram, targets, weights, resumable, observer, start, subset.title
             )
             solution = formulation(settings)(task)
-            output = Output.of(solution, own, calibrate(task, solution, row_weights, seed))
+            output = calibrated(task, solution, own, row_weights, seed)
         if slot and output.status is Status.CONVERGED:
             slot.offer(lambda: _stored(output, plan), True)
         observer(1.0, output.gap, output.steps)
-        return Output(rows[output.support], *output[1:])
+        return Output(listed[output.support], *output[1:])
 
     outputs = {} if earlier else solve_small_pairs(job, limits, seed)
     left = [number for number in range(len(subsets)) if number not in outputs]
@@ -99,7 +105,7 @@ def _on_worker(X: Any, kernel: Kernel, seconds: float, *parts: Any) -> Output:
     gram = gram_of(plan, rows, ThreadPool(1), cache_bytes, _cost(settings), settings.probability)
     task = Subproblem(settings, gram, targets.copy(), weights.copy(), limits, None, start, title)
     solution = formulation(settings)(task)
-    return Output.of(solution, rows, calibrate(task, solution, row_weights, seed))
+    return calibrated(task, solution, rows, row_weights, seed)
 
 
 def _shares_blocks(job: Job) -> bool:
@@ -137,6 +143,20 @@ def _threads_and_width(job: Job, workers: RemoteRows | None) -> tuple[int, int]:
         return threads, 1
     wanted = largest * (largest * tiles.dtype.itemsize / 2 + tiles.row_bytes)
     return threads, int(np.clip(job.cache_bytes // wanted, 1, min(threads, len(subsets))))
+
+
+def _arranged(slot: Slot | None, order: Indices) -> Slot | None:
+    """The slot of a solver that has the rows in this order. A checkpoint keeps their own."""
+    if slot is None:
+        return None
+    name, places, saved = "coefficients", np.argsort(order), slot.saved
+    if name in saved:
+        saved = saved | {name: slot.array(name, np.empty(len(order)))[order]}
+
+    def offer(state: Callable[[], dict[str, Any]], is_last: bool) -> None:
+        slot.offer(lambda: {k: a[places] if k == name else a for k, a in state().items()}, is_last)
+
+    return Slot(saved, offer)
 
 
 def _stored(output: Output, plan: KernelPlan) -> dict[str, Any]:

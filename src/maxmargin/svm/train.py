@@ -1,6 +1,7 @@
 """Training a kernel machine: from data and settings to subproblems, and then a `KernelFit`."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,16 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.progress import Listener, Monitor
 from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats, count, normal_matrix, shape_of
+from maxmargin._core.stopping import Limits
 from maxmargin.kernels.functions import Kernel, Precomputed
 from maxmargin.kernels.gamma import kernel_of, kernel_scale_advice
 from maxmargin.kernels.given import call
+from maxmargin.kernels.locality import localised
 from maxmargin.kernels.plan import KernelPlan, checked_plan
+from maxmargin.svm.anytime import Anytime
 from maxmargin.svm.expansion import Expansion, Output
-from maxmargin.svm.joint import solve_jointly
 from maxmargin.svm.model import Classifier, KernelFit, Model, NoveltyDetector, Regressor
 from maxmargin.svm.parameters import DualSettings
-from maxmargin.svm.scheduling import solve_all
 from maxmargin.svm.standardised import restored, scaled, standardised, unit_of
 from maxmargin.svm.training_set import Job, TrainingSet, training_set
 
@@ -37,29 +39,29 @@ def train(
         own, start = standardised(settings, unit), earlier and scaled(earlier, 1 / unit)
         fit = train(own, X, np.asarray(y, float) / unit, sample_weight, listener, earlier=start)
         return restored(fit, settings, unit)
-    listener = listener or Listener()
+    listener, limits = listener or Listener(), Limits.of(settings)
     X = X if callable(settings.kernel) else normal_matrix(X)
     data = training_set(settings, count(X), y, sample_weight, listener.warn)
     kernel = kernel_of(settings, X)
     plan, cache_bytes = plan_of(settings, kernel, X)
+    plan = plan_for(data, settings, plan)
     symmetric, definite = plan.inspect()
     if not symmetric:
         listener.warn("The kernel matrix is not symmetric, so the result has no meaning as an SVM.")
-    sizes = [count(X)] if data.is_joint else [subset.size for subset in data.subsets]
     monitor = Monitor(
-        listener, sizes, lambda: kernel_scale_advice(kernel, X, listener.feature_name)
+        listener, data.sizes, lambda: kernel_scale_advice(kernel, X, listener.feature_name)
     )
     if earlier and len(earlier.model.expansion.intercept) != len(data.subsets):
         earlier = None
+    fit_of = partial(assemble, settings, data, kernel, X, plan.points.centre)
     with checkpoint_of(settings, listener.warn, X, y, data.row_weights) as checkpoint:
         job = Job(settings, data, plan, cache_bytes, monitor, checkpoint, earlier)
-        outputs = solve_jointly(job) if data.is_joint else solve_all(job)
-    centre = plan.points.centre
+        outputs, note = Anytime(job, limits, y, lambda found: fit_of(found).model).solve()
     del plan, job  # The plan may hold a copy of X, and the model is about to take one.
-    fit = assemble(settings, data, kernel, X, centre, outputs)
+    fit = fit_of(outputs)
     if not definite:  # Without convexity the dual bounds nothing.
         fit = replace(fit, gaps=np.full(len(fit.gaps), np.nan))
-    return monitor.conclude(fit)
+    return monitor.conclude(fit, note)
 
 
 def plan_of(settings: DualSettings, kernel: Kernel, X: Any) -> tuple[KernelPlan, float]:
@@ -70,6 +72,13 @@ def plan_of(settings: DualSettings, kernel: Kernel, X: Any) -> tuple[KernelPlan,
         cache_bytes -= X.nbytes
     sums_to_zero = settings.kind.task is not Task.NOVELTY and settings.fit_intercept
     return checked_plan(kernel, X, centred=sums_to_zero), cache_bytes
+
+
+def plan_for(data: TrainingSet, settings: DualSettings, plan: KernelPlan) -> KernelPlan:
+    """The plan, or one that uses locality if these subproblems gain by it."""
+    if data.is_joint or not settings.fit_intercept:
+        return plan
+    return localised(plan, max(subset.size for subset in data.subsets))
 
 
 def assemble(

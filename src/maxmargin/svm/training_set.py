@@ -43,6 +43,13 @@ class TrainingSet(NamedTuple):
     scale: float = 1.0
     """The factor on the objectives."""
 
+    @property
+    def sizes(self) -> list[int]:
+        """The rows of each problem."""
+        if self.is_joint:
+            return [int(np.count_nonzero(self.weights))]
+        return [subset.size for subset in self.subsets]
+
 
 class Job(NamedTuple):
     """What the subproblems of one fit share."""
@@ -65,9 +72,7 @@ def training_set(
         has_targets = settings.kind.task is Task.REGRESSION
         targets = np.asarray(y, np.float64) if has_targets else np.ones(rows)
         data.require_range(settings.C, weights, targets)
-        used = np.flatnonzero(weights)
-        whole = Subset("The data is", len(used), lambda: (used, targets[used]))
-        return TrainingSet([whole], weights, row_weights)
+        return TrainingSet([_whole(weights, targets)], weights, row_weights)
     classes, codes = data.classes_of(y)
     class_weights = data.class_weights(settings.class_weight, classes, codes)
     if not settings.uses_nu:
@@ -84,6 +89,28 @@ def training_set(
     return TrainingSet(
         subsets, weights, row_weights, classes, codes, class_weights, pairwise, is_joint, scale
     )
+
+
+def restricted(settings: DualSettings, whole: TrainingSet, kept: NDArray[np.bool_]) -> TrainingSet:
+    """The same problems, with a weight of 0 on all other rows."""
+    weights = whole.weights * kept
+    if whole.codes is None:
+        rows, targets = whole.subsets[0].rows()
+        by_row = np.zeros(len(kept))
+        by_row[rows] = targets
+        subsets = [_whole(weights, by_row)]
+    else:
+        if settings.uses_nu:  # The classes keep their balance, on which a feasible ν depends.
+            before, after = (np.bincount(whole.codes, each) for each in (whole.weights, weights))
+            factors = before / np.where(after, after, 1) * after.sum() / before.sum()
+            weights *= factors[whole.codes]
+        subsets = _by_class(settings, whole.classes, whole.codes, weights, whole.pairwise)
+    return whole._replace(subsets=subsets, weights=weights, row_weights=whole.row_weights * kept)
+
+
+def _whole(weights: Floats, targets: Floats) -> Subset:
+    used = np.flatnonzero(weights)
+    return Subset("The data is", len(used), lambda: (used, targets[used]))
 
 
 def _by_class(

@@ -35,6 +35,8 @@ class _Points(NamedTuple):
 class RemotePlan:
     """Each shard has a `KernelPlan` of its own. A sample's gives their cost and precision."""
 
+    is_local, typical_value = False, 1.0
+
     def __init__(self, kernel: Kernel, X: Any, centred: bool) -> None:
         centre = far_centre(X, np.arange(X.shape[0])) if centred and kernel.is_linear else None
         X = X if centre is None else X - centre
@@ -49,6 +51,9 @@ class RemotePlan:
 
     def inspect(self) -> tuple[bool, bool]:
         return True, not self.kernel.is_indefinite
+
+    def arrangement(self, rows: Indices) -> None:
+        return None
 
     def gram(self, index: Indices, pool: ThreadPool, *, is_linear: bool) -> Gram:
         return (RemoteLinearGram if is_linear else RemoteGram)(self, index, pool)
@@ -109,7 +114,10 @@ class RemoteGram(Gram):
         if len(rows) and len(support):
             columns = self._X.select(self.index[rows])
             weights = beta[support, np.newaxis]
-            self._add(self.index[support], weights, columns, exact or self.is_exact, None, out)
+            step, exact = 8 * MAX_ROWS, exact or self.is_exact
+            for part in (slice(at, at + step) for at in range(0, len(support), step)):
+                self.check()
+                self._add(self.index[support[part]], weights[part], columns, exact, None, out)
         return out.ravel()
 
     def _add(

@@ -16,6 +16,7 @@ from maxmargin.kernels.gram import Gram
 from maxmargin.svm import problem
 from maxmargin.svm.problem import Certificate, Dual, DualSolution, certify
 from maxmargin.svm.solver.block import Blocks
+from maxmargin.svm.solver.neighbours import NeighbourSelector
 from maxmargin.svm.solver.precision import Precision
 from maxmargin.svm.solver.selection import Selector
 from maxmargin.svm.solver.shrinking import ActiveSet
@@ -47,12 +48,14 @@ class Decomposition:
         self.steps, self.gain = 0, 0.0  # The gain is the fall in the objective so far.
         self.groups = 1 + int(dual.group.any())
         gram.start()
+        gram.check = lambda: None  # Without its first product, a start would be lost.
         if limits.slot and "coefficients" in limits.slot.saved:
             start = limits.slot.array("coefficients", dual.beta[:, 0])
         if start is not None:
             dual, Kc = _feasible_near(dual, start, gram)
-        dual = dual._replace(beta=dual.beta.copy())
-        self.selector = Selector(self.groups)
+        dual, gram.check = dual._replace(beta=dual.beta.copy()), limits.require_grace
+        is_local = gram.plan.is_local
+        self.selector = NeighbourSelector(self.groups, gram) if is_local else Selector(self.groups)
         self.active = ActiveSet(dual, gram, Kc, self.selector.forget)
         self.blocks = Blocks(gram, self.groups)
         self.precision = Precision(self.active, gram, limits.certified)
@@ -96,6 +99,14 @@ class Decomposition:
         if self._last_status is Status.STALLED or not self.rule.extend(self.steps):
             return Status.STALLED
         return self.solve()
+
+    def abandon(self) -> DualSolution:
+        """After `OutOfTime`: the point that was reached. Only its thresholds can be trusted."""
+        active = self.active
+        self._keep(True)
+        active.coefficients()
+        certificate = certify(active.dual, active.Kc)
+        return DualSolution(active.whole, active.gather(), certificate, self.steps, Status.MAX_TIME)
 
     def _share(self, size: int) -> float:
         if size == self.active.dual.beta.size:

@@ -51,11 +51,22 @@ class Selector:
 
         self.holds_all_free = bool(np.count_nonzero(self._is_free) <= _ALL_FREE)
         if self.holds_all_free:
-            kept, new = self._is_free.nonzero()[0], _FEW_NEW
+            self._block, violation = self._with_violators(
+                dual, Kc, self._is_free.nonzero()[0], _FEW_NEW
+            )
         else:
-            kept = np.arange(0) if last is None else last[self._is_free[last]][-_KEPT:]
-            new = _MANY_NEW
-        wanted = min(max(new, variables // 48), _MOST_NEW) // len(self._offsets)
+            self._block, violation = self._among_many_free(dual, Kc)
+        return self._block, violation
+
+    def _among_many_free(self, dual: Dual, Kc: Floats) -> tuple[Indices, float]:
+        last = self._block
+        kept = np.arange(0) if last is None else last[self._is_free[last]][-_KEPT:]
+        return self._with_violators(dual, Kc, kept, _MANY_NEW)
+
+    def _with_violators(
+        self, dual: Dual, Kc: Floats, kept: Indices, new: int
+    ) -> tuple[Indices, float]:
+        wanted = min(max(new, dual.beta.size // 48), _MOST_NEW) // len(self._offsets)
         block = np.empty(len(kept) + (wanted + 1) * len(self._offsets), np.int64)
         block[: len(kept)] = kept
         count, violation = _add_violators(
@@ -63,8 +74,7 @@ class Selector:
             np.empty(_BUFFER * wanted + 1), np.empty(_BUFFER * wanted + 1, np.int64),
             self._is_taken, self.extremes,
         )  # fmt: skip
-        self._block = block[:count]
-        return self._block, violation
+        return block[:count], violation
 
 
 @jit

@@ -46,6 +46,11 @@ class ActiveSet:
             self.whole.beta[self.rows] = self.dual.beta
         return self.whole.coefficients()
 
+    def gather(self) -> Floats:
+        """Kc of all rows. That of a shrunk row is out of date."""
+        self._stale[self.rows] = self.Kc[: len(self.rows)]
+        return self._stale
+
     def update(self, block: Indices, changes: Floats) -> bool:
         """Bring Kc up to date with these changes in the block's β. False if nothing has moved."""
         rows, has_two = self.dual.rows_of(block), self.dual.beta.shape[1] > 1
@@ -75,7 +80,7 @@ class ActiveSet:
         if idle < 0.2 or spent * idle <= gram.restriction_cost(len(kept), size - len(kept)):
             return False
         self._shrunk.append((np.delete(self.rows, kept), self.coefficients()))
-        self._stale[self.rows] = self.Kc[:size]
+        self.gather()
         self._load(self.rows[kept])
         gram.restrict(kept)
         self._shrunk_at = gram.work
@@ -86,7 +91,7 @@ class ActiveSet:
         if not self._shrunk:
             return
         now = self.coefficients()
-        self._stale[self.rows] = self.Kc[: len(self.rows)]
+        self.gather()
         for rows, then in self._shrunk:
             self._stale[rows] += self._gram.product(now - then, rows)
         self._shrunk.clear()

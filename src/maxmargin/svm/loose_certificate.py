@@ -1,0 +1,71 @@
+"""The certificate of outputs whose solver gave none: it was out of time, or saw only a sample.
+
+A sample's coefficients, with 0 for the other rows, are feasible for a C machine on all rows. Its
+gap then follows from its decision values. If there is no time for those, the objective is bounded
+from |f(x) − b| ≤ Σ|c| max K, and the optimum from 0.
+"""
+
+import math
+import time
+
+import numpy as np
+
+from maxmargin._core.clock import compilation
+from maxmargin._core.registry import Task
+from maxmargin._core.rows import Floats
+from maxmargin._core.stopping import Limits
+from maxmargin.svm.expansion import Expansion, Output
+from maxmargin.svm.training_set import Job
+
+_MOST_VALUES = 2**23
+
+
+def certified(
+    job: Job, expansion: Expansion, outputs: list[Output], limits: Limits
+) -> list[Output]:
+    """The `expansion` is of these outputs."""
+    settings, data = job[:2]
+    if settings.uses_nu and settings.kind.task is not Task.REGRESSION:
+        return outputs  # Their optimum is negative, and may be as near to 0 as one likes.
+    if settings.uses_nu or data.is_joint or math.isinf(settings.C):
+        return [each if each.is_certified else each._replace(gap=1.0) for each in outputs]
+    values, tube = _values(job, expansion, limits), settings.tube
+
+    def certify(number: int, output: Output) -> Output:
+        subset, c = data.subsets[number], output.coefficients
+        if subset.constant is not None:
+            return Output.constant(subset.constant)
+        (rows, targets), b = subset.rows(), float(expansion.intercept[number])
+        cost, size = settings.C * data.weights[rows], float(np.abs(c).sum())
+        if values is None:
+            most = size * job.plan.magnitude
+            losses = np.abs(targets) + abs(output.intercept) + most
+            return output._replace(objective=size * most / 2 + float(cost @ losses), gap=1.0)
+        f, by_row = values[:, number], np.zeros(len(values))
+        by_row[rows] = targets
+        quadratic = float(c @ (f[output.support] - b)) / 2
+        losses = 1 - targets * f[rows] if tube is None else np.abs(targets - f[rows]) - tube
+        primal = quadratic + float(cost @ np.maximum(losses, 0))
+        dual = float(c @ by_row[output.support]) - (tube or 0.0) * size - quadratic
+        return output._replace(objective=primal, gap=max(primal - dual, 0.0) / (abs(primal) or 1.0))
+
+    return [each if each.is_certified else certify(k, each) for k, each in enumerate(outputs)]
+
+
+def _values(job: Job, expansion: Expansion, limits: Limits) -> Floats | None:
+    """On all rows, or None as soon as their pace shows that they would come too late."""
+    X, rows = job.plan.points.matrix, len(job.data.weights)
+    if rows * len(expansion.intercept) > _MOST_VALUES or job.plan.remote:
+        return None
+    parts: list[Floats] = []
+    done, step, pace = 0, 256, 0.0
+    while done < rows:
+        # The first rows bear the cost of laying out the vectors.
+        ahead = rows - done if len(parts) > 2 else min(step, rows - done)
+        if pace * ahead > limits.seconds_of_grace():
+            return None
+        start = time.monotonic() - compilation.seconds
+        parts.append(expansion.values(X[done : done + step], job.settings.n_jobs))
+        pace = (time.monotonic() - compilation.seconds - start) / len(parts[-1])
+        done, step = done + step, 2 * step
+    return np.concatenate(parts)
