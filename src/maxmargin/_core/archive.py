@@ -117,6 +117,9 @@ class Checked:
         require(((array >= 0) & (array < below)).all(), f"{name} holds a number out of range")
         return array.astype(np.int64)
 
+    def flags(self, name: str, *shape: int | None) -> NDArray[np.bool_]:
+        return np.asarray(self._shaped(name, "b", shape).view(np.uint8) != 0)
+
     def labels(self, name: str, size: int | None, kinds: str = "biufUSMm") -> NDArray[Any]:
         return self._shaped(name, kinds, (size,))
 

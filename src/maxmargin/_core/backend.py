@@ -117,6 +117,10 @@ class RemoteRows(ABC):
         """``function(X[rows], *arguments)`` on a worker that is free; with None, of all rows."""
 
     @abstractmethod
+    def set_aside(self, rows: Any) -> Any:
+        """What `run` takes in place of these rows. Their workers start to copy them at once."""
+
+    @abstractmethod
     def design(self, index: Any, bias: float, pool: Any) -> Any:
         """A `Design` of these rows."""
 

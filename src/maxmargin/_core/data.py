@@ -39,6 +39,11 @@ def row_weights(sample_weight: Any, rows: int, warn: Callable[[str], None]) -> F
     return np.maximum(weights, 0)
 
 
+def used_rows(sample_weight: Any, rows: int) -> int:
+    """How many have a positive weight."""
+    return int(np.count_nonzero(row_weights(sample_weight, rows, lambda _: None)))
+
+
 def require_range(C: float, weights: Floats, targets: Floats | None = None) -> None:
     """Refuse numbers whose squares would overflow in the solver."""
     if targets is not None and np.abs(targets).max() > _LARGEST:

@@ -12,7 +12,7 @@ from maxmargin._core.parameters import Settings
 from maxmargin._core.registry import kinds, load
 from maxmargin._core.stopping import Status
 
-VERSION = 2
+VERSION = 3
 
 
 def write_model(fit: Fit, path: PathLike) -> None:
@@ -31,8 +31,7 @@ def encode(fit: Fit) -> tuple[Header, Arrays]:
     """Plain values and arrays. `Fit.user_objects` are left to the caller."""
     header: Header = {
         "format": "maxmargin",
-        # A reader of version 1 would skip the preparation, and predict wrongly.
-        "version": 2 if fit.preparation else 1,
+        "version": _least_version(fit),
         "kind": fit.section,
         "settings": _encode_settings(fit.settings),
         "shape": list(fit.shape),
@@ -50,6 +49,12 @@ def encode(fit: Fit) -> tuple[Header, Arrays]:
         fit.preparation.store(header, arrays)
     fit.store(header, arrays)
     return header, arrays
+
+
+def _least_version(fit: Fit) -> int:
+    """A reader of version 1 would skip a preparation, and predict wrongly. One of version 2 knows
+    no approximation, and would call the file damaged."""
+    return 3 if getattr(fit.settings, "approximation", None) else 2 if fit.preparation else 1
 
 
 def _encode_settings(settings: Settings) -> Header:
@@ -115,7 +120,7 @@ def _decode(declared: type[Settings], header: Header, arrays: Checked, *user_obj
         precedence = arrays.integers("precedence", len(model.classes), len(model.classes))
         require(len(set(precedence)) == len(precedence), "its order of classes repeats one")
         model = replace(model, precedence=precedence)
-    if header["version"] > 1:
+    if header["version"] == 2 or (header["version"] > 2 and "table" in header):
         others["preparation"] = load("io.data.preparation.Preparation").restore(header, arrays)
     return fit_class(
         model,

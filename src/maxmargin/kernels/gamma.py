@@ -39,12 +39,16 @@ def _variance(X: Matrix) -> float:
 
 
 def _moments(X: Matrix) -> tuple[int, float, float]:
-    values, size = X.data if sp.issparse(X) else X.reshape(-1), X.shape[0] * X.shape[1]
+    size = X.shape[0] * X.shape[1]
+    if sp.issparse(X) or X.flags.forc:
+        values, step = X.data if sp.issparse(X) else X.ravel("K"), 2**16
+    else:
+        values, step = X, 1 + 2**16 // X.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
         mean = values.sum(dtype=np.float64) / size
-        total = (size - len(values)) * mean**2
-        for at in range(0, len(values), 2**16):
-            total += np.square(values[at : at + 2**16] - mean).sum()
+        total = (size - values.size) * mean**2
+        for at in range(0, len(values), step):
+            total += np.square(values[at : at + step] - mean).sum()
     return size, mean, total
 
 

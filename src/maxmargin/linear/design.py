@@ -93,6 +93,14 @@ class Design:
         """``function(self, by_row, *arguments)``, which adds to the last, wherever the rows lie."""
         function(self, by_row, *arguments)
 
+    def by_row(self, function: Callable[..., Floats], *arguments: Any) -> Floats:
+        """``function(self, *arguments)``, which has a value for each row, wherever the rows lie."""
+        return function(self, *arguments)
+
+    def here(self, rows: Indices) -> "Design":
+        """As `take`, with the rows in this process."""
+        return self.take(rows)
+
     def norms(self) -> Floats:
         """Each row's squared length, without the constant feature."""
         out = np.empty(len(self.index))

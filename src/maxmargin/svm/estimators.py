@@ -1,7 +1,7 @@
 """The kernel machines as scikit-learn estimators."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,8 +18,10 @@ from maxmargin._core.public import public
 from maxmargin._core.rows import Floats, count
 from maxmargin.kernels.functions import Kernel, kernel_class
 from maxmargin.svm import parameters
-from maxmargin.svm.model import Classifier, KernelFit, TransductiveFit
+from maxmargin.svm.model import Classifier, KernelFit, TransductiveFit, cells_of
 from maxmargin.svm.multiclass import by_other_class, vote_scores
+
+_OF_ONE_FUNCTION = ("coef_", "dual_coef_", "intercept_", "probA_", "probB_")
 
 
 class KernelEstimator(Estimator):
@@ -49,7 +51,15 @@ class KernelEstimator(Estimator):
         return X, self._targets_alone(y, count(X))
 
     def _check_rows(self, X: Any, y: Any) -> tuple[Any, Any]:
-        return super()._check_training_data(X, y)
+        if not self._reads_in_place(X):
+            return super()._check_training_data(X, y)
+        X, y = validate_data(self, X, y, dtype=None)
+        return X, self._check_targets(y)
+
+    def _reads_in_place(self, X: Any) -> bool:
+        """An approximation converts a few rows at a time, as X may be larger than memory."""
+        is_numeric = isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
+        return is_numeric and getattr(self, "approximation", None) is not None
 
     def _ready(self, X: Any) -> tuple[Any, Any]:
         is_callable = "_fit" in self.__dict__ and self._fit.model.expansion.kernel.function
@@ -72,17 +82,34 @@ class KernelEstimator(Estimator):
         self.support_ = expansion.support.astype(np.int32)
         self.support_vectors_ = np.empty((0, 0)) if expansion.kernel.is_given else expansion.vectors
         self.fit_status_ = int(not fit.converged)
-        dual_coef = self._show(fit)
+        if "approximation" in self._argument_names:
+            self.approximation_ = fit.approximation
+        if (dual_coef := self._show(fit)) is None:
+            for name in _OF_ONE_FUNCTION:
+                self.__dict__.pop(name, None)
+            return
         is_sparse = sp.issparse(self.support_vectors_)
         self.dual_coef_ = type(self.support_vectors_)(dual_coef) if is_sparse else dual_coef
 
-    def _show(self, fit: KernelFit) -> Floats:
-        """Set the attributes whose layout depends on the machine. Returns `dual_coef_`."""
+    def _show(self, fit: KernelFit) -> Floats | None:
+        """Set the attributes whose layout depends on the machine. Returns `dual_coef_`, or None for
+        a model of cells."""
         expansion = fit.model.expansion
-        self.intercept_ = expansion.intercept.copy()
         self.n_support_ = np.array([len(expansion.support)], np.int32)
         self.n_iter_: Any = int(fit.steps[0])
+        if cells_of(fit.model):
+            return None
+        self.intercept_ = expansion.intercept.copy()
         return np.asarray(expansion.coefficients.toarray().T)
+
+    if not TYPE_CHECKING:  # A type checker would take any name for an attribute.
+
+        def __getattr__(self, name: str) -> Any:
+            if name in _OF_ONE_FUNCTION and self.__dict__.get("approximation_") == "cells":
+                raise AttributeError(
+                    f"{name} is not available with approximation='cells', as each cell has its own"
+                )
+            return object.__getattribute__(self, name)
 
     @property
     def _gamma(self) -> float:
@@ -102,7 +129,7 @@ class KernelEstimator(Estimator):
             raise AttributeError("coef_ is only available when using a linear kernel")
         check_is_fitted(self)
         expansion = self._fit.model.expansion
-        if not expansion.kernel.is_linear:
+        if not expansion.kernel.is_linear or cells_of(self._fit.model):
             raise AttributeError("coef_ is only available after a fit with the linear kernel")
         coef = self._sign * expansion.weights.T
         coef = type(expansion.vectors)(coef) if sp.issparse(expansion.vectors) else coef
@@ -238,19 +265,21 @@ class _Classifier(ClassifierMixin, KernelEstimator):
             arguments["probability"] = False
         return arguments
 
-    def _show(self, fit: KernelFit) -> Floats:
+    def _show(self, fit: KernelFit) -> Floats | None:
         model, expansion = self._model, fit.model.expansion
         self.classes_ = model.classes
         self.class_weight_ = fit.class_weights
-        self.intercept_ = self._sign * expansion.intercept + 0.0
         self.n_support_ = model.support_counts.astype(np.int32)
         self.n_iter_ = fit.steps.copy()
+        if cells_of(model):
+            return None
+        self.intercept_ = self._sign * expansion.intercept + 0.0
         sigmoids = np.empty((2, 0)) if model.sigmoids is None else model.sigmoids
         self.probA_: Floats = sigmoids[0].copy()
         self.probB_: Floats = sigmoids[1].copy()
         matrix = expansion.coefficients
-        if not model.pairwise:
-            return np.asarray(matrix.toarray().T)
+        if not model.pairwise or fit.approximation:  # A landmark serves every pair of classes.
+            return np.asarray(self._sign * matrix.toarray().T + 0.0)
         own = np.arange(len(model.classes)).repeat(model.support_counts)
         table = by_other_class(matrix, own, len(model.classes))
         return np.ascontiguousarray(self._sign * table.T + 0.0)
@@ -1025,13 +1054,15 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         return self._predict(X)
 
     def _check_rows(self, X: Any, y: Any) -> tuple[Any, Any]:
-        return validate_data(self, X, **CHECKS), None
+        checks = {"dtype": None} if self._reads_in_place(X) else CHECKS
+        return validate_data(self, X, **checks), None
 
     def _targets_alone(self, y: Any, rows: int) -> None:
         return None
 
-    def _show(self, fit: KernelFit) -> Floats:
-        self.offset_ = -fit.model.expansion.intercept
+    def _show(self, fit: KernelFit) -> Floats | None:
+        cells = cells_of(fit.model)  # They share one threshold.
+        self.offset_ = -(cells.intercepts[:1] if cells else fit.model.expansion.intercept)
         return super()._show(fit)
 
 
@@ -1216,7 +1247,7 @@ class TransductiveSVC(ClassifierMixin, KernelEstimator):
     def _show(self, fit: KernelFit) -> Floats:
         assert isinstance(fit, TransductiveFit)
         model: Any = fit.model
-        dual_coef = -super()._show(fit)
+        dual_coef: Any = super()._show(fit)
         self.classes_, self.transduction_ = model.classes, model.classes[fit.guesses]
         self.intercept_, self.n_support_ = 0.0 - self.intercept_, model.support_counts.astype("i4")
-        return dual_coef
+        return np.asarray(-dual_coef)

@@ -141,6 +141,10 @@ class Expansion:
             weights += (_dense(vectors[at : at + step]) - origin).T @ coefficients[at : at + step]
         return weights
 
+    def scaled(self, factor: float) -> "Expansion":
+        coefficients, intercept = self.coefficients * factor, self.intercept * factor
+        return replace(self, coefficients=coefficients, intercept=intercept)
+
     def spread(self, output: int, rows: int) -> Floats:
         """One output's coefficient on each of this many training rows."""
         matrix, everywhere = self._by_output, np.zeros(rows)

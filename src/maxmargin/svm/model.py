@@ -1,7 +1,7 @@
 """Fitted kernel machines: how they predict, and how they are stored."""
 
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,7 +13,9 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.fit import Fit
 from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats, Indices
+from maxmargin._core.stopping import Status
 from maxmargin.linear.parameters import JOINT_HINGES
+from maxmargin.svm.approximation.cell_expansion import CellExpansion, output_count
 from maxmargin.svm.expansion import Expansion
 from maxmargin.svm.multiclass import (
     by_score,
@@ -98,6 +100,8 @@ class Classifier:
 
     def probabilities(self, X: Any, n_jobs: int | None) -> Floats:
         assert self.sigmoids is not None
+        if cells := cells_of(self):
+            return cells.probabilities(X, self.sigmoids, self.present, n_jobs)
         scores = sigmoid(self.expansion.values(X, n_jobs), *self.sigmoids)
         return (coupled if self.pairwise else normalised)(scores, self.present)
 
@@ -105,12 +109,26 @@ class Classifier:
 Model: TypeAlias = Regressor | NoveltyDetector | Classifier
 
 
+def cells_of(model: Model) -> CellExpansion | None:
+    """A model of cells has this in the place of its expansion. It predicts alike, and refuses to
+    give the coefficients of one function for all rows."""
+    expansion: object = model.expansion
+    return expansion if isinstance(expansion, CellExpansion) else None
+
+
 @dataclass(frozen=True, eq=False)
 class KernelFit(Fit):
     model: Model
     settings: KernelSettings
+    approximation: str | None = field(default=None, kw_only=True)
+    """The method that was used: "cells" or "nystroem"."""
 
     section, code_parameter = "kernel", "kernel"
+
+    def cut_short(self) -> Self:
+        """As a fit that had time for only some of its rows. Nothing is proved of it."""
+        gaps = np.where(np.isnan(self.gaps), np.nan, np.maximum(self.gaps, 1.0))
+        return replace(self, gaps=gaps, statuses=(Status.MAX_TIME,) * len(gaps))
 
     @property
     def user_objects(self) -> tuple[Any, ...]:
@@ -131,8 +149,14 @@ class KernelFit(Fit):
         header["kernel"] = {
             name: getattr(kernel, name) for name in ("name", "gamma", "degree", "coef0")
         }
-        arrays |= {"support": expansion.support, "intercept": expansion.intercept}
-        arrays |= encode_matrix("coefficients", expansion.coefficients)
+        if self.approximation:
+            header["approximation"] = self.approximation
+        arrays["support"] = expansion.support
+        if cells := cells_of(model):
+            cells.store(arrays)
+        else:
+            arrays["intercept"] = expansion.intercept
+            arrays |= encode_matrix("coefficients", expansion.coefficients)
         if not kernel.is_given:
             arrays |= encode_matrix("vectors", expansion.vectors)
         if isinstance(model, Regressor) and model.spread is not None:
@@ -150,18 +174,23 @@ class KernelFit(Fit):
     def restore(
         cls, header: Header, arrays: Checked, settings: Any, *user_objects: Any
     ) -> tuple[Model, int, dict[str, Any]]:
+        method, asked = header.get("approximation"), getattr(settings, "approximation", None)
+        is_asked = method in ("cells", "nystroem") and asked in (method, "auto")
+        require(is_asked or (method is None and asked in (None, "auto")), "it names two methods")
         expansion, task = _expansion(header, arrays, settings, *user_objects), settings.kind.task
-        outputs = len(expansion.intercept)
+        fields = {"approximation": method}
         if task in (Task.CLASSIFICATION, Task.TRANSDUCTION):
-            problems = 1 if settings.multi_class in JOINT_HINGES else outputs
-            return _classifier(header, arrays, expansion, settings), problems, {}
-        require(outputs == 1, "it has several outputs but no classes")
+            model = _classifier(header, arrays, expansion, settings)
+            outputs = output_count(len(model.classes), model.pairwise)
+            return model, 1 if settings.multi_class in JOINT_HINGES else outputs, fields
+        has_one = method == "cells" or len(expansion.intercept) == 1
+        require(has_one, "it has several outputs but no classes")
         if task is Task.NOVELTY:
             has_marks = "density_marks" in arrays.arrays
             marks = arrays.floats("density_marks", DENSITY_MARKS) if has_marks else None
-            return NoveltyDetector(expansion, marks), 1, {}
+            return NoveltyDetector(expansion, marks), 1, fields
         spread = float(arrays.floats("spread", 1)[0]) if "spread" in arrays.arrays else None
-        return Regressor(expansion, spread), 1, {}
+        return Regressor(expansion, spread), 1, fields
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -202,8 +231,12 @@ def _expansion(
     require(kernel.name == plain["name"], "it names two kernels")
     require(not kernel.is_precomputed or shape[0] == shape[1], "its kernel is not square")
     support = arrays.integers("support", None, shape[0])
-    intercept = arrays.floats("intercept", None).astype(np.float64)
     vectors = samples if kernel.is_given else arrays.matrix("vectors", len(support), shape[1])
+    if header.get("approximation") == "cells":
+        has_classes = settings.kind.task is Task.CLASSIFICATION
+        outputs = (len(arrays.classes(header)), header["pairwise"]) if has_classes else (0, False)
+        return cast(Expansion, CellExpansion.restore(arrays, kernel, support, vectors, *outputs))
+    intercept = arrays.floats("intercept", None).astype(np.float64)
     coefficients = arrays.matrix("coefficients", len(support), len(intercept))
     coefficients = sp.csr_array(coefficients, dtype=np.float64)
     return Expansion(kernel, support, vectors, coefficients, intercept)
@@ -214,8 +247,9 @@ def _classifier(
 ) -> Classifier:
     classes, pairwise = arrays.classes(header), header["pairwise"]
     require(type(pairwise) is bool, "pairwise is neither true nor false")
-    k, outputs = len(classes), len(expansion.intercept)
-    require(outputs == (k * (k - 1) // 2 if pairwise else k), "its classes do not fit its outputs")
+    k, is_cells = len(classes), isinstance(expansion, CellExpansion)
+    outputs = len(cast(CellExpansion, expansion).intercepts if is_cells else expansion.intercept)
+    require(is_cells or outputs == output_count(k, pairwise), "its classes do not fit its outputs")
     counts = arrays.integers("support_counts", k, len(expansion.support) + 1)
     require(counts.sum() == len(expansion.support), "its support vectors are miscounted")
     present = arrays.labels("present", k, "b")

@@ -27,6 +27,9 @@ from maxmargin._core.registry import Kind, Task
 from maxmargin.kernels.functions import KERNELS, Kernel, kernel_class
 from maxmargin.linear.parameters import JOINT_HINGES
 
+EXACT_ROWS = 20_000
+"""Up to this many rows, approximation="auto" is exact."""
+
 _COST = like(shared.COST, rule=shared.POSITIVE_OR_INFINITE)
 _NU = parameter(
     0.5,
@@ -138,7 +141,17 @@ class DualSettings(KernelSettings):
 
     shrinking: bool = _SHRINKING
     cache_size: float = shared.CACHE_SIZE
-    warm_start: bool = shared.WARM_START
+    approximation: str | None = parameter(
+        None,
+        optional(one_of("auto", "cells", "nystroem")),
+        "for many rows: fit a close model in far less time",
+        default_help="exact",
+        stored="if_changed",
+    )
+    warm_start: bool = like(
+        shared.WARM_START,
+        only_with=(Condition("approximation", lambda own: own.approximation != "nystroem"),),
+    )
     checkpoint: Any = shared.CHECKPOINT
     # A fit with epsilon="scale" records it. `maxmargin train --scale` sets it, having multiplied
     # the default `tol` by it. See `svm.standardised`.
@@ -151,6 +164,20 @@ class DualSettings(KernelSettings):
             stored="if_changed",
         )
     )
+
+    def check(self) -> None:
+        super().check()
+        if self.approximation and self.kernel_class.is_given:
+            raise SettingError(
+                f"approximation={self.approximation!r} needs a kernel by name: not 'precomputed', "
+                "and not a function."
+            )
+
+    def approximates(self, rows: int) -> bool:
+        """Whether a fit on so many rows of positive weight is other than the exact one."""
+        if self.approximation == "auto":
+            return rows > EXACT_ROWS and not self.kernel_class.is_linear
+        return self.approximation is not None
 
     @property
     def tube(self) -> float | None:

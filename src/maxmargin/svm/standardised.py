@@ -34,8 +34,7 @@ def restored(fit: KernelFit, settings: DualSettings, unit: float) -> KernelFit:
 
 def scaled(fit: KernelFit, factor: float) -> KernelFit:
     """With its predictions multiplied by `factor`."""
-    old = fit.model.expansion
-    new = replace(old, coefficients=old.coefficients * factor, intercept=old.intercept * factor)
+    new = fit.model.expansion.scaled(factor)
     model, objectives = replace(fit.model, expansion=new), fit.objectives * factor * factor
     settings = fit.settings.replace(C=fit.settings.C * factor)  # A warm start compares the Cs.
     return replace(fit, model=model, settings=settings, objectives=objectives)

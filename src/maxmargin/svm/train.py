@@ -2,14 +2,15 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from maxmargin._core.checkpoint import checkpoint_of
+from maxmargin._core.data import used_rows
 from maxmargin._core.errors import InputError
 from maxmargin._core.progress import Listener, Monitor
-from maxmargin._core.registry import Task
+from maxmargin._core.registry import Task, load
 from maxmargin._core.rows import Floats, count, normal_matrix, shape_of
 from maxmargin._core.stopping import Limits
 from maxmargin.kernels.functions import Kernel, Precomputed
@@ -39,6 +40,10 @@ def train(
         own, start = standardised(settings, unit), earlier and scaled(earlier, 1 / unit)
         fit = train(own, X, np.asarray(y, float) / unit, sample_weight, listener, earlier=start)
         return restored(fit, settings, unit)
+    if settings.approximation and settings.approximates(used_rows(sample_weight, count(X))):
+        approximate = load("svm.approximation.train.approximate")  # It is built on this file.
+        return cast(KernelFit, approximate(settings, X, y, sample_weight, listener, earlier))
+    earlier = None if earlier and earlier.approximation else earlier
     listener, limits = listener or Listener(), Limits.of(settings)
     X = X if callable(settings.kernel) else normal_matrix(X)
     data = training_set(settings, count(X), y, sample_weight, listener.warn)

@@ -31,17 +31,20 @@ class RemoteDesign(Design):
 
     def take(self, rows: Indices) -> Design:
         if 0 < len(rows) <= min(_FETCHED * self.X.shape[0], self.X.rows_in_a_message):
-            return Design.of(self.X[self.index[rows]], np.arange(len(rows)), self.bias, self.pool)
+            return self.here(rows)
         return replace(self, index=self.index[rows])
+
+    def here(self, rows: Indices) -> Design:
+        return Design.of(self.X[self.index[rows]], np.arange(len(rows)), self.bias, self.pool)
 
     def scores(self, weights: Floats) -> Floats:
         out = zeros_like(weights, len(self.index))
         if len(out):
-            out[:] = self._by_row(Design.scores, weights)
+            out[:] = self.by_row(Design.scores, weights)
         return out
 
     def norms(self) -> Floats:
-        return self._by_row(Design.norms)
+        return self.by_row(Design.norms)
 
     def add_transposed(self, factors: Floats, out: Floats) -> None:
         self.add(Design.add_transposed, factors, out)
@@ -66,7 +69,7 @@ class RemoteDesign(Design):
         for total in self.X.ask(_sum, jobs):
             out += total
 
-    def _by_row(self, function: Callable[..., Floats], *shared: Any) -> Floats:
+    def by_row(self, function: Callable[..., Floats], *shared: Any) -> Floats:
         self.pool.check()
         chosen = self._selection.chosen
         jobs = {k: (rows, self.bias, function, *shared) for k, rows in chosen.items()}

@@ -9,7 +9,7 @@ import queue
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -138,6 +138,12 @@ class Selection:
         return out
 
 
+class _SetAside(NamedTuple):
+    order: Indices
+    parts: list[Any]
+    """A future from each shard."""
+
+
 class Sharded(RemoteRows):
     def __init__(self, client: Client, shards: list[Any], places: Places) -> None:
         self.client, self._shards, self._places = client, shards, places
@@ -235,11 +241,15 @@ class Sharded(RemoteRows):
         finally:
             self._free.put(worker)
 
-    def _assembled(self, rows: Indices, worker: str) -> Any:
-        """The rows pass from worker to worker, and not through the client."""
+    def set_aside(self, rows: Indices) -> _SetAside:
         order, local = self._places.sort(rows)
         parts = self._submit(shard.taken, {k: (own,) for k, own in local.items()})
-        return self.client.submit(_in_order, np.argsort(order), *parts, **_on(worker))
+        return _SetAside(np.argsort(order), parts)
+
+    def _assembled(self, rows: Indices | _SetAside, worker: str) -> Any:
+        """The rows pass from worker to worker, and not through the client."""
+        order, parts = rows if isinstance(rows, _SetAside) else self.set_aside(rows)
+        return self.client.submit(_in_order, order, *parts, **_on(worker))
 
     def design(self, index: Indices, bias: float, pool: ThreadPool) -> RemoteDesign:
         rows, features = self.shape

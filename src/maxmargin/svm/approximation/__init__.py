@@ -1,0 +1,1 @@
+"""Approximations for many rows: cells for a narrow kernel, and low rank for a wide one."""

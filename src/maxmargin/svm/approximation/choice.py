@@ -1,0 +1,92 @@
+"""Choosing between cells and Nyström features, for ``approximation="auto"``."""
+
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from maxmargin._core.checkpoint import Checkpoint
+from maxmargin._core.progress import Listener
+from maxmargin._core.registry import Task
+from maxmargin._core.rows import Floats, Indices
+from maxmargin._core.stopping import Limits
+from maxmargin.svm.approximation.cells import Cell, Cells
+from maxmargin.svm.approximation.landmarks import Landmarks
+from maxmargin.svm.approximation.nystroem import train_nystroem
+from maxmargin.svm.approximation.task import LargeJob
+from maxmargin.svm.model import KernelFit
+
+MUCH_MISSED = 0.5
+"""The share of the kernel that landmarks miss, from which they cannot stand for it."""
+_LITTLE_MISSED = 1e-4
+_MISSED_WITHOUT_LABELS = 0.2
+_TRIED_CELLS, _HELD_OUT = 16, 4  # Of their own rows, one in so many is held out.
+_TRIED_ROWS = 16_000
+_TRIAL_TOL = 0.01
+
+
+def cells_if_better(job: LargeJob, landmarks: Landmarks) -> Cells | None:
+    """Most often the share of the kernel that the landmarks miss settles it."""
+    if landmarks.missed <= _LITTLE_MISSED:
+        return None
+    if job.settings.kind.task is Task.NOVELTY:
+        return Cells(job) if landmarks.missed > _MISSED_WITHOUT_LABELS else None
+    cells = Cells(job)
+    if landmarks.missed > MUCH_MISSED:
+        return cells
+    trial = job._replace(
+        settings=job.settings.replace(probability=False),
+        limits=Limits.of(job.settings, job.seconds_left / 4),
+        listener=Listener(),
+        checkpoint=Checkpoint(None, {}, {}, job.listener.warn),
+    )
+    held_out, by_cells = _loss_of_cells(trial, cells)
+    if trial.seconds_left <= 0 or not len(held_out):
+        return cells
+    by_landmarks = _loss_of_landmarks(trial, landmarks, held_out)
+    return None if by_landmarks < by_cells and trial.seconds_left > 0 else cells
+
+
+def _loss_of_cells(job: LargeJob, whole: Cells) -> tuple[Indices, float]:
+    """Some held-out rows, and their loss. A few of the real cells are solved: cells of a sample
+    would be larger than those of all rows, and worse."""
+    cells, rng, count = copy(whole), job.rng(), whole.partition.cells
+    cells.job, cells.settings = job, whole.settings.replace(probability=False)
+    sizes = np.array([len(own) for own in cells.own])
+    numbers = rng.permutation(np.flatnonzero(sizes >= _HELD_OUT))[:_TRIED_CELLS].tolist()
+    held = {n: rng.choice(cells.own[n], min(sizes[n] // _HELD_OUT, 2000), False) for n in numbers}
+    solved: dict[int, Cell] = {}
+    cells.solve(
+        numbers,
+        lambda n: cells.problem(np.setdiff1d(cells.training_rows(n), held[n])),
+        solved.__setitem__,
+    )
+    if not solved:
+        return np.arange(0), 0.0
+    rows, others = np.sort(np.concatenate([held[n] for n in solved])), cells.guess(numbers[0])
+    return rows, _loss(job, cells.assemble([solved.get(n, others) for n in range(count)]), rows)
+
+
+def _loss_of_landmarks(job: LargeJob, landmarks: Landmarks, held_out: Indices) -> float:
+    """A forecast for all rows, from a fit to a sample that has their weight.
+
+    With a fixed number of features, the losses on new rows and on the training rows approach their
+    common limit from both sides, about as 1 / rows (Amari and Murata, 1993).
+    """
+    rest = np.delete(job.used, job.used.searchsorted(held_out))
+    rows, counts = job.sample(rest, min(_TRIED_ROWS, 3 * len(rest) // 4))
+    settings = job.settings.replace(tol=max(job.settings.tol, _TRIAL_TOL))
+    fit = train_nystroem(job.on_sample(rows, job.weights_of(rows, counts), settings), landmarks)
+    others = job.sample(np.delete(rest, rest.searchsorted(rows)), _TRIED_ROWS)
+    optimism = _loss(job, fit, *others) - _loss(job, fit, rows, counts)
+    return _loss(job, fit, held_out) - max(optimism, 0) / 2 * (1 - len(rows) / len(job.used))
+
+
+def _loss(job: LargeJob, fit: KernelFit, rows: Indices, counts: Floats | float = 1.0) -> float:
+    """The weighted share of errors, or the mean absolute error."""
+    model, targets = fit.model, job.targets[rows]
+    if job.classes:
+        model = replace(model, classes=np.arange(job.classes))
+    predictions = model.predict(job.rows(rows), job.settings.n_jobs)
+    errors = predictions != targets if job.classes else np.abs(predictions - targets)
+    return float(np.average(errors, weights=job.data.weights[rows] * counts))
