@@ -23,7 +23,7 @@ from maxmargin.analysis.summary import Generalization
 from maxmargin.kernels.functions import Linear
 from maxmargin.kernels.gram import Gram
 from maxmargin.kernels.plan import KernelPlan
-from maxmargin.svm.model import KernelFit
+from maxmargin.svm.model import KernelFit, approximation_of
 
 
 def is_training_data(fit: Fit, X: Any, y: Any) -> bool:
@@ -55,6 +55,11 @@ def estimate(
     """Also each row's margin had it been left out, by the span estimate, where that applies."""
     model = fit.model
     require_classifier(model)
+    if method := approximation_of(fit):
+        raise InputError(
+            f"The bounds hold for exact fits, and this one has approximation={method!r}. "
+            "Use its score on held-out rows."
+        )
     if not is_training_data(fit, X, y):
         raise InputError(
             f"The bounds need the {fit.shape[0]} rows and labels that trained this model, in their "

@@ -52,6 +52,11 @@ def predictions(
     settings = settings.replace(checkpoint=None, **{"probability": False} if kernel else {})
     X, y = X if callable(kernel) else normal_matrix(X), None if y is None else np.asarray(y)
     weights = data.row_weights(sample_weight, count(X), listener.warn)
+    if isinstance(settings, DualSettings) and settings.approximates(np.count_nonzero(weights)):
+        raise InputError(
+            f"Leave-one-out is for exact fits, not approximation={settings.approximation!r}. "
+            "With so many rows, hold some out instead."
+        )
     if getattr(settings, "epsilon", None) == "scale":
         unit = deviation(y, weights)  # Seeding calls the solver, to which `tol` is absolute.
         settings = settings.replace(C=settings.C / unit)

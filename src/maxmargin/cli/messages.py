@@ -13,7 +13,7 @@ from maxmargin._core.progress import Listener
 from maxmargin._core.registry import Task
 from maxmargin.io.data.delimited import Layout
 from maxmargin.io.data.preparation import Say
-from maxmargin.svm.model import KernelFit
+from maxmargin.svm.model import KernelFit, approximation_of, cells_of
 
 
 def say(message: str) -> None:
@@ -50,6 +50,17 @@ def certificate(fit: Fit) -> str:
     return f"{objective}, {gap}, {'converged' if fit.converged else 'not converged'}"
 
 
+def coverage(fit: Fit) -> str:
+    """What the certificate of an approximation is of. It is empty for an exact fit."""
+    if not approximation_of(fit):
+        return ""
+    if cells := cells_of(fit.model):
+        problems = f"the problem of each of {cells.partition.cells} cells"
+    else:
+        problems = f"the problem on {len(fit.model.expansion.support)} Nyström landmarks"
+    return f"This is an approximation: the gap is that of {problems}, and not of the exact SVM."
+
+
 def has_support_vectors(fit: Fit) -> bool:
     """A ranking with the linear kernel keeps only w."""
     if not isinstance(fit, KernelFit):
@@ -60,7 +71,8 @@ def has_support_vectors(fit: Fit) -> bool:
 def outcome(fit: Fit) -> str:
     """The size of the model, and its certificate."""
     if has_support_vectors(fit):
-        return f"{len(fit.model.expansion.support)} support vectors, {certificate(fit)}."
+        size = len(fit.model.expansion.support)
+        return f"{size} support vectors, {certificate(fit)}. {coverage(fit)}".rstrip()
     weights = fit.model.expansion.weights if isinstance(fit, KernelFit) else fit.model.coef
     return f"{np.count_nonzero(weights)} non-zero weights, {certificate(fit)}."
 

@@ -52,6 +52,10 @@ class Design:
             return 8 + self.stored * (1.0 if self.is_dense else 1.8)
         return 10 + (self.stored + 8) * (1 + outputs / (8 if self.is_dense else 4))
 
+    def building_cost(self) -> float:
+        """Estimated nanoseconds to write out one row, if it is not stored."""
+        return 0.0
+
     def scores(self, weights: Floats) -> Floats:
         """``X @ weights``."""
         out = zeros(len(self.index), _outputs(weights))

@@ -16,7 +16,7 @@ from maxmargin.analysis.margins import ON_MARGIN
 from maxmargin.analysis.public import labels_of
 from maxmargin.plot import inputs, style
 from maxmargin.plot.plane import reaching
-from maxmargin.svm.model import KernelFit
+from maxmargin.svm.model import KernelFit, approximation_of
 
 
 @public("maxmargin.plot")
@@ -116,5 +116,7 @@ def half_width(fit: Fit | None, residuals: Floats, support: Indices | None) -> f
         return None
     if fit.settings.parameters["epsilon"].is_argument:
         return float(getattr(fit.settings, "tube", fit.settings.epsilon))
+    if approximation_of(fit):
+        return None
     # No support vector is inside the tube, and the free ones are on its edge.
     return None if support is None or not len(support) else float(np.abs(residuals[support]).min())

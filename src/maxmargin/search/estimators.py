@@ -36,6 +36,7 @@ _FROM_BEST_ESTIMATOR = (
     "objective_",
     "duality_gap_",
     "converged_",
+    "approximation_",
     "n_features_in_",
     "feature_names_in_",
     "n_iter_",

@@ -4,14 +4,16 @@ The folds share one kernel matrix, in which a fold's held-out rows have a cost o
 each solve starts from the last solution: the alpha seeding of DeCoste and Wagstaff (2000).
 """
 
+import contextlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxmargin._core import data
-from maxmargin._core.errors import InputError
+from maxmargin._core.errors import InputError, SettingError
+from maxmargin._core.progress import Listener
 from maxmargin._core.rows import Floats, Indices, count, take
 from maxmargin._core.stopping import Limits, Status
 from maxmargin._core.threads import ThreadPool
@@ -22,7 +24,7 @@ from maxmargin.svm.expansion import Output
 from maxmargin.svm.formulations import Solution, Subproblem
 from maxmargin.svm.parameters import DualSettings
 from maxmargin.svm.solver.linear_kernel import gram_of
-from maxmargin.svm.train import assemble, plan_for, plan_of
+from maxmargin.svm.train import assemble, plan_for, plan_of, train
 from maxmargin.svm.training_set import TrainingSet, training_set
 from maxmargin.svm.warm_start import WarmStart, growth
 
@@ -73,6 +75,13 @@ def score_paths(
     settings, X, y, weights, scorer = search
     settings = settings.replace(gamma=gamma, C=float(Cs[-1]))
     kernel, table = kernel_of(settings, X), np.full((len(Cs), len(folds), 4), np.nan)
+    if settings.approximates(int(np.count_nonzero(weights))):
+        search = search._replace(settings=settings.replace(gamma=kernel.gamma))
+        with contextlib.suppress(_OutOfTime):
+            for k, fold in enumerate(folds):
+                _score_approximations(search, Cs, fold, limits, pool, table[:, k])
+                tick(1 / len(folds))
+        return table
     plan, cache_bytes = plan_of(settings, kernel, X)
     whole = training_set(settings.replace(class_weight=None), count(X), y, weights, lambda _: None)
     plan = plan_for(whole, settings, plan)
@@ -120,16 +129,58 @@ def score_paths(
     return table
 
 
-def _training_set_of(fold: Fold, settings: DualSettings, whole: TrainingSet, y: Any) -> TrainingSet:
-    """All rows, each weighted by the number of times that the fold trains on it."""
-    if isinstance(settings.class_weight, str) and whole.codes is not None:
-        factors = data.class_weights("balanced", whole.classes, whole.codes[fold.train])
+class _OutOfTime(Exception):
+    pass
+
+
+def _score_approximations(
+    search: Search, Cs: Floats, fold: Fold, limits: Limits, pool: ThreadPool, out: Floats
+) -> None:
+    """Each model is that of a separate fit, and each cell starts from its solution at the last C.
+    A fit under `max_time` would be another model, so one that outlasts the search is dropped."""
+
+    def check(share: float, gap: float) -> None:
+        pool.check()
+        if time.monotonic() > limits.deadline:
+            raise _OutOfTime
+
+    (_, X, y, weights, scorer), fit = search, None
+    settings, own = _on_fold(fold, search.settings, y, weights)
+    settings = settings.replace(n_jobs=1, max_time=None, checkpoint=None)
+    for step, C in enumerate(Cs.tolist()):
+        check(0.0, 0.0)
+        start = time.perf_counter()
+        with _in_a_fold():
+            fit = train(settings.replace(C=C), X, y, own, Listener(check), earlier=fit)
+        middle = time.perf_counter()
+        score = scorer(fit, take(X, fold.test), y[fold.test], weights[fold.test])
+        out[step] = score, middle - start, time.perf_counter() - middle, not fit.converged
+
+
+def _on_fold(
+    fold: Fold, settings: DualSettings, y: Any, weights: Floats
+) -> tuple[DualSettings, Floats]:
+    """For all rows, each weighted by the number of times that the fold trains on it."""
+    if isinstance(settings.class_weight, str):
+        classes, codes = data.classes_of(y)
+        factors = data.class_weights("balanced", classes, codes[fold.train])
         factors *= len(factors) / np.count_nonzero(factors)  # The fold may lack a class.
-        by_class = dict(zip(whole.classes.tolist(), factors, strict=True))
-        settings = settings.replace(class_weight=by_class)
-    weights = whole.row_weights * np.bincount(fold.train, minlength=len(y))
-    try:
+        settings = settings.replace(class_weight=dict(zip(classes.tolist(), factors, strict=True)))
+    return settings, weights * np.bincount(fold.train, minlength=len(y))
+
+
+def _training_set_of(fold: Fold, settings: DualSettings, whole: TrainingSet, y: Any) -> TrainingSet:
+    settings, weights = _on_fold(fold, settings, y, whole.row_weights)
+    with _in_a_fold():
         return training_set(settings, len(y), y, weights, lambda _: None)
+
+
+@contextlib.contextmanager
+def _in_a_fold() -> Iterator[None]:
+    try:
+        yield
+    except SettingError:
+        raise
     except InputError as error:
         raise InputError(f"In the training rows of a fold: {error}") from error
 

@@ -193,6 +193,10 @@ class KernelFit(Fit):
         return Regressor(expansion, spread), 1, fields
 
 
+def approximation_of(fit: Fit | None) -> str | None:
+    return fit.approximation if isinstance(fit, KernelFit) else None
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TransductiveFit(KernelFit):
     """The unlabelled rows follow the labelled ones."""

@@ -15,7 +15,7 @@ from maxmargin.cli.tasks import Evaluation
 from maxmargin.io.data.arrays import Arrays
 from maxmargin.io.data.sparse_text import Rows
 from maxmargin.plot.distribution import target_margin
-from maxmargin.svm.model import KernelFit
+from maxmargin.svm.model import KernelFit, approximation_of
 
 
 class MarginAnalysis:
@@ -86,6 +86,8 @@ class MarginAnalysis:
                 "There are no bounds: they need the rows that trained the model, and an old "
                 "tool's file does not say which those were."
             )
+        if method := approximation_of(fit):
+            return f"There are no bounds: they hold for exact fits, and not for {method}."
         if self._evaluation.handler.guesses_labels:
             return "There are no bounds: they do not hold for a model that guesses labels."
         if rows != fit.shape[0]:

@@ -9,14 +9,14 @@ import numpy as np
 
 from maxmargin import __version__
 from maxmargin._core.fit import Fit
-from maxmargin.cli.messages import certificate, has_support_vectors
+from maxmargin.cli.messages import certificate, coverage, has_support_vectors
 from maxmargin.cli.reporting import results
 from maxmargin.cli.reporting.blocks import Block, Facts, Section, counted, listed
 from maxmargin.cli.reporting.classes import names_of
 from maxmargin.cli.tasks import Evaluation
 from maxmargin.io.data.alignment import Shape
 from maxmargin.kernels.functions import Kernel
-from maxmargin.svm.model import KernelFit
+from maxmargin.svm.model import KernelFit, approximation_of
 
 # Control characters, marks that would reverse the text after them, and undecodable bytes.
 _UNSHOWABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -61,7 +61,9 @@ def _certificate(fit: Fit, guesses_labels: bool) -> Section:
     found: list[Block] = [f"The result of training: {line}."]
     if not fit.converged:
         found.append(fit.shortfall())
-    if not np.isnan(fit.gaps).any():
+    if approximation_of(fit):
+        found.append(coverage(fit))
+    elif not np.isnan(fit.gaps).any():
         guessed = " and guessed labels" * guesses_labels
         found.append(
             "The duality gap is a proof of how well training solved its problem: with these "
@@ -79,6 +81,8 @@ def _description(fit: Fit) -> Section:
     model, facts = fit.model, {}
     if isinstance(fit, KernelFit):
         facts["Kernel"] = _kernel(model.expansion.kernel)
+    if method := approximation_of(fit):
+        facts["Approximation"] = method
     if has_support_vectors(fit):
         facts["Support vectors"] = f"{len(model.expansion.support):,}"
     if not fit.is_foreign:  # Such a file lacks both, and the fit holds only stand-ins.

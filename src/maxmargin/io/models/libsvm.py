@@ -101,6 +101,11 @@ def lines(fit: Fit) -> Iterator[str]:
         raise InputError("A LIBSVM model holds a kernel machine. Use --to liblinear.")
     require_plain(fit, "LIBSVM", 0)
     model, expansion, kernel = fit.model, fit.model.expansion, fit.model.expansion.kernel
+    if fit.approximation and isinstance(model, Classifier) and len(model.classes) > 2:
+        raise InputError(
+            "In a LIBSVM model, a support vector serves only the pairs of its own class. So it "
+            "cannot hold more than two classes with approximation='nystroem'."
+        )
     kind, types = fit.settings.kind, {name: key for key, name in SVM_TYPES.items()}
     yield f"svm_type {'c_svc' if kind.task is Task.TRANSDUCTION else types[kind.name]}"
     if kernel.libsvm_name is None:

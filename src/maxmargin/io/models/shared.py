@@ -178,6 +178,11 @@ def gamma_flag(kernel: Kernel | type[Kernel]) -> str:
 def require_plain(fit: Fit, tool: str, first: int = 1) -> None:
     """Refuse a model that prepares its features, or numbers them from below `first`."""
     steps = fit.preparation
+    if getattr(fit, "approximation", None) == "cells":
+        raise InputError(
+            f"A {tool} model cannot hold a model with approximation='cells', which has a machine "
+            "for each cell."
+        )
     if steps and (steps.scale is not None or any(c.categories for c in steps.columns)):
         raise InputError(
             f"A {tool} model cannot hold this model's scaling or text columns. "

@@ -86,7 +86,7 @@ def outer_cost(design: Design, blocks: float = 0.5) -> float:
     """Estimated nanoseconds to add one row's outer product to this many blocks. A block on the
     diagonal is half of one."""
     looped = blocks * (design.stored + 4) ** 2 * (0.6 if design.is_dense else 1.5)
-    return min(looped, _dense_cost(design)) if blocks == 0.5 else looped
+    return design.building_cost() + (min(looped, _dense_cost(design)) if blocks == 0.5 else looped)
 
 
 def _dense_cost(design: Design) -> float:

@@ -20,6 +20,9 @@ from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats, Indices, Matrix, shape_of
 from maxmargin._core.stopping import Limits, Slot, Status
 from maxmargin._core.threads import ThreadPool
+from maxmargin.kernels.functions import Kernel
+from maxmargin.kernels.gram import Gram
+from maxmargin.kernels.plan import checked_plan
 from maxmargin.linear.parameters import JOINT_HINGES
 from maxmargin.svm.approximation.cell_expansion import CellExpansion, output_count, output_numbers
 from maxmargin.svm.approximation.partition import Partition, grouped
@@ -28,11 +31,15 @@ from maxmargin.svm.expansion import Expansion
 from maxmargin.svm.model import Classifier, KernelFit, NoveltyDetector, Regressor
 from maxmargin.svm.parameters import DualSettings, SVCSettings
 
-CELL_ROWS = 2500
+CELL_ROWS = 4000
 """About how many rows a cell has of its own. It trains on twice as many."""
-_SAMPLED = 64  # rows for each cell, from which the centres are found
-_MOST_TRAINED = 5  # times CELL_ROWS
-_ROUGH_SHARES = (1 / 8, 1 / 2)  # of CELL_ROWS, in the passes that precede the last under max_time
+_NARROW = 0.01  # the mean value of a radial kernel, under which half as many will do
+_SAMPLED = 128  # rows for each cell, from which the centres are found
+_MOST_TRAINED = 6  # times a cell's size
+_ROUGH_SHARES = (
+    1 / 8,
+    1 / 2,
+)  # of a cell's size, in the passes that precede the last under max_time
 _BATCH_BYTES, _BATCHES_FOR_A_THREAD = 2**26, 8
 _STATUSES = (Status.CONVERGED, Status.STALLED, Status.MAX_ITER, Status.MAX_TIME)
 _OBJECTIVE, _GAP, _STEPS, _STATUS = range(4)
@@ -110,9 +117,10 @@ class Cells:
     def __init__(self, job: LargeJob) -> None:
         self.job, self.settings = job, _cell_settings(job)
         rng, used = job.rng(), job.used
-        size = min(len(used), max(_SAMPLED * len(used) // CELL_ROWS, 4096))
-        sample = used[np.sort(rng.choice(len(used), size, replace=False))]
-        self.partition = Partition.of(job.rows(sample), CELL_ROWS * size / len(used), rng)
+        count = min(len(used), max(_SAMPLED * len(used) // CELL_ROWS, 4096))
+        sample = job.rows(used[np.sort(rng.choice(len(used), count, replace=False))])
+        self.size = CELL_ROWS // 2 if _is_narrow(job.kernel, sample) else CELL_ROWS
+        self.partition = Partition.of(sample, self.size * count / len(used), rng)
         nearest = self.nearest(used)
         index = used.astype(np.int32) if job.X.shape[0] < 2**31 else used
         self.own, self._near = ([index[:0]] * self.partition.cells for _ in range(2))
@@ -130,14 +138,14 @@ class Cells:
     def training_rows(self, cell: int) -> Indices:
         """In increasing order. A cell in the midst of many small ones gets only some of theirs."""
         own = self.own[cell]
-        near = self.job.sample(self._near[cell], max(_MOST_TRAINED * CELL_ROWS - len(own), 1))[0]
+        near = self.job.sample(self._near[cell], max(_MOST_TRAINED * self.size - len(own), 1))[0]
         rows = np.union1d(own, near)
-        return rows if len(rows) else self.job.sample(self.job.used, CELL_ROWS)[0]
+        return rows if len(rows) else self.job.sample(self.job.used, self.size)[0]
 
     def problem(self, rows: Indices, size: int | None = None) -> _Problem:
         """On a sample of this size. Otherwise on all the rows, unless no centres could divide them:
         then on a sample that has their weight."""
-        rows, counts = self.job.sample(rows, size or _MOST_TRAINED * CELL_ROWS + 1)
+        rows, counts = self.job.sample(rows, size or _MOST_TRAINED * self.size + 1)
         weights = self.job.data.row_weights[rows] * (counts / counts.max() if size else counts)
         return _Problem(rows, self.job.targets[rows], weights)
 
@@ -175,7 +183,7 @@ class Cells:
     def _batches(self, numbers: Sequence[int], rows: Callable[[int], Indices]) -> list[Any]:
         """Enough cells to dwarf a round trip, and their rows. The last batches are the smallest."""
         X, batches = self.job.X, []
-        most = _BATCH_BYTES * X.shape[0] // (16 * CELL_ROWS * (X.size + X.shape[0]))
+        most = _BATCH_BYTES * X.shape[0] // (16 * self.size * (X.size + X.shape[0]))
         most = min(most, math.ceil(len(numbers) / (_BATCHES_FOR_A_THREAD * X.threads)) * 2)
         while numbers:
             size = max(min(most, len(numbers) // (2 * X.threads)), 1)
@@ -277,7 +285,7 @@ def train_cells(cells: Cells, earlier: KernelFit | None) -> KernelFit:
         monitor.observer(number)(1.0, cell.figures[_GAP].max(initial=0), 0)
 
     for share in _ROUGH_SHARES if math.isfinite(job.seconds_left) else ():
-        size = max(int(share * CELL_ROWS), 1)
+        size = max(int(share * cells.size), 1)
         larger = [cell for cell in left if sizes[cell] > size or cell not in rough]
 
         def part(cell: int, size: int = size) -> _Problem:
@@ -291,6 +299,15 @@ def train_cells(cells: Cells, earlier: KernelFit | None) -> KernelFit:
     rough.clear()
     fit = cells.assemble(found)
     return monitor.conclude(fit if is_whole else fit.cut_short())
+
+
+def _is_narrow(kernel: Kernel, sample: Matrix) -> bool:
+    some = sample[:: 1 + sample.shape[0] // 256]
+    plan, every = checked_plan(kernel, some), np.arange(some.shape[0])
+    if not kernel.is_radial or len(every) < 2:
+        return False
+    K = Gram(plan, every, ThreadPool(1), 0).exact_block(every)
+    return bool(K[np.triu_indices(len(K), 1)].mean() < _NARROW)
 
 
 def _cell_settings(job: LargeJob) -> DualSettings:

@@ -20,9 +20,9 @@ MUCH_MISSED = 0.5
 """The share of the kernel that landmarks miss, from which they cannot stand for it."""
 _LITTLE_MISSED = 1e-4
 _MISSED_WITHOUT_LABELS = 0.2
-_TRIED_CELLS, _HELD_OUT = 16, 4  # Of their own rows, one in so many is held out.
-_TRIED_ROWS = 16_000
-_TRIAL_TOL = 0.01
+_TRIED_CELLS, _HELD_OUT = 24, 4  # Of their own rows, one in so many is held out.
+_TRIED_ROWS, _TRIED_VALUES = 16_000, 1e7  # rows at the least; and more, as far as they are cheap
+_TRIAL_TOL, _TRIAL_STEPS = 0.03, 8
 
 
 def cells_if_better(job: LargeJob, landmarks: Landmarks) -> Cells | None:
@@ -36,7 +36,7 @@ def cells_if_better(job: LargeJob, landmarks: Landmarks) -> Cells | None:
         return cells
     trial = job._replace(
         settings=job.settings.replace(probability=False),
-        limits=Limits.of(job.settings, job.seconds_left / 4),
+        limits=replace(Limits.of(job.settings, job.seconds_left / 4), certified=False),
         listener=Listener(),
         checkpoint=Checkpoint(None, {}, {}, job.listener.warn),
     )
@@ -74,10 +74,13 @@ def _loss_of_landmarks(job: LargeJob, landmarks: Landmarks, held_out: Indices) -
     common limit from both sides, about as 1 / rows (Amari and Murata, 1993).
     """
     rest = np.delete(job.used, job.used.searchsorted(held_out))
-    rows, counts = job.sample(rest, min(_TRIED_ROWS, 3 * len(rest) // 4))
-    settings = job.settings.replace(tol=max(job.settings.tol, _TRIAL_TOL))
+    effort = (100 + job.X.size / job.X.shape[0]) * max(job.classes - 1, 1)
+    rows, counts = job.sample(rest, max(_TRIED_ROWS, int(_TRIED_VALUES / effort)))
+    settings = job.settings.replace(tol=max(job.settings.tol, _TRIAL_TOL), max_iter=_TRIAL_STEPS)
     fit = train_nystroem(job.on_sample(rows, job.weights_of(rows, counts), settings), landmarks)
-    others = job.sample(np.delete(rest, rest.searchsorted(rows)), _TRIED_ROWS)
+    if 2 * len(rows) > len(rest):
+        return _loss(job, fit, held_out)
+    others = job.sample(np.delete(rest, rest.searchsorted(rows)), 2 * _TRIED_ROWS)
     optimism = _loss(job, fit, *others) - _loss(job, fit, rows, counts)
     return _loss(job, fit, held_out) - max(optimism, 0) / 2 * (1 - len(rows) / len(job.used))
 

@@ -27,15 +27,22 @@ _SAMPLE = 1024  # rows, for a preconditioner
 class _Sweeps:
     """Products of K(rows, landmarks), for the rows of a `Design` that lie in this process."""
 
-    def __init__(self, kernel: Kernel, vectors: Matrix) -> None:
+    def __init__(self, kernel: Kernel, vectors: Matrix, exact: bool = True) -> None:
         self._plan, every = KernelPlan(kernel, vectors), np.arange(vectors.shape[0])
-        self._tiles = tiles = self._plan.exact
+        self._tiles = tiles = self._plan.exact if exact else self._plan.fast
         self._as_rows, self._as_columns = tiles.rows(every), tiles.columns(every)
         self._alone = ThreadPool(1)
         self.row_cost = 100 + len(every) * tiles.cost
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Sweeps, (self._plan.kernel, self._plan.points.matrix)
+        plan = self._plan
+        return _Sweeps, (plan.kernel, plan.points.matrix, self._tiles is plan.exact)
+
+    def in_float32(self) -> tuple["_Sweeps", float]:
+        """Also the likely error of a kernel value."""
+        plan = self._plan
+        error = float(plan.errors.mean()) / 4 * float(np.finfo(np.float32).eps)
+        return _Sweeps(plan.kernel, plan.points.matrix, False), error
 
     def _points(self, rows: Design, part: Any) -> tuple[Indices, Points]:
         X = rows.X
@@ -111,6 +118,17 @@ class FeatureDesign(Design):
 
     def row_cost(self, outputs: int) -> float:
         return self.sweeps.row_cost + (outputs - 1) * self.stored / 4
+
+    def building_cost(self) -> float:
+        return self.sweeps.row_cost + self.stored**2 * self.transform.itemsize / 100
+
+    def rough(self, most: float) -> Self | None:
+        """The same in float32, if the squared error in a row's features is likely under `most`."""
+        sweeps, error = self.sweeps.in_float32()
+        is_faster = sweeps.row_cost < self.sweeps.row_cost
+        if not (is_faster and np.square(error * self.transform).sum() < most):
+            return None
+        return replace(self, sweeps=sweeps, transform=self.transform.astype(np.float32))
 
     def kept(self, dtype: Any) -> Design:
         """The same with its features stored."""

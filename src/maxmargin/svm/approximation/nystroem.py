@@ -24,6 +24,7 @@ from maxmargin.linear.design import Design
 from maxmargin.linear.losses.multiclass import JOINT_LOSSES
 from maxmargin.linear.losses.single import hinge, insensitive
 from maxmargin.linear.problem import Problem
+from maxmargin.linear.solver.newton import score_size
 from maxmargin.linear.solver.stopping import Solution
 from maxmargin.linear.solver.strategy import Start, solve
 from maxmargin.svm.approximation.features import FeatureDesign
@@ -63,7 +64,10 @@ def train_nystroem(job: LargeJob, landmarks: Landmarks) -> KernelFit:
             waiting -= subset.size
             rows, targets = subset.rows()
             design = everyone.take(job.used.searchsorted(rows))
-            limits = replace(Limits.of(settings, seconds), slot=job.checkpoint.slot(number))
+            limits = Limits.of(settings, seconds)
+            limits = replace(
+                limits, certified=job.limits.certified, slot=job.checkpoint.slot(number)
+            )
             observer = monitor.observer(number)
             with np.errstate(all="ignore"):
                 found = _solve(job, _kept_if_room(design, room), rows, targets, limits, observer)
@@ -113,7 +117,7 @@ def _solve(
     if settings.uses_nu:
         problem, found = _at_nu(problem, settings.nu, replace(limits, slot=None), observer)
     else:
-        found = solve(problem, limits, observer)
+        found = _minimise(problem, limits, observer)
     table, certificate = outputs.columns(found.weights, loss.outputs), found[2:]
     if task is Task.NOVELTY:
         # Rows on the margin are inliers, and the scale is that of the exact machine.
@@ -134,17 +138,33 @@ def _solve(
     return [by_class.get(code, absent) for code in range(job.classes)]
 
 
+def _minimise(
+    problem: Problem, limits: Limits, observer: Observer | None = None, start: Start | None = None
+) -> Solution:
+    """Features that are not stored are computed in float32 where its errors hardly widen the gap.
+    Float64 then confirms that gap, or goes on from there."""
+    design, steps = problem.design, 0
+    most = 0.1 * limits.tol * score_size(problem) / problem.cost.mean()
+    if isinstance(design, FeatureDesign) and (rough := design.rough(most)):
+        found = solve(replace(problem, design=rough), limits, observer, start)
+        if found.status in (Status.MAX_TIME, Status.MAX_ITER) or not limits.certified:
+            return found
+        start, steps, limits = Start(*found[:2]), found.steps, replace(limits, slot=None)
+    found = solve(problem, limits, observer, start)
+    return found._replace(steps=found.steps + steps)
+
+
 def _held_out_scores(problem: Problem, found: Solution, limits: Limits, seed: int) -> Floats:
     """Each row's scores under the model that was trained without its fold."""
     scores, targets = problem.design.scores(found.weights), problem.loss.targets
     if len(targets) >= _UNBIASED * problem.design.width or found.status is Status.MAX_TIME:
         return scores
     folds = even_folds(targets, FOLDS, seed)
-    rough = replace(limits, tol=max(limits.tol, _FOLD_TOL), slot=None)
+    rough = replace(limits, tol=max(limits.tol, _FOLD_TOL), certified=False, slot=None)
     for fold in range(FOLDS):
         held_out, others = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
         if len(held_out) and np.ptp(targets[others]):
-            part = solve(problem.take(others), rough)
+            part = _minimise(problem.take(others), rough)
             if part.status is Status.MAX_TIME:
                 break
             scores[held_out] = problem.design.take(held_out).scores(part.weights)
@@ -172,7 +192,7 @@ def _at_nu(
             nonlocal found
             start = found and Start(found.weights, found.alpha)
             steps = found.steps if found else 0
-            found = solve(varied(part, value), limits, None, start)
+            found = _minimise(varied(part, value), limits, None, start)
             found = found._replace(steps=found.steps + steps)
             observer(0.0, found.gap, 0)
             if found.status is not Status.CONVERGED:
