@@ -142,7 +142,7 @@ class Expansion:
         return weights
 
     def scaled(self, factor: float) -> "Expansion":
-        coefficients, intercept = self.coefficients * factor, self.intercept * factor
+        coefficients, intercept = self.coefficients * factor, self.intercept * factor + 0.0
         return replace(self, coefficients=coefficients, intercept=intercept)
 
     def spread(self, output: int, rows: int) -> Floats:

@@ -13,7 +13,7 @@ from maxmargin.io.data.sparse_text import pair_texts, shortest
 from maxmargin.io.models.shared import ModelText, gamma_flag, imported, require_plain
 from maxmargin.kernels.functions import Kernel, Linear, kernel_of_code
 from maxmargin.svm.expansion import Expansion
-from maxmargin.svm.model import Classifier, KernelFit, Model, Regressor
+from maxmargin.svm.model import Classifier, KernelFit, Model, Regressor, approximation_of
 
 KERNEL_KEYS = ("kernel type", "-d", "-g", "-s", "-r", "-u")
 LAST_LINES = (
@@ -63,9 +63,7 @@ def _is_classifier(expansion: Expansion, values: np.ndarray) -> bool:
 
 
 def _negated(expansion: Expansion) -> Expansion:
-    return replace(
-        expansion, coefficients=-expansion.coefficients, intercept=0.0 - expansion.intercept
-    )
+    return expansion.scaled(-1.0)
 
 
 def function_of(fit: Fit) -> Expansion:
@@ -100,6 +98,11 @@ def svmrank_lines(fit: Fit) -> Iterator[str]:
 
 def lines(fit: Fit, version: str = "SVM-light Version V6.02") -> Iterator[str]:
     require_plain(fit, "SVMlight")
+    if approximation_of(fit) and isinstance(fit.model, Classifier):
+        raise InputError(
+            "An SVMlight model tells a classifier by its support vectors, and the landmarks of "
+            "approximation='nystroem' are none. Use --to libsvm."
+        )
     expansion = function_of(fit)
     yield version
     yield from kernel_lines(expansion.kernel)

@@ -8,6 +8,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
@@ -145,9 +146,31 @@ class Cells:
     def problem(self, rows: Indices, size: int | None = None) -> _Problem:
         """On a sample of this size. Otherwise on all the rows, unless no centres could divide them:
         then on a sample that has their weight."""
-        rows, counts = self.job.sample(rows, size or _MOST_TRAINED * self.size + 1)
-        weights = self.job.data.row_weights[rows] * (counts / counts.max() if size else counts)
-        return _Problem(rows, self.job.targets[rows], weights)
+        job = self.job
+        rows, counts = job.sample(rows, size or _MOST_TRAINED * self.size + 1)
+        weights = job.data.row_weights[rows] * (counts / counts.max() if size else counts)
+        if job.settings.kind.task is Task.NOVELTY:
+            rows, weights = self._with_the_rest(rows, weights, size or self.size // 2)
+        return _Problem(rows, job.targets[rows], weights)
+
+    def _with_the_rest(self, rows: Indices, weights: Floats, size: int) -> tuple[Indices, Floats]:
+        """Whether a row is an outlier depends on rows far from it, too. A sample, which is the same
+        for all cells, stands for those, and has their weight."""
+        others = np.setdiff1d(self.job.sample(self.job.used, max(size, 1))[0], rows)
+        theirs, rest = self.job.data.row_weights[others], self._total_weight - weights.sum()
+        if not len(others) or rest <= 0:
+            return rows, weights
+        rows, weights = np.append(rows, others), np.append(weights, theirs * rest / theirs.sum())
+        return np.sort(rows), weights[np.argsort(rows)]
+
+    @cached_property
+    def _total_weight(self) -> float:
+        return float(self.job.data.row_weights.sum())
+
+    @cached_property
+    def _of_a_sample(self) -> Cell:
+        problem = self.problem(self.job.used[:1], self.size // 8)
+        return _solve(self.job.rows(problem.rows), problem, self.settings, False, math.inf)
 
     def solve(
         self,
@@ -194,18 +217,15 @@ class Cells:
     def guess(self, cell: int) -> Cell:
         """What stands for a cell that time did not reach."""
         job, own = self.job, self.own[cell]
+        if job.settings.kind.task is Task.NOVELTY:
+            return self._of_a_sample
         rows = (own if len(own) else self.training_rows(cell))[:: 1 + len(own) // 64]
         weights, targets = job.data.weights[rows], job.targets[rows]
         if job.classes:
             totals = np.bincount(targets, weights)
             doubt = 1 - totals.max() / totals.sum() * len(rows) / (len(rows) + 1)
             return _one_class_cell(totals.argmax(), doubt, job.data.pairwise)
-        constant = Cell.constant(
-            np.arange(0), 0.0, np.array([lower_quantile(targets, weights, 0.5)])
-        )
-        if job.settings.kind.task is Task.REGRESSION:
-            return constant
-        return constant._replace(support=rows, coefficients=weights, sizes=np.array([len(rows)]))
+        return Cell.constant(np.arange(0), 0.0, np.array([lower_quantile(targets, weights, 0.5)]))
 
     def assemble(self, cells: list[Cell]) -> KernelFit:
         """It empties the list, as a large model would not fit twice."""
@@ -247,15 +267,17 @@ class Cells:
         )  # fmt: skip
 
     def _with_one_threshold(self, expansion: Any) -> Any:
-        """A cell's own threshold would reject ν of its rows, however crowded it is. So
-        their sums become weighted means of kernel values, and ν of all rows lie below one level."""
-        job, table = self.job, expansion.table
-        table.data /= np.repeat(table.sum(axis=1), np.diff(table.indptr))
-        means = replace(expansion, intercepts=np.zeros(len(expansion.intercepts)))
+        """The cells' thresholds estimate the same number. Each cell is scaled to have their mean,
+        which then moves until ν of all rows are outliers."""
+        job, table, thresholds = self.job, expansion.table, -expansion.intercepts
+        if (thresholds > 0).all():
+            table.data *= np.repeat(thresholds.mean() / thresholds, np.diff(table.indptr))
+        sums = replace(expansion, intercepts=np.zeros(len(thresholds)))
         rows = job.sample(job.used, 20_000 if job.seconds_left > 0 else 1000)[0]
-        values = means.values(job.rows(rows), job.settings.n_jobs).ravel()
+        values = sums.values(job.rows(rows), job.settings.n_jobs).ravel()
         level = lower_quantile(values, job.data.weights[rows], job.settings.nu)
-        return replace(means, intercepts=means.intercepts - (level - 1e-6 * abs(level)))
+        level = min(level - 1e-9 * abs(level), thresholds.mean())
+        return replace(sums, intercepts=sums.intercepts - level)
 
 
 def train_cells(cells: Cells, earlier: KernelFit | None) -> KernelFit:
