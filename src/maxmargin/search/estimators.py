@@ -277,12 +277,16 @@ class SVCCV(_SearchMixin, ClassifierMixin, PublicEstimator):
         Also fit probabilities, which `predict_proba` and scores such as ``"neg_log_loss"`` need.
         The folds fit them only if the scorer may ask for them.
     random_state : int or RandomState, default=None
-        The seed of the inner folds for `probability`. It does not affect `cv`.
+        The seed of the inner folds for `probability`, and of an `approximation`. It does not affect
+        `cv`.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
         Under ``multi_class="ovo"``, whether `decision_function` has a column for each class or for
         each pair of classes.
     break_ties : bool, default=False
         Settle a tied vote by the decision values. Otherwise the first of the tied classes wins.
+    approximation : {"auto", "cells", "nystroem"}, default=None
+        For many rows: fit close models in far less time, as in the estimator that it tunes. The
+        scores are those of these models. ``"auto"`` chooses anew for each fit.
     cache_size : float, default=200
         Megabytes for cached kernel values, over all threads together. The search may use as much
         again for solutions that are waiting to be scored.
@@ -328,6 +332,8 @@ class SVCCV(_SearchMixin, ClassifierMixin, PublicEstimator):
         The primal objective of `best_estimator_`.
     duality_gap_ : float or ndarray of shape (n_subproblems,)
         Its relative duality gap: `objective_` is within this fraction of the optimum.
+    approximation_ : str or None
+        The method that it used, or None for an exact fit.
     converged_ : bool
         Whether its solver met `tol`.
     n_iter_ : ndarray of shape (n_subproblems,)
@@ -461,6 +467,9 @@ class SVRCV(_SearchMixin, RegressorMixin, PublicEstimator):
     tol : float, default=0.001
         The solver stops when the KKT conditions are violated by at most this much. Only the final
         fit goes on to close the duality gap too.
+    approximation : {"auto", "cells", "nystroem"}, default=None
+        For many rows: fit close models in far less time, as in the estimator that it tunes. The
+        scores are those of these models. ``"auto"`` chooses anew for each fit.
     cache_size : float, default=200
         Megabytes for cached kernel values, over all threads together. The search may use as much
         again for solutions that are waiting to be scored.
@@ -504,6 +513,8 @@ class SVRCV(_SearchMixin, RegressorMixin, PublicEstimator):
         The primal objective of `best_estimator_`.
     duality_gap_ : float
         Its relative duality gap: `objective_` is within this fraction of the optimum.
+    approximation_ : str or None
+        The method that it used, or None for an exact fit.
     converged_ : bool
         Whether its solver met `tol`.
     n_iter_ : int

@@ -41,6 +41,11 @@ class KernelEstimator(Estimator):
         tags.input_tags.positive_only = self._kernel_class.needs_counts
         return tags
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_fit" in self.__dict__ and "approximation" in self._argument_names:
+            self.approximation_ = self._fit.approximation  # An older pickle lacks it.
+
     def _check_training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         if self._kernel_class.is_precomputed and sp.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported. Use X.toarray().")
@@ -297,7 +302,7 @@ class SVC(_Classifier):
     close the result is to the optimum. It replaces ``sklearn.svm.SVC``.
 
     Scale the features first. Except with the linear kernel, the time to fit grows about with the
-    square of the number of rows.
+    square of the number of rows; for very many, see `approximation`.
 
     Parameters
     ----------
@@ -343,7 +348,18 @@ class SVC(_Classifier):
         Also fit Platt's sigmoid to five-fold cross-validated decision values, which `predict_proba`
         needs. It makes `fit` two or three times as slow.
     random_state : int or RandomState, default=None
-        The seed of the folds for `probability`. Nothing else is random.
+        The seed of the folds for `probability`, and of an `approximation`, for which None is 0.
+    approximation : {"auto", "cells", "nystroem"}, default=None
+        For many rows: fit a close model in far less time. None is the exact fit.
+
+        - ``"cells"``: an exact machine for each neighbourhood of a few thousand rows. It suits a
+          narrow kernel.
+        - ``"nystroem"``: one machine on up to 1,024 landmark rows. It suits a wide kernel.
+        - ``"auto"``: exact up to 20,000 rows and with the linear kernel; otherwise the better of
+          the two.
+
+        The certificate is then that of the problems that were solved. It does not say how close
+        the model is to the exact one. The kernel must be given by name.
     shrinking : bool, default=True
         Leave rows that have settled at a bound out of the solver's work until the end. It changes
         the time, and not the optimum.
@@ -385,8 +401,8 @@ class SVC(_Classifier):
         The number of support vectors in each class.
     dual_coef_ : ndarray or sparse matrix of shape (n_classes - 1, n_SV)
         yᵢαᵢ for each support vector. Under ``"ovo"`` it has LIBSVM's layout: a column holds one
-        support vector's coefficients against each other class. Otherwise, with more than two
-        classes, there is a row for each class.
+        support vector's coefficients against each other class. Otherwise, and with
+        ``approximation="nystroem"``, there is a row for each decision function.
     intercept_ : ndarray of shape (n_outputs,)
         b of each decision function: one for two classes, and otherwise one for each pair under
         ``"ovo"``, or else for each class.
@@ -400,6 +416,10 @@ class SVC(_Classifier):
     duality_gap_ : float or ndarray
         (primal − dual) / |primal| of each subproblem: `objective_` is within this fraction of the
         optimum. It is NaN if the kernel is not positive semi-definite.
+    approximation_ : str or None
+        The method that was used: ``"cells"``, ``"nystroem"``, or None for an exact fit. With cells,
+        `objective_` is their sum and `duality_gap_` their widest, and there is no `dual_coef_`,
+        `intercept_` or `coef_`. With ``"nystroem"``, the support vectors are the landmarks.
     converged_ : bool
         Whether the solver met `tol`. If not, `fit` gave a `ConvergenceWarning`.
     fit_status_ : int
@@ -493,7 +513,18 @@ class NuSVC(_Classifier):
         Also fit Platt's sigmoid to five-fold cross-validated decision values, which `predict_proba`
         needs. It makes `fit` two or three times as slow.
     random_state : int or RandomState, default=None
-        The seed of the folds for `probability`. Nothing else is random.
+        The seed of the folds for `probability`, and of an `approximation`, for which None is 0.
+    approximation : {"auto", "cells", "nystroem"}, default=None
+        For many rows: fit a close model in far less time. None is the exact fit.
+
+        - ``"cells"``: an exact machine for each neighbourhood of a few thousand rows. It suits a
+          narrow kernel.
+        - ``"nystroem"``: one machine on up to 1,024 landmark rows. It suits a wide kernel.
+        - ``"auto"``: exact up to 20,000 rows and with the linear kernel; otherwise the better of
+          the two.
+
+        The certificate is then that of the problems that were solved. It does not say how close
+        the model is to the exact one. The kernel must be given by name.
     shrinking : bool, default=True
         Leave rows that have settled at a bound out of the solver's work until the end. It changes
         the time, and not the optimum.
@@ -535,8 +566,8 @@ class NuSVC(_Classifier):
         The number of support vectors in each class.
     dual_coef_ : ndarray or sparse matrix of shape (n_classes - 1, n_SV)
         yᵢαᵢ for each support vector. Under ``"ovo"`` it has LIBSVM's layout: a column holds one
-        support vector's coefficients against each other class. Otherwise, with more than two
-        classes, there is a row for each class.
+        support vector's coefficients against each other class. Otherwise, and with
+        ``approximation="nystroem"``, there is a row for each decision function.
     intercept_ : ndarray of shape (n_outputs,)
         b of each decision function: one for two classes, and otherwise one for each pair under
         ``"ovo"``, or else for each class.
@@ -550,6 +581,10 @@ class NuSVC(_Classifier):
     duality_gap_ : float or ndarray
         (primal − dual) / |primal| of each subproblem: `objective_` is within this fraction of the
         optimum. It is NaN if the kernel is not positive semi-definite.
+    approximation_ : str or None
+        The method that was used: ``"cells"``, ``"nystroem"``, or None for an exact fit. With cells,
+        `objective_` is their sum and `duality_gap_` their widest, and there is no `dual_coef_`,
+        `intercept_` or `coef_`. With ``"nystroem"``, the support vectors are the landmarks.
     converged_ : bool
         Whether the solver met `tol`. If not, `fit` gave a `ConvergenceWarning`.
     fit_status_ : int
@@ -670,6 +705,17 @@ class SVR(_Regressor):
         The solver stops when the KKT conditions are violated by at most this much. If the relative
         duality gap is still above `tol` then, it spends a bounded number of further steps to close
         that too.
+    approximation : {"auto", "cells", "nystroem"}, default=None
+        For many rows: fit a close model in far less time. None is the exact fit.
+
+        - ``"cells"``: an exact machine for each neighbourhood of a few thousand rows. It suits a
+          narrow kernel.
+        - ``"nystroem"``: one machine on up to 1,024 landmark rows. It suits a wide kernel.
+        - ``"auto"``: exact up to 20,000 rows and with the linear kernel; otherwise the better of
+          the two.
+
+        The certificate is then that of the problems that were solved. It does not say how close
+        the model is to the exact one. The kernel must be given by name.
     shrinking : bool, default=True
         Leave rows that have settled at a bound out of the solver's work until the end. It changes
         the time, and not the optimum.
@@ -711,6 +757,10 @@ class SVR(_Regressor):
     duality_gap_ : float
         (primal − dual) / |primal|: `objective_` is within this fraction of the optimum. It is NaN
         if the kernel is not positive semi-definite.
+    approximation_ : str or None
+        The method that was used: ``"cells"``, ``"nystroem"``, or None for an exact fit. With cells,
+        `objective_` is their sum and `duality_gap_` their widest, and there is no `dual_coef_`,
+        `intercept_` or `coef_`. With ``"nystroem"``, the support vectors are the landmarks.
     converged_ : bool
         Whether the solver met `tol`. If not, `fit` gave a `ConvergenceWarning`.
     fit_status_ : int
@@ -791,6 +841,17 @@ class NuSVR(_Regressor):
         The solver stops when the KKT conditions are violated by at most this much. If the relative
         duality gap is still above `tol` then, it spends a bounded number of further steps to close
         that too.
+    approximation : {"auto", "cells", "nystroem"}, default=None
+        For many rows: fit a close model in far less time. None is the exact fit.
+
+        - ``"cells"``: an exact machine for each neighbourhood of a few thousand rows. It suits a
+          narrow kernel.
+        - ``"nystroem"``: one machine on up to 1,024 landmark rows. It suits a wide kernel.
+        - ``"auto"``: exact up to 20,000 rows and with the linear kernel; otherwise the better of
+          the two.
+
+        The certificate is then that of the problems that were solved. It does not say how close
+        the model is to the exact one. The kernel must be given by name.
     shrinking : bool, default=True
         Leave rows that have settled at a bound out of the solver's work until the end. It changes
         the time, and not the optimum.
@@ -832,6 +893,10 @@ class NuSVR(_Regressor):
     duality_gap_ : float
         (primal − dual) / |primal|: `objective_` is within this fraction of the optimum. It is NaN
         if the kernel is not positive semi-definite.
+    approximation_ : str or None
+        The method that was used: ``"cells"``, ``"nystroem"``, or None for an exact fit. With cells,
+        `objective_` is their sum and `duality_gap_` their widest, and there is no `dual_coef_`,
+        `intercept_` or `coef_`. With ``"nystroem"``, the support vectors are the landmarks.
     converged_ : bool
         Whether the solver met `tol`. If not, `fit` gave a `ConvergenceWarning`.
     fit_status_ : int
@@ -908,6 +973,17 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         The solver stops when the KKT conditions are violated by at most this much. If the relative
         duality gap is still above `tol` then, it spends a bounded number of further steps to close
         that too.
+    approximation : {"auto", "cells", "nystroem"}, default=None
+        For many rows: fit a close model in far less time. None is the exact fit.
+
+        - ``"cells"``: an exact machine for each neighbourhood of a few thousand rows. It suits a
+          narrow kernel.
+        - ``"nystroem"``: one machine on up to 1,024 landmark rows. It suits a wide kernel.
+        - ``"auto"``: exact up to 20,000 rows and with the linear kernel; otherwise the better of
+          the two.
+
+        The certificate is then that of the problems that were solved. It does not say how close
+        the model is to the exact one. The kernel must be given by name.
     shrinking : bool, default=True
         Leave rows that have settled at a bound out of the solver's work until the end. It changes
         the time, and not the optimum.
@@ -951,6 +1027,10 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
     duality_gap_ : float
         (primal − dual) / |primal|: `objective_` is within this fraction of the optimum. It is NaN
         if the kernel is not positive semi-definite.
+    approximation_ : str or None
+        The method that was used: ``"cells"``, ``"nystroem"``, or None for an exact fit. With cells,
+        `objective_` is their sum and `duality_gap_` their widest, and there is no `dual_coef_`,
+        `intercept_` or `coef_`. With ``"nystroem"``, the support vectors are the landmarks.
     converged_ : bool
         Whether the solver met `tol`. If not, `fit` gave a `ConvergenceWarning`.
     fit_status_ : int

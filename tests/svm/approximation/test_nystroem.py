@@ -145,3 +145,8 @@ def test_what_has_no_linear_problem_is_refused_and_auto_takes_cells(options, cau
     with pytest.raises(ValueError, match=f"approximation='nystroem' needs .*{cause}"):
         SVC(approximation="nystroem", **options).fit(X, y)
     assert SVC(approximation="auto", **options).fit(X, y).approximation_ == "cells"
+
+
+def test_a_nu_that_the_landmarks_cannot_meet_gets_a_warning():
+    with pytest.warns(UserWarning, match="as few margin errors as nu=0.05"):
+        NuSVC(nu=0.05, kernel="linear", approximation="nystroem").fit(*blobs(300))

@@ -1,7 +1,6 @@
 """SVMlight's model file: f(x) = Σ coefficient · K(vector, x) − threshold."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp

@@ -19,18 +19,22 @@ from maxmargin.svm.model import KernelFit
 MUCH_MISSED = 0.5
 """The share of the kernel that landmarks miss, from which they cannot stand for it."""
 _LITTLE_MISSED = 1e-4
+_MOST_CLASSES = 12  # With more, landmarks for all their subproblems cost more than an exact fit.
 _MISSED_WITHOUT_LABELS = 0.2
 _TRIED_CELLS, _HELD_OUT = 24, 4  # Of their own rows, one in so many is held out.
 _TRIED_ROWS, _TRIED_VALUES = 16_000, 1e7  # rows at the least; and more, as far as they are cheap
 _TRIAL_TOL, _TRIAL_STEPS = 0.03, 8
 
 
-def cells_if_better(job: LargeJob, landmarks: Landmarks) -> Cells | None:
+def better_method(job: LargeJob) -> Cells | Landmarks:
     """Most often the share of the kernel that the landmarks miss settles it."""
+    if job.classes > _MOST_CLASSES:
+        return Cells(job)
+    landmarks = Landmarks.of(job)
     if landmarks.missed <= _LITTLE_MISSED:
-        return None
+        return landmarks
     if job.settings.kind.task is Task.NOVELTY:
-        return Cells(job) if landmarks.missed > _MISSED_WITHOUT_LABELS else None
+        return Cells(job) if landmarks.missed > _MISSED_WITHOUT_LABELS else landmarks
     cells = Cells(job)
     if landmarks.missed > MUCH_MISSED:
         return cells
@@ -44,7 +48,7 @@ def cells_if_better(job: LargeJob, landmarks: Landmarks) -> Cells | None:
     if trial.seconds_left <= 0 or not len(held_out):
         return cells
     by_landmarks = _loss_of_landmarks(trial, landmarks, held_out)
-    return None if by_landmarks < by_cells and trial.seconds_left > 0 else cells
+    return landmarks if by_landmarks < by_cells and trial.seconds_left > 0 else cells
 
 
 def _loss_of_cells(job: LargeJob, whole: Cells) -> tuple[Indices, float]:

@@ -36,8 +36,8 @@ class Landmarks(NamedTuple):
     def of(cls, job: LargeJob) -> Self:
         """As many as there may be, or fewer if they leave nothing of the kernel."""
         most = MOST_LANDMARKS
-        if math.isfinite(job.seconds_left):  # A step of the solver takes time in most³.
-            most = min(int(200 * max(job.seconds_left, 0.01) ** (1 / 2)), most)
+        if seconds := job.settings.max_time:  # Each subproblem must get well past its first steps.
+            most = int(np.clip(300 * seconds**0.5 / len(job.data.subsets) ** (1 / 3), 16, most))
         rows = job.sample(job.used, _CANDIDATES * most)[0]
         candidates = job.rows(rows)
         with ThreadPool(job.threads) as pool:

@@ -16,6 +16,7 @@ import numpy as np
 from maxmargin._core import outputs
 from maxmargin._core.backend import RemoteRows
 from maxmargin._core.data import ABSENT_CLASS_SCORE, even_folds
+from maxmargin._core.progress import Relay
 from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats, Indices, normal_matrix, stored_bytes
 from maxmargin._core.stopping import Limits, Observer, Status
@@ -47,6 +48,7 @@ def train_nystroem(job: LargeJob, landmarks: Landmarks) -> KernelFit:
     data, settings = job.data, job.settings
     sizes = [len(job.used)] if data.is_joint else [subset.size for subset in data.subsets]
     monitor, room = job.monitor(sizes), _room(job)
+    job = job._replace(listener=Relay(job.listener))
     with ThreadPool(thread_count(settings.n_jobs)) as pool, single_threaded_blas():
         features = FeatureDesign.on(job.X, job.used, job.kernel, landmarks, pool)
         everyone = _kept_if_room(features, room)
@@ -116,6 +118,12 @@ def _solve(
         problem = Problem(replace(design, bias=0.0), loss, weights, False)
     if settings.uses_nu:
         problem, found = _at_nu(problem, settings.nu, replace(limits, slot=None), observer)
+        share = np.average(np.abs(found.alpha), weights=weights)
+        if share > 1.1 * settings.nu and found.status is Status.CONVERGED and loss.one_sided:
+            job.listener.warn(
+                f"With approximation='nystroem', no model has as few margin errors as "
+                f"nu={settings.nu:g} asks. This one has the fewest. Raise nu, or use 'cells'."
+            )
     else:
         found = _minimise(problem, limits, observer)
     table, certificate = outputs.columns(found.weights, loss.outputs), found[2:]

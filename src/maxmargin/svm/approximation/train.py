@@ -15,7 +15,7 @@ from maxmargin._core.rows import count, normal_matrix
 from maxmargin._core.stopping import Limits
 from maxmargin.kernels.gamma import kernel_of
 from maxmargin.svm.approximation.cells import Cells, train_cells
-from maxmargin.svm.approximation.choice import MUCH_MISSED, cells_if_better
+from maxmargin.svm.approximation.choice import MUCH_MISSED, better_method
 from maxmargin.svm.approximation.landmarks import Landmarks
 from maxmargin.svm.approximation.nystroem import train_nystroem
 from maxmargin.svm.approximation.task import LargeJob
@@ -70,10 +70,9 @@ def _by_method(job: LargeJob, earlier: KernelFit | None) -> KernelFit:
         raise SettingError(f"approximation='nystroem' needs {obstacle}. Use 'cells'.")
     if obstacle or method == "cells":
         return train_cells(Cells(job), earlier)
-    landmarks = Landmarks.of(job)
-    if method == "auto" and (cells := cells_if_better(job, landmarks)):
-        del landmarks
-        return train_cells(cells, earlier)
+    landmarks = better_method(job) if method == "auto" else Landmarks.of(job)
+    if isinstance(landmarks, Cells):
+        return train_cells(landmarks, earlier)
     if landmarks.missed > MUCH_MISSED:
         job.listener.warn(
             f"The kernel is too narrow for approximation='nystroem': {len(landmarks.rows)} "
