@@ -52,7 +52,7 @@ def predictions(
     settings = settings.replace(checkpoint=None, **{"probability": False} if kernel else {})
     X, y = X if callable(kernel) else normal_matrix(X), None if y is None else np.asarray(y)
     weights = data.row_weights(sample_weight, count(X), listener.warn)
-    if isinstance(settings, DualSettings) and settings.approximates(np.count_nonzero(weights)):
+    if isinstance(settings, DualSettings) and settings.approximates(int((weights > 0).sum())):
         raise InputError(
             f"Leave-one-out is for exact fits, not approximation={settings.approximation!r}. "
             "With so many rows, hold some out instead."

@@ -24,7 +24,7 @@ def values_of(model):
 def test_the_workers_solve_the_cells_of_a_local_fit(client, model, sparse, monkeypatch):
     model = clone(model).set_params(approximation="cells", tol=1e-6)
     expected = values_of(model.fit(X, Y, WEIGHTS))
-    monkeypatch.setattr(cells, "_solve", None)  # Only in the client.
+    monkeypatch.setattr(cells, "solve_cell", None)  # Only in the client.
     model.fit(chunked(X, sparse), Y, WEIGHTS)
     np.testing.assert_allclose(values_of(model), expected, atol=1e-4)
 

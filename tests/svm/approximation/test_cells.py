@@ -37,13 +37,13 @@ def stripes(rows, classes, seed=0):
 @pytest.fixture
 def solves(monkeypatch):
     """The number of rows of each cell that is solved."""
-    seen, solve = [], cells._solve
+    seen, solve = [], cells.solve_cell
 
     def spy(X, *arguments):
         seen.append(X.shape[0])
         return solve(X, *arguments)
 
-    monkeypatch.setattr(cells, "_solve", spy)
+    monkeypatch.setattr(cells, "solve_cell", spy)
     return seen
 
 
@@ -178,15 +178,15 @@ def test_a_warm_start_saves_steps_and_any_earlier_model_is_safe():
 def test_a_checkpoint_keeps_the_finished_cells(tmp_path, monkeypatch, solves):
     X, y = stripes(900, 3)
     model = SVC(approximation="cells", probability=True, n_jobs=1)
-    expected, count, spy = model.fit(X, y).predict_proba(X), len(solves), cells._solve
+    expected, count, spy = model.fit(X, y).predict_proba(X), len(solves), cells.solve_cell
 
     def interrupted(*arguments):
         if len(solves) == count + 4:
-            monkeypatch.setattr(cells, "_solve", spy)
+            monkeypatch.setattr(cells, "solve_cell", spy)
             raise KeyboardInterrupt
         return spy(*arguments)
 
-    monkeypatch.setattr(cells, "_solve", interrupted)
+    monkeypatch.setattr(cells, "solve_cell", interrupted)
     with pytest.raises(KeyboardInterrupt):
         model.set_params(checkpoint=tmp_path / "state").fit(X, y)
     np.testing.assert_array_equal(model.fit(X, y).predict_proba(X), expected)

@@ -10,11 +10,13 @@ from maxmargin._core.progress import Listener
 from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.stopping import Limits
-from maxmargin.svm.approximation.cells import Cell, Cells
+from maxmargin.svm.approximation.cell import Cell
+from maxmargin.svm.approximation.cells import Cells
+from maxmargin.svm.approximation.joining import joined
 from maxmargin.svm.approximation.landmarks import Landmarks
 from maxmargin.svm.approximation.nystroem import train_nystroem
 from maxmargin.svm.approximation.task import LargeJob
-from maxmargin.svm.model import KernelFit
+from maxmargin.svm.model import Classifier, KernelFit
 
 MUCH_MISSED = 0.5
 """The share of the kernel that landmarks miss, from which they cannot stand for it."""
@@ -68,7 +70,8 @@ def _loss_of_cells(job: LargeJob, whole: Cells) -> tuple[Indices, float]:
     if not solved:
         return np.arange(0), 0.0
     rows, others = np.sort(np.concatenate([held[n] for n in solved])), cells.guess(numbers[0])
-    return rows, _loss(job, cells.assemble([solved.get(n, others) for n in range(count)]), rows)
+    fit = joined(job, cells.partition, [solved.get(n, others) for n in range(count)])
+    return rows, _loss(job, fit, rows)
 
 
 def _loss_of_landmarks(job: LargeJob, landmarks: Landmarks, held_out: Indices) -> float:
@@ -92,7 +95,7 @@ def _loss_of_landmarks(job: LargeJob, landmarks: Landmarks, held_out: Indices) -
 def _loss(job: LargeJob, fit: KernelFit, rows: Indices, counts: Floats | float = 1.0) -> float:
     """The weighted share of errors, or the mean absolute error."""
     model, targets = fit.model, job.targets[rows]
-    if job.classes:
+    if isinstance(model, Classifier):
         model = replace(model, classes=np.arange(job.classes))
     predictions = model.predict(job.rows(rows), job.settings.n_jobs)
     errors = predictions != targets if job.classes else np.abs(predictions - targets)

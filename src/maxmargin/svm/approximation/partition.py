@@ -42,7 +42,7 @@ class Partition:
         tree, first = cls(columns, root, np.array([1, 1])), 0
         with single_threaded_blas():
             for _ in range(_MOST_LEVELS):
-                nodes, grown = len(tree.centres), {}
+                nodes, grown = len(tree.centres), dict[int, Floats]()
                 for node, rows in grouped(tree._search(sample)[0]):
                     if node >= first and len(rows) > _OVERSIZE * size:
                         centres = _k_means(sample[rows], _branches(len(rows) / size), rng)
