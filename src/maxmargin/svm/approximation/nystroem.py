@@ -39,6 +39,7 @@ from maxmargin.svm.training_set import Subset
 
 _MOST_BYTES = 2**30  # of stored features, beyond cache_size
 _UNBIASED = 100  # rows for each feature, from which training values are as good as held-out ones
+_LEAST_SECONDS = 0.3  # for all subproblems, however late: before its first step, a model is 0
 _FOLD_TOL = 0.01
 _PILOT_ROWS = 10_000
 _NU_RANGE, _NU_STEPS = 1e6, 30
@@ -54,7 +55,7 @@ def train_nystroem(job: LargeJob, landmarks: Landmarks) -> KernelFit:
         everyone = _kept_if_room(features, room)
         # Subproblems that store their own features take turns, and all threads work on each.
         width = 1 if everyone is features else min(pool.size, len(sizes))
-        waiting = sum(sizes)
+        waiting = total = sum(sizes)
 
         def solve_one(number: int) -> list[Output]:
             nonlocal waiting
@@ -63,6 +64,7 @@ def train_nystroem(job: LargeJob, landmarks: Landmarks) -> KernelFit:
                 return [Output.constant(subset.constant)]
             # Each has its share of the time, or the last would get none.
             seconds = job.seconds_left * min(width * subset.size / waiting, 1)
+            seconds = max(seconds, _LEAST_SECONDS * subset.size / total)
             waiting -= subset.size
             rows, targets = subset.rows()
             design = everyone.take(job.used.searchsorted(rows))
