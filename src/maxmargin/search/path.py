@@ -15,7 +15,7 @@ from maxmargin._core import data
 from maxmargin._core.errors import InputError, SettingError
 from maxmargin._core.progress import Listener
 from maxmargin._core.rows import Floats, Indices, count, take
-from maxmargin._core.stopping import Limits, Status
+from maxmargin._core.stopping import Limits, OutOfTime, Status
 from maxmargin._core.threads import ThreadPool
 from maxmargin.kernels.gamma import kernel_of
 from maxmargin.search.scorers import DEFAULT_SCORING, Scorer, SklearnScorer
@@ -77,7 +77,7 @@ def score_paths(
     kernel, table = kernel_of(settings, X), np.full((len(Cs), len(folds), 4), np.nan)
     if settings.approximates(int(np.count_nonzero(weights))):
         search = search._replace(settings=settings.replace(gamma=kernel.gamma))
-        with contextlib.suppress(_OutOfTime):
+        with contextlib.suppress(OutOfTime):
             for k, fold in enumerate(folds):
                 _score_approximations(search, Cs, fold, limits, pool, table[:, k])
                 tick(1 / len(folds))
@@ -129,10 +129,6 @@ def score_paths(
     return table
 
 
-class _OutOfTime(Exception):
-    pass
-
-
 def _score_approximations(
     search: Search, Cs: Floats, fold: Fold, limits: Limits, pool: ThreadPool, out: Floats
 ) -> None:
@@ -142,7 +138,7 @@ def _score_approximations(
     def check(share: float, gap: float) -> None:
         pool.check()
         if time.monotonic() > limits.deadline:
-            raise _OutOfTime
+            raise OutOfTime
 
     (_, X, y, weights, scorer), fit = search, None
     settings, own = _on_fold(fold, search.settings, y, weights)

@@ -15,6 +15,7 @@ from sklearn.model_selection import GridSearchCV
 import maxmargin as mm
 from maxmargin import SVC, SVCCV, SVR, SVRCV, NuSVC, NuSVR, OneClassSVM, analysis, plot
 from maxmargin._core import archive
+from maxmargin._core.clock import interruption
 from maxmargin._core.progress import Listener
 from maxmargin.svm.approximation import cells, train
 from tests.oracles import blobs, gram, wave
@@ -221,3 +222,27 @@ def test_margins_and_plots_work_and_what_needs_an_exact_fit_says_so(method):
     )
     tube = plot.tube(NuSVR(approximation=method).fit(X, y), X, y, ax=Figure().subplots())
     assert not tube.findobj(lambda artist: artist.get_gid() == "tube")  # No one ε is known.
+
+
+@each_method
+@pytest.mark.parametrize(
+    "model",
+    [
+        SVC(probability=True),
+        SVC(multi_class="crammer_singer"),
+        NuSVC(nu=0.3),
+        SVR(),
+        OneClassSVM(nu=0.1),
+    ],
+    ids=str,
+)
+def test_ctrl_c_before_any_solve_still_gives_a_model_of_some_use(model, method):
+    X, y = blobs(1500, 4, 3, spread=0.15)
+    with interruption.expected():
+        interruption.request()
+        with pytest.warns(ConvergenceWarning, match="interrupted"):
+            model = clone(model).set_params(approximation=method, gamma=0.3).fit(X, y)
+    if isinstance(model, OneClassSVM):
+        assert 0.03 < np.mean(model.predict(X) < 0) < 0.15
+    else:
+        assert model.score(X, y) > 0.6

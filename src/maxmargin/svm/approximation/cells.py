@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from maxmargin._core.backend import RemoteRows
+from maxmargin._core.clock import interruption
 from maxmargin._core.progress import Relay
 from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats, Indices, Matrix
@@ -163,7 +164,7 @@ class Cells:
 
 
 def train_cells(cells: Cells, earlier: KernelFit | None) -> KernelFit:
-    """Under `max_time`, all cells are first solved on a few of their rows, and then on more."""
+    """If the fit may be stopped, all cells are first solved on a few of their rows."""
     job, count = cells.job, cells.partition.cells
     sizes = [len(cells.own[cell]) + 1 for cell in range(count)]
     monitor, slots = job.monitor(sizes), [*map(job.checkpoint.slot, range(count))]
@@ -188,7 +189,9 @@ def train_cells(cells: Cells, earlier: KernelFit | None) -> KernelFit:
             cell.keep(slots[number])
             monitor.observer(number)(1.0, cell.gap, 0)
 
-    for share in _ROUGH_SHARES if math.isfinite(job.seconds_left) else ():
+    passes = 2 if job.settings.max_time else int(interruption.is_expected)
+    # The next run gains only by finished cells.
+    for share in _ROUGH_SHARES[: min(passes, 1) if job.settings.checkpoint else passes]:
         size = max(int(share * cells.size), 1)
         larger = [cell for cell in left if sizes[cell] > size or cell not in rough]
 

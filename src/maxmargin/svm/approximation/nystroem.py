@@ -7,6 +7,7 @@ have the mean size ν (Chang and Lin, 2001), and that C or ε is found by a sear
 
 import math
 import mmap
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -39,7 +40,7 @@ from maxmargin.svm.training_set import Subset
 
 _MOST_BYTES = 2**30  # of stored features, beyond cache_size
 _UNBIASED = 100  # rows for each feature, from which training values are as good as held-out ones
-_LEAST_SECONDS = 0.3  # for all subproblems, however late: before its first step, a model is 0
+_GUESS_ROWS = 256
 _FOLD_TOL = 0.01
 _PILOT_ROWS = 10_000
 _NU_RANGE, _NU_STEPS = 1e6, 30
@@ -52,10 +53,10 @@ def train_nystroem(job: LargeJob, landmarks: Landmarks) -> KernelFit:
     job = job._replace(listener=Relay(job.listener))
     with ThreadPool(thread_count(settings.n_jobs)) as pool, single_threaded_blas():
         features = FeatureDesign.on(job.X, job.used, job.kernel, landmarks, pool)
-        everyone = _kept_if_room(features, room)
+        everyone = _kept_if_room(features, room if job.seconds_left > 0 else 0)
         # Subproblems that store their own features take turns, and all threads work on each.
         width = 1 if everyone is features else min(pool.size, len(sizes))
-        waiting = total = sum(sizes)
+        waiting = sum(sizes)
 
         def solve_one(number: int) -> list[Output]:
             nonlocal waiting
@@ -64,7 +65,6 @@ def train_nystroem(job: LargeJob, landmarks: Landmarks) -> KernelFit:
                 return [Output.constant(subset.constant)]
             # Each has its share of the time, or the last would get none.
             seconds = job.seconds_left * min(width * subset.size / waiting, 1)
-            seconds = max(seconds, _LEAST_SECONDS * subset.size / total)
             waiting -= subset.size
             rows, targets = subset.rows()
             design = everyone.take(job.used.searchsorted(rows))
@@ -73,8 +73,9 @@ def train_nystroem(job: LargeJob, landmarks: Landmarks) -> KernelFit:
                 limits, certified=job.limits.certified, slot=job.checkpoint.slot(number)
             )
             observer = monitor.observer(number)
+            design = _kept_if_room(design, room if seconds > 0 else 0)
             with np.errstate(all="ignore"):
-                found = _solve(job, _kept_if_room(design, room), rows, targets, limits, observer)
+                found = _solve(job, design, rows, targets, limits, observer)
             observer(1.0, found[0].gap, 0)
             return found
 
@@ -128,18 +129,24 @@ def _solve(
             )
     else:
         found = _minimise(problem, limits, observer)
+    if found.status is Status.MAX_TIME and not found.weights[:-1].any():
+        found = found._replace(weights=_guess(problem), objective=math.inf)
+    # What is left to do takes all the rows, or a few of them once time has run out.
+    some = np.arange(0, len(rows), 1 + len(rows) // (4 * _GUESS_ROWS) * (job.seconds_left <= 0))
     table, certificate = outputs.columns(found.weights, loss.outputs), found[2:]
     if task is Task.NOVELTY:
         # Rows on the margin are inliers, and the scale is that of the exact machine.
-        level = lower_quantile(problem.design.scores(found.weights), weights, settings.nu)
+        scores = problem.design.take(some).scores(found.weights)
+        level = lower_quantile(scores, weights[some], settings.nu)
         level, C = min(level, 1.0), problem.cost[0] / weights[0]
         return [Output(rows[:0], table[:-1, 0] / C, (1e-6 * abs(level) - level) / C, *certificate)]
     solved = [Output(rows[:0], own[:-1], own[-1] + shift, *certificate) for own in table.T]
     if settings.probability:
-        values = outputs.columns(_held_out_scores(problem, found, limits, job.seed), loss.outputs)
+        values = _held_out_scores(problem.take(some), found, limits, job.seed)
+        values, targets = outputs.columns(values, loss.outputs), targets[some]
         for k, output in enumerate(solved):
             signs = 2.0 * (targets == k) - 1 if job.data.is_joint else targets
-            sigmoid = fit_sigmoid(values[:, k], signs, job.data.row_weights[rows])
+            sigmoid = fit_sigmoid(values[:, k], signs, job.data.row_weights[rows[some]])
             solved[k] = output._replace(sigmoid=sigmoid)
     if not job.data.is_joint:
         return solved
@@ -162,6 +169,28 @@ def _minimise(
         start, steps, limits = Start(*found[:2]), found.steps, replace(limits, slot=None)
     found = solve(problem, limits, observer, start)
     return found._replace(steps=found.steps + steps)
+
+
+def _guess(problem: Problem) -> Floats:
+    """Weights for a problem that had no time for a step: one of steepest descent on the squared
+    error of a sample. For two classes, that is along the difference of their means."""
+    rows = np.argsort(problem.loss.targets, kind="stable")[:: 1 + len(problem.cost) // _GUESS_ROWS]
+    part, count = problem.take(rows), problem.loss.outputs
+    weights, shares = part.origin().weights, part.cost / part.cost.sum()
+    wanted = outputs.zeros(len(rows), count)
+    targets = part.loss.targets
+    outputs.columns(wanted, count).T[:] = targets if count == 1 else np.eye(count)[:, targets]
+    mean = shares @ wanted * problem.free_intercept
+    part.design.add_transposed(part.weighted(wanted - mean), weights)
+    weights[-1] = 0
+    scores = part.design.scores(weights)
+    centre = shares @ scores * problem.free_intercept
+    scores -= centre
+    weighted = part.weighted(scores)
+    step = np.vdot(weighted, wanted - mean) / (np.vdot(weighted, scores) or 1.0)
+    weights *= step
+    weights[-1] = mean - step * centre
+    return weights
 
 
 def _held_out_scores(problem: Problem, found: Solution, limits: Limits, seed: int) -> Floats:
@@ -214,7 +243,7 @@ def _at_nu(
     size = np.abs(loss.targets).mean() if is_tube else 1 / (problem.typical_norm * total**0.5)
     guess, step = float(size) or 1.0, 4.0
     bounds = guess / _NU_RANGE, guess * _NU_RANGE
-    if len(problem.cost) > 4 * _PILOT_ROWS:
+    if len(problem.cost) > 4 * _PILOT_ROWS and time.monotonic() < limits.deadline:
         pilot = problem.take(np.arange(0, len(problem.cost), len(problem.cost) // _PILOT_ROWS))
         pilot = replace(pilot, design=_kept_if_room(pilot.design, math.inf))
         guess, step = search(pilot, guess, step)[0], 1.5
