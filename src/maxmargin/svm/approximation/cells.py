@@ -40,6 +40,7 @@ from maxmargin.svm.parameters import DualSettings, SVCSettings
 CELL_ROWS = 4000
 """About how many rows a cell has of its own. It trains on twice as many."""
 _NARROW = 0.01  # the mean value of a radial kernel, under which half as many will do
+_FEW_VALUES, _ENOUGH_CELLS = 32, 32  # With no more in a row, and as many cells, a cell may double.
 _SAMPLED = 128  # rows for each cell, from which the centres are found
 _MOST_TRAINED = 6  # times a cell's size
 _ROUGH_SHARES = 1 / 8, 1 / 2  # of a cell's size, in the first passes under max_time
@@ -54,7 +55,7 @@ class Cells:
         rng, used = job.rng(), job.used
         count = min(len(used), max(_SAMPLED * len(used) // CELL_ROWS, 4096))
         sample = job.rows(used[np.sort(rng.choice(len(used), count, replace=False))])
-        self.size = CELL_ROWS // 2 if _is_narrow(job.kernel, sample) else CELL_ROWS
+        self.size = _cell_size(job, sample)
         self.partition = Partition.of(sample, self.size * count / len(used), rng)
         nearest = self.nearest(used)
         index: Any = used.astype(np.int32) if job.X.shape[0] < 2**31 else used
@@ -209,13 +210,17 @@ def train_cells(cells: Cells, earlier: KernelFit | None) -> KernelFit:
     return monitor.conclude(fit if is_whole else fit.cut_short())
 
 
-def _is_narrow(kernel: Kernel, sample: Matrix) -> bool:
+def _cell_size(job: LargeJob, sample: Matrix) -> int:
+    """A very narrow kernel gains nothing by large cells. Others do, where rows are cheap."""
     some = sample[:: 1 + sample.shape[0] // 256]
-    plan, every = checked_plan(kernel, some), np.arange(some.shape[0])
-    if not kernel.is_radial or len(every) < 2:
-        return False
-    K = Gram(plan, every, ThreadPool(1), 0).exact_block(every)
-    return bool(K[np.triu_indices(len(K), 1)].mean() < _NARROW)
+    plan, every = checked_plan(job.kernel, some), np.arange(some.shape[0])
+    if job.kernel.is_radial and len(every) > 1:
+        K = Gram(plan, every, ThreadPool(1), 0).exact_block(every)
+        if K[np.triu_indices(len(K), 1)].mean() < _NARROW:
+            return CELL_ROWS // 2
+    if some.size > _FEW_VALUES * len(every):
+        return CELL_ROWS
+    return int(np.clip(len(job.used) // _ENOUGH_CELLS, CELL_ROWS, 2 * CELL_ROWS))
 
 
 def _cell_settings(job: LargeJob) -> DualSettings:

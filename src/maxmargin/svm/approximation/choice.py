@@ -23,8 +23,9 @@ MUCH_MISSED = 0.5
 _LITTLE_MISSED = 1e-4
 _MOST_CLASSES = 12  # With more, landmarks for all their subproblems cost more than an exact fit.
 _MISSED_WITHOUT_LABELS = 0.2
-_TRIED_CELLS, _HELD_OUT = 24, 4  # Of their own rows, one in so many is held out.
-_TRIED_ROWS, _TRIED_VALUES = 16_000, 1e7  # rows at the least; and more, as far as they are cheap
+_TRIED_CELLS, _HELD_OUT = 24, 4  # One in so many cells is tried, and one row in so many held out.
+_TRIED_ROWS, _TRIED_VALUES = 8_000, 1e7  # rows at the least; and more, as far as they are cheap
+_MOST_GAIN = 0.1  # the share of a sample's loss that all rows are trusted to remove
 _TRIAL_TOL, _TRIAL_STEPS = 0.03, 8
 
 
@@ -59,7 +60,8 @@ def _loss_of_cells(job: LargeJob, whole: Cells) -> tuple[Indices, float]:
     cells, rng, count = copy(whole), job.rng(), whole.partition.cells
     cells.job, cells.settings = job, whole.settings.replace(probability=False)
     sizes = np.array([len(own) for own in cells.own])
-    numbers = rng.permutation(np.flatnonzero(sizes >= _HELD_OUT))[:_TRIED_CELLS].tolist()
+    most = min(max(count // _HELD_OUT, 2), _TRIED_CELLS)
+    numbers = rng.permutation(np.flatnonzero(sizes >= _HELD_OUT))[:most].tolist()
     held = {n: rng.choice(cells.own[n], min(sizes[n] // _HELD_OUT, 2000), False) for n in numbers}
     solved: dict[int, Cell] = {}
     cells.solve(
@@ -75,7 +77,7 @@ def _loss_of_cells(job: LargeJob, whole: Cells) -> tuple[Indices, float]:
 
 
 def _loss_of_landmarks(job: LargeJob, landmarks: Landmarks, held_out: Indices) -> float:
-    """A forecast for all rows, from a fit to a sample that has their weight.
+    """A forecast for all rows, from a fit to a sample.
 
     With a fixed number of features, the losses on new rows and on the training rows approach their
     common limit from both sides, about as 1 / rows (Amari and Murata, 1993).
@@ -84,12 +86,16 @@ def _loss_of_landmarks(job: LargeJob, landmarks: Landmarks, held_out: Indices) -
     effort = (100 + job.X.size / job.X.shape[0]) * max(job.classes - 1, 1)
     rows, counts = job.sample(rest, max(_TRIED_ROWS, int(_TRIED_VALUES / effort)))
     settings = job.settings.replace(tol=max(job.settings.tol, _TRIAL_TOL), max_iter=_TRIAL_STEPS)
-    fit = train_nystroem(job.on_sample(rows, job.weights_of(rows, counts), settings), landmarks)
+    # With the weight of all rows a sample is regularised as they are, but a small one overfits.
+    scale = min(len(rows) / len(job.used) * max(len(rows) / (16 * len(landmarks.rows)), 1), 1)
+    weights = scale * job.weights_of(rows, counts)
+    fit = train_nystroem(job.on_sample(rows, weights, settings), landmarks)
     if 2 * len(rows) > len(rest):
         return _loss(job, fit, held_out)
-    others = job.sample(np.delete(rest, rest.searchsorted(rows)), 2 * _TRIED_ROWS)
-    optimism = _loss(job, fit, *others) - _loss(job, fit, rows, counts)
-    return _loss(job, fit, held_out) - max(optimism, 0) / 2 * (1 - len(rows) / len(job.used))
+    others = job.sample(np.delete(rest, rest.searchsorted(rows)), 4 * _TRIED_ROWS)
+    optimism = 1 - _loss(job, fit, rows, counts) / (_loss(job, fit, *others) or 1.0)
+    gain = np.clip(optimism / 2 * (1 - len(rows) / len(job.used)), 0, _MOST_GAIN)
+    return float(_loss(job, fit, held_out) * (1 - gain))
 
 
 def _loss(job: LargeJob, fit: KernelFit, rows: Indices, counts: Floats | float = 1.0) -> float:
