@@ -173,7 +173,7 @@ def boast(array):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("header.json", lambda h: h | {"version": 3}, "version 3, from a newer maxmargin"),
+        ("header.json", lambda h: h | {"version": 4}, "version 4, from a newer maxmargin"),
         ("header.json", lambda h: h | {"kind": "forest"}, "Upgrade"),
         ("header.json", lambda h: [h], "not a JSON object"),
         ("header.json", lambda h: h | {"shape": [90, 2]}, "out of range"),

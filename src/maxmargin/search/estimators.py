@@ -284,7 +284,7 @@ class SVCCV(_SearchMixin, ClassifierMixin, PublicEstimator):
         each pair of classes.
     break_ties : bool, default=False
         Settle a tied vote by the decision values. Otherwise the first of the tied classes wins.
-    approximation : {"auto", "cells", "nystroem"}, default=None
+    approximation : {None, "auto", "cells", "nystroem"}, default=None
         For many rows: fit close models in far less time, as in the estimator that it tunes. The
         scores are those of these models. ``"auto"`` chooses anew for each fit.
     cache_size : float, default=200
@@ -467,7 +467,7 @@ class SVRCV(_SearchMixin, RegressorMixin, PublicEstimator):
     tol : float, default=0.001
         The solver stops when the KKT conditions are violated by at most this much. Only the final
         fit goes on to close the duality gap too.
-    approximation : {"auto", "cells", "nystroem"}, default=None
+    approximation : {None, "auto", "cells", "nystroem"}, default=None
         For many rows: fit close models in far less time, as in the estimator that it tunes. The
         scores are those of these models. ``"auto"`` chooses anew for each fit.
     cache_size : float, default=200

@@ -349,7 +349,7 @@ class SVC(_Classifier):
         needs. It makes `fit` two or three times as slow.
     random_state : int or RandomState, default=None
         The seed of the folds for `probability`, and of an `approximation`, for which None is 0.
-    approximation : {"auto", "cells", "nystroem"}, default=None
+    approximation : {None, "auto", "cells", "nystroem"}, default=None
         For many rows: fit a close model in far less time. None is the exact fit.
 
         - ``"cells"``: an exact machine for each neighbourhood of a few thousand rows. It suits a
@@ -514,7 +514,7 @@ class NuSVC(_Classifier):
         needs. It makes `fit` two or three times as slow.
     random_state : int or RandomState, default=None
         The seed of the folds for `probability`, and of an `approximation`, for which None is 0.
-    approximation : {"auto", "cells", "nystroem"}, default=None
+    approximation : {None, "auto", "cells", "nystroem"}, default=None
         For many rows: fit a close model in far less time. None is the exact fit.
 
         - ``"cells"``: an exact machine for each neighbourhood of a few thousand rows. It suits a
@@ -705,7 +705,7 @@ class SVR(_Regressor):
         The solver stops when the KKT conditions are violated by at most this much. If the relative
         duality gap is still above `tol` then, it spends a bounded number of further steps to close
         that too.
-    approximation : {"auto", "cells", "nystroem"}, default=None
+    approximation : {None, "auto", "cells", "nystroem"}, default=None
         For many rows: fit a close model in far less time. None is the exact fit.
 
         - ``"cells"``: an exact machine for each neighbourhood of a few thousand rows. It suits a
@@ -841,7 +841,7 @@ class NuSVR(_Regressor):
         The solver stops when the KKT conditions are violated by at most this much. If the relative
         duality gap is still above `tol` then, it spends a bounded number of further steps to close
         that too.
-    approximation : {"auto", "cells", "nystroem"}, default=None
+    approximation : {None, "auto", "cells", "nystroem"}, default=None
         For many rows: fit a close model in far less time. None is the exact fit.
 
         - ``"cells"``: an exact machine for each neighbourhood of a few thousand rows. It suits a
@@ -973,7 +973,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         The solver stops when the KKT conditions are violated by at most this much. If the relative
         duality gap is still above `tol` then, it spends a bounded number of further steps to close
         that too.
-    approximation : {"auto", "cells", "nystroem"}, default=None
+    approximation : {None, "auto", "cells", "nystroem"}, default=None
         For many rows: fit a close model in far less time. None is the exact fit.
 
         - ``"cells"``: an exact machine for each neighbourhood of a few thousand rows. It suits a
