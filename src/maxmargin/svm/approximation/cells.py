@@ -18,7 +18,6 @@ from maxmargin._core.progress import Relay
 from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats, Indices, Matrix
 from maxmargin._core.threads import ThreadPool
-from maxmargin.kernels.functions import Kernel
 from maxmargin.kernels.gram import Gram
 from maxmargin.kernels.plan import checked_plan
 from maxmargin.svm.approximation.cell import (
