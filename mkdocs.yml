@@ -58,4 +58,5 @@ nav:
   - Speed and design:
       - performance.md
       - scale.md
+      - cluster.md
       - architecture.md

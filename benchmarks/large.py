@@ -6,17 +6,15 @@ One unit of time is sklearnex's float32 fit on 25,000 rows of covtype, in the sa
 """
 
 import argparse
-import threading
 import time
+import tracemalloc
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 from sklearn import svm
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -73,38 +71,32 @@ def unit_of(data: Data) -> float:
     return time.perf_counter() - start
 
 
-@contextmanager
-def growth() -> Iterator[list[int]]:
-    """Yields a list that comes to hold the process's growth in bytes, every 20 ms."""
-    process, done, sizes = psutil.Process(), threading.Event(), [0]
-    start = process.memory_info().rss
-
-    def watch() -> None:
-        while not done.wait(0.02):
-            sizes.append(process.memory_info().rss - start)
-
-    threading.Thread(target=watch, daemon=True).start()
-    yield sizes
-    done.set()
-
-
 def measure(
     title: str, data: Data, method: str, model: Any, unit: float, detail: str = ""
 ) -> Result:
-    with growth() as sizes:
-        start = time.perf_counter()
-        model = clone(model).fit(data.X, data.y)
-        seconds = time.perf_counter() - start
-    accuracy = model.score(data.X_test, data.y_test)
+    start = time.perf_counter()
+    model = clone(model).fit(data.X, data.y)
+    seconds, accuracy = time.perf_counter() - start, model.score(data.X_test, data.y_test)
     if isinstance(model, SVC) and model.converged_:
         detail += f"{model.approximation_ or ''} gap {np.max(model.duality_gap_):.0e}".strip()
         detail += f", {len(model.support_):,} vectors"
-    print(
-        f"| {title} | {method} | {detail} | {accuracy:.2%} | {seconds:.1f} | {seconds / unit:.2f} "
-        f"| {max(sizes) / 2**20:.0f} | {data.X.nbytes / 2**20:.0f} |",
-        flush=True,
-    )
+    cells = f"{accuracy:.2%} | {seconds:.1f} | {seconds / unit:.2f}"
+    print(f"| {title} | {method} | {detail} | {cells} |", flush=True)
     return Result(title, method, seconds, accuracy)
+
+
+def memory(problems: dict[str, tuple[Data, Any]]) -> None:
+    """Compiled code allocates nothing, so tracemalloc sees it all."""
+    print("\n| Data | Method | X, MB | Peak beside X, MB |\n|---|---|--:|--:|")
+    for title, (data, settings) in problems.items():
+        for method, approximation in ((EXACT, None), (AUTO, "auto")):
+            model = SVC(**settings, approximation=approximation)
+            clone(model).fit(data.X[:25_000], data.y[:25_000])  # This loads the compiled code.
+            tracemalloc.start()
+            model.fit(data.X, data.y)
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            print(f"| {title} | {method} | {data.X.nbytes / 2**20:.0f} | {peak / 2**20:.0f} |")
 
 
 def compare(title: str, data: Data, settings: Any, unit: float) -> Iterator[Result]:
@@ -117,11 +109,11 @@ def compare(title: str, data: Data, settings: Any, unit: float) -> Iterator[Resu
         limited = clone(exact).set_params(max_time=share * unit)
         yield run(LIMITED, limited, detail=f"{share:g} units ")
     yield run(EXACT, exact)
-    for landmarks in (300, 1000):
-        features = Nystroem(gamma=settings["gamma"], n_components=landmarks, random_state=0)
-        peer = make_pipeline(features, svm.LinearSVC(C=min(settings["C"], 1)))
-        yield run(LANDMARKS, peer, detail=f"{landmarks:,} landmarks")
-    for trees, leaves in ((100, 31), (1000, 255)):
+    features = Nystroem(gamma=settings["gamma"], n_components=300, random_state=0)
+    peer = make_pipeline(features, svm.LinearSVC(C=min(settings["C"], 1)))
+    yield run(LANDMARKS, peer, detail="300 landmarks")
+    # With hundreds of features and ten classes, the larger forest is left out for its time.
+    for trees, leaves in ((100, 31), (1000, 255))[: 1 + (data.X.shape[1] < 100)]:
         peer = HistGradientBoostingClassifier(max_iter=trees, max_leaf_nodes=leaves, random_state=0)
         yield run(TREES, peer, detail=f"up to {trees:,} rounds of {leaves} leaves")
 
@@ -185,7 +177,7 @@ def draw(results: list[Result], path: Path) -> None:
 
 
 def main() -> None:
-    parts = ["covtype", "noisy", "Fashion-MNIST", "millions", "workers"]
+    parts = ["covtype", "noisy", "Fashion-MNIST", "millions", "workers", "memory"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of data sets")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
@@ -200,8 +192,8 @@ def main() -> None:
     }
     unit, results = unit_of(forest), []
     print(f"One unit is {unit:.1f} s.\n")
-    print("| Data | Method | Detail | Accuracy | Seconds | Units | Growth, MB | X, MB |")
-    print("|---|---|---|--:|--:|--:|--:|--:|")
+    print("| Data | Method | Detail | Accuracy | Seconds | Units |")
+    print("|---|---|---|--:|--:|--:|")
     for title, (load, settings) in problems.items():
         if title in options.parts:
             results += compare(title, load(), settings, unit)
@@ -211,6 +203,8 @@ def main() -> None:
         millions(unit)
     if "workers" in options.parts:
         workers(forest)
+    if "memory" in options.parts:
+        memory({"covtype": (forest, COVTYPE), "noisy": (noisy(260_000), NOISY)})
     print(f"\nOne unit is now {unit_of(forest):.1f} s.")
 
 

@@ -40,6 +40,7 @@ def run(options: Namespace) -> None:
                 model = train(settings, X, labels).model
                 model.predict(X, None)
                 model.expansion.values(X, None)
+        _compile_many_rows(random.random((11_000, 2), dtype))
         for X in (narrow, narrow[:50]):  # One is held in float32.
             held_out.predictions(SVCSettings(), X, y[: len(X)])
         for X in (narrow, thin):
@@ -47,6 +48,13 @@ def run(options: Namespace) -> None:
             _compile_structured(X)
             row_hashes(X)
     say(f"Compiled code is ready, after {time.perf_counter() - start:.0f} s.")
+
+
+def _compile_many_rows(X: Any) -> None:
+    """A narrow kernel, whose tiles are skipped, and the approximations."""
+    y = np.arange(len(X)) % 2
+    for method, gamma in ((None, 1e5), ("cells", 1e3), ("nystroem", 1.0)):
+        train(SVCSettings(gamma=gamma, approximation=method), X, y).model.predict(X, None)
 
 
 def _compile_linear(X: Any) -> None:

@@ -97,7 +97,8 @@ def neighbourhood_order(X: Matrix, rows: Indices) -> Indices:
     while nodes:
         start, stop = nodes.pop()
         if stop - start > _LEAF:
-            middle = start + _split(data, *order[:, start:stop], picks, *room)
+            own = order[:, start:stop]
+            middle = start + _split(data, own[0], own[1], picks, *room)
             nodes += [(start, middle), (middle, stop)]
     return order[1].copy()
 
