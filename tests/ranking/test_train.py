@@ -75,7 +75,6 @@ def test_an_offset_in_each_query_changes_nothing(form):
         ({"kernel": "precomputed", "X": 1 - np.eye(4)}, "negative eigenvalue"),
         ({"kernel": "precomputed", "X": np.tri(4)}, "symmetric"),
         ({"kernel": "precomputed", "X": np.ones((4, 3))}, "square"),
-        ({"kernel": "rbf", "X": np.eye(10_001, 1), "y": range(10_001), "qid": None}, "10,000"),
     ],
 )
 def test_bad_input_is_refused(change, message):

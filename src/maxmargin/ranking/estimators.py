@@ -36,8 +36,8 @@ class RankSVM(KernelEstimator):
     kernel : str or callable, default="linear"
         One of the kernels of `SVC`: `"linear"`, `"poly"`, `"rbf"`, `"laplacian"`, `"chi2"`,
         `"precomputed"` or a function. It must be positive semi-definite, so `"sigmoid"` is refused.
-        With any but the linear kernel a step takes O(n³) time, which suits about 2,000 rows; `fit`
-        refuses more than 10,000.
+        With any but the linear kernel a step takes O(n²) time, which suits up to some tens of
+        thousands of rows.
     degree : int, default=3
         The power of the polynomial kernel. Other kernels ignore it.
     gamma : float or {"scale", "auto"}, default="scale"
@@ -49,6 +49,9 @@ class RankSVM(KernelEstimator):
         alike.
     tol : float, default=0.0001
         The relative duality gap at which to stop.
+    cache_size : float, default=200
+        Megabytes of memory for kernel values and for the solver's factors of them. The linear
+        kernel does not use it.
     max_iter : int, default=1000
         The most Newton steps; -1 is no limit. A fit that reaches it gives a `ConvergenceWarning`.
     max_time : float, default=None

@@ -22,5 +22,6 @@ class RankSettings(KernelSettings):
     C: float = shared.COST
     kernel: str | Callable[[Any, Any], Any] = like(KERNEL, default="linear")
     tol: float = like(shared.TOL, default=1e-4)
+    cache_size: float = shared.CACHE_SIZE
     max_iter: int = like(shared.MAX_ITER, default=1000)
     normalize: bool = parameter(False, FLAG, "count every query alike, whatever its size")

@@ -16,25 +16,26 @@ from maxmargin._core.rows import (
     normal_matrix,
     require_room,
     shape_of,
-    take,
 )
 from maxmargin._core.stopping import GapTracker, Limits
 from maxmargin._core.threads import ThreadPool, single_threaded_blas, thread_count
 from maxmargin.kernels.functions import Kernel
 from maxmargin.kernels.gamma import kernel_of, kernel_scale_advice
-from maxmargin.kernels.given import call, is_semidefinite, is_symmetric
+from maxmargin.kernels.given import is_semidefinite, is_symmetric
 from maxmargin.kernels.gram import Gram
-from maxmargin.kernels.plan import checked_plan, require_square
+from maxmargin.kernels.plan import KernelPlan
 from maxmargin.ranking.metrics import NO_PAIRS, NO_WEIGHT
 from maxmargin.ranking.model import PairCounts, RankFit
 from maxmargin.ranking.parameters import RankSettings
 from maxmargin.ranking.queries import Queries
-from maxmargin.ranking.solver.feature_space import ExplicitFeatures, FeatureSpace, KernelFeatures
+from maxmargin.ranking.solver.feature_space import ExplicitFeatures, FeatureSpace
+from maxmargin.ranking.solver.kernel_space import KernelFeatures
 from maxmargin.ranking.solver.newton import Newton
 from maxmargin.svm.expansion import Expansion, support_vectors
 from maxmargin.svm.model import Regressor
+from maxmargin.svm.train import plan_of
 
-MAX_KERNEL_ROWS = 10_000
+_INSPECTED = 1500  # rows of a given kernel matrix
 _OFFSET = 100  # A feature is centred if it is this many times its spread within queries.
 _LARGEST = 1e100  # of a score at the first step, so that squares are finite
 
@@ -63,14 +64,15 @@ def train(
     )
 
     space: FeatureSpace
-    with single_threaded_blas(), ThreadPool(thread_count(settings.n_jobs)) as pool:
+    threads = 1 if kernel.function else thread_count(settings.n_jobs)  # It may not be thread-safe.
+    with single_threaded_blas(), ThreadPool(threads) as pool:
         if kernel.is_linear:
             require_room(1, X.shape[1], "A linear ranking")
             narrow, features = _in_use(X)
             space = ExplicitFeatures(_centred(narrow, queries), queries.rows, pool, limits)
         else:
-            K = _kernel_matrix(kernel, X, queries.rows, pool)
-            space = KernelFeatures(K, pool, limits)
+            plan, cache_bytes = _plan(settings, kernel, X, queries.rows)
+            space = KernelFeatures(plan, queries.rows, cache_bytes, pool, limits)
         if not space.magnitude * max(float(costs @ queries.pairs), 1.0) < _LARGEST:
             raise InputError("C and the features are too large for float64. Scale X, or lower C.")
         tracker = GapTracker(np.zeros(space.size), limits, monitor.observer(0))
@@ -144,34 +146,24 @@ def _centred(X: Matrix, queries: Queries) -> Matrix:
     return np.subtract(X, offsets, out=offsets)
 
 
-def _kernel_matrix(kernel: Kernel, X: Any, rows: Indices, pool: ThreadPool) -> Floats:
-    require_square(kernel, X)
-    if len(rows) > MAX_KERNEL_ROWS:
-        raise InputError(
-            f"A ranking with a kernel holds the whole kernel matrix, so it takes at most "
-            f"{MAX_KERNEL_ROWS:,} rows, and these queries have {len(rows):,}. Use kernel='linear', "
-            "if need be on features from sklearn.kernel_approximation."
-        )
-    if kernel.function is not None:
-        return _definite(call(kernel.function, *[take(X, rows)] * 2))
-    if kernel.is_given:
-        return _definite(X[np.ix_(rows, rows)].astype(np.float64, copy=False))
+def _plan(
+    settings: RankSettings, kernel: Kernel, X: Any, rows: Indices
+) -> tuple[KernelPlan, float]:
+    """As `plan_of`, for a kernel that is one. Unlike an SVC, a ranking cannot do with less."""
     if kernel.is_indefinite:
         raise InputError(
             f"A ranking needs a positive semi-definite kernel, and this {kernel.name} kernel is "
             "not one. Use 'rbf', or 'poly' with coef0 of 0 or more."
         )
-    return Gram(checked_plan(kernel, X), rows, pool, 0).exact_block(np.arange(len(rows)))
-
-
-def _definite(K: Floats) -> Floats:
-    """K, if it is a kernel matrix. Unlike an SVC, a ranking cannot do with less."""
-    if not is_symmetric(K):
-        raise InputError("A ranking needs a symmetric kernel matrix, and this one is not.")
-    K = np.asarray((K + K.T) / 2)
-    if not is_semidefinite(K):
-        raise InputError(
-            "A ranking needs a positive semi-definite kernel matrix, and this one has a negative "
-            "eigenvalue. Add a constant to its diagonal."
-        )
-    return K
+    plan, cache_bytes = plan_of(settings, kernel, X)
+    if kernel.is_given:
+        sample = rows[:: -(-len(rows) // _INSPECTED)]
+        K = Gram(plan, sample, ThreadPool(1), 0).exact_block(np.arange(len(sample)))
+        if not is_symmetric(K):
+            raise InputError("A ranking needs a symmetric kernel matrix, and this one is not.")
+        if not is_semidefinite(K):
+            raise InputError(
+                "A ranking needs a positive semi-definite kernel matrix, and this one has a "
+                "negative eigenvalue. Add a constant to its diagonal."
+            )
+    return plan, cache_bytes

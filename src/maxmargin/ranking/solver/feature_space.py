@@ -1,4 +1,4 @@
-"""The space of a ranking's weights, explicit or through a kernel, and its Newton systems.
+"""The space of a ranking's weights, and its Newton systems.
 
 The Hessian is I + XᵀSLX. L is the Laplacian of the graph of the pairs in the band. S is diagonal,
 and has the curvature of the smoothed hinge, cost / width, for each of the band's rows. That is
@@ -113,6 +113,18 @@ class FeatureSpace(ABC):
             return 0 * r
         return r - combination(z)
 
+    def _projected(self, band: Band, curvatures: Floats, X: Floats) -> Floats:
+        """The lower triangle of XᵀSLX, for any features X of the band's rows."""
+        matrix = np.zeros((X.shape[1], X.shape[1]))
+
+        def fill(part: slice) -> None:
+            product = band.laplacian(X[:, part])
+            product *= curvatures[:, np.newaxis]
+            matrix[part.start :, part] = X[:, part.start :].T @ product
+
+        self._by_blocks(fill, len(matrix), _forming_cost(band, len(matrix)))
+        return matrix
+
     def _by_blocks(self, work: Callable[[slice], None], columns: int, cost: float) -> None:
         parts = [slice(at, at + _BLOCK) for at in range(0, columns, _BLOCK)]
         self.pool.map(work, parts, 1 + int(cost / (5 * WORTH_A_THREAD)))
@@ -151,6 +163,10 @@ class FeatureSpace(ABC):
 
 def _sweep_cost(band: Band, columns: int) -> float:
     return len(band.rows) * columns * (2 + 0.8 * math.log2(band.most_levels))
+
+
+def _forming_cost(band: Band, features: int) -> float:
+    return _sweep_cost(band, features) + len(band.rows) * features * (3 + features / 30)
 
 
 class ExplicitFeatures(FeatureSpace):
@@ -206,25 +222,14 @@ class ExplicitFeatures(FeatureSpace):
         rows, other = len(band.rows), super()._direct(band, curvatures)
         if self.size > _LARGEST_SYSTEM or not self._fits_dense(rows):
             return other
-        cost = self._forming_cost(band) + factor_cost(self.size)
+        cost = _forming_cost(band, self.size) + factor_cost(self.size)
         # By rows, p is lost to cancellation if they outnumber the features, or S is large.
         if cost < _PRICE_OF_ACCURACY and curvatures.max() * self.magnitude > _ILL_CONDITIONED:
             return min(cost, other[0]), self._solve_by_features
         return (cost, self._solve_by_features) if cost < other[0] or rows > self.size else other
 
-    def _forming_cost(self, band: Band) -> float:
-        return _sweep_cost(band, self.size) + len(band.rows) * self.size * (3 + self.size / 30)
-
     def _solve_by_features(self, band: Band, curvatures: Floats, r: Floats) -> Floats:
-        X, matrix = self._dense(band.rows), np.zeros((self.size - 1, self.size - 1))
-
-        def fill(part: slice) -> None:
-            product = band.laplacian(X[:, part])
-            product *= curvatures[:, np.newaxis]
-            matrix[part.start :, part] = X[:, part.start :].T @ product
-
-        self._by_blocks(fill, len(matrix), self._forming_cost(band))
-        p = r.copy()
+        matrix, p = self._projected(band, curvatures, self._dense(band.rows)), r.copy()
         substitute(factorise(matrix, np.ones(len(matrix))), p[:-1])
         return p
 
@@ -255,41 +260,3 @@ class _Rows:
         out = np.zeros(self._design.width)
         self._design.add_squares(factors[self._order], out)
         return out
-
-
-class KernelFeatures(FeatureSpace):
-    """A point is the rows' coefficients β and then Kβ, so that an inner product is cheap."""
-
-    def __init__(self, K: Floats, pool: ThreadPool, limits: Limits) -> None:
-        super().__init__(2 * len(K), largest(K.diagonal()), pool, limits)
-        self._K, self._rows = K, _Rows(Design.of(K, np.arange(len(K)), 0.0, pool))
-
-    def scores(self, point: Floats) -> Floats:
-        return point[len(self._K) :]
-
-    def combination(self, factors: Floats) -> Floats:
-        return np.concatenate([factors, self._rows.combination(factors)[:-1]])
-
-    def inner(self, a: Floats, b: Floats) -> float:
-        return float(a[: len(self._K)] @ self.scores(b))
-
-    def safe_square(self, point: Floats) -> float:
-        # If K has a low rank and C is huge, βᵀKβ is what little is left of very large terms.
-        coefficients = point[: len(self._K)]
-        doubt = 1e-15 * self.magnitude * float(coefficients @ coefficients)
-        return abs(self.inner(point, point)) + doubt
-
-    def exact(self, point: Floats) -> Floats:
-        return self.combination(point[: len(self._K)])
-
-    def _restricted(self, rows: Indices) -> tuple[Map, Map]:
-        def combination(factors: Floats) -> Floats:
-            return self.combination(np.bincount(rows, factors, len(self._K)))
-
-        return lambda point: self.scores(point)[rows], combination
-
-    def _gram(self, rows: Indices) -> Floats:
-        return self._K[np.ix_(rows, rows)]
-
-    def _costs(self, rows: int) -> tuple[float, float]:
-        return 0.6 * rows * len(self._K), 5.0 * rows**2
