@@ -21,7 +21,7 @@ def batched(monkeypatch):
 
     def counting(*arguments):
         solved = small_pairs.solve_small_pairs(*arguments)
-        counts.append(len(solved))
+        counts.append(len(solved) - len(solved.missing))
         return solved
 
     monkeypatch.setattr(scheduling, "solve_small_pairs", counting)

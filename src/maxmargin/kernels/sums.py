@@ -20,6 +20,7 @@ Keep = Callable[[slice | Indices, Floats, Floats], None]
 CHUNK_BYTES = 8 * 2**20
 """Of the rows, or of the values, that one task holds."""
 _SHARED_BYTES = 16 * 2**20  # Larger layouts of the support vectors are redone by each task.
+_VALUE_BYTES = 16 * 2**20  # the most that one task may hold
 _FEW, _MANY = 24, 5000  # rows
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 
@@ -38,9 +39,9 @@ class KernelSums:
         self._order = np.arange(self._size)
         if (order := plan.arrangement(self._order)) is not None:
             self._order, coefficients = order, coefficients[order]
-        starts = coefficients.indptr.astype(np.int64)
-        targets = coefficients.indices.astype(np.int64)
-        self._weights = Weights(starts, targets, np.array(coefficients.data))
+        starts = np.require(coefficients.indptr, np.int64, "CAW")
+        targets = np.require(coefficients.indices, np.int64, "CAW")
+        self._weights = Weights(starts, targets, np.require(coefficients.data, np.float64, "CAW"))
         self._only = coefficients.toarray().ravel() if len(intercept) == 1 else None
         self._columns: dict[Any, Operand] = {}
 
@@ -73,6 +74,11 @@ class KernelSums:
         step = max(CHUNK_BYTES // max(tiles.row_bytes, 32 * len(self._intercept), least), 64)
         tasks = threads * -(-rows // (threads * step))
         step = padded(-(-rows // tasks))
+        column_bytes = 8 * len(self._intercept)
+        if step * column_bytes > _VALUE_BYTES:  # There are hundreds of classes.
+            step = max(_VALUE_BYTES // column_bytes, 1)
+            step -= step % (padded(1) if step >= padded(1) else 4 if step >= 4 else 1)
+        width = max(4 * _VALUE_BYTES // (step * column_bytes), 1)
         height = min(max(CHUNK_BYTES // 8 // tiles.row_bytes, 96), MAX_ROWS)
         spans = [slice(at, min(at + height, self._size)) for at in range(0, self._size, height)]
         lay = partial(self._operand, tiles)
@@ -80,7 +86,7 @@ class KernelSums:
         def evaluate_part(at: int) -> None:
             part = slice(at, at + step) if order is None else order[at : at + step]
             points = plan.others(X if rows <= step and order is None else X[part])
-            if rows <= _FEW:
+            if rows <= _FEW or step < padded(1):
                 values = self._few(tiles, points, pool)
             else:
                 values = self._many(tiles, points, shared or map(lay, spans), pool)
@@ -92,9 +98,9 @@ class KernelSums:
         size = tiles.row_bytes * self._size
         with ThreadPool(threads) as pool:
             shared = None
-            if rows > step and size <= _SHARED_BYTES:
+            if rows > step >= padded(1) and size <= _SHARED_BYTES:
                 shared = pool.map(lay, spans, None if size > CHUNK_BYTES else 1)
-            pool.map(evaluate_part, range(0, rows, step))
+            pool.map(evaluate_part, range(0, rows, step), width)
 
     def _many(
         self,
@@ -129,7 +135,17 @@ class KernelSums:
 
 @jit
 def _weigh(K: Floats, weights: Weights, out: Floats) -> None:
-    for r in range(len(K)):
-        for i in range(len(weights.starts) - 1):
-            for e in range(np.uint64(weights.starts[i]), np.uint64(weights.starts[i + 1])):
-                out[np.uint64(weights.targets[e]), r] += weights.values[e] * K[r, i]
+    starts, targets, values = weights
+    for r in range(0, len(K) - 3, 4):  # Four rows share a pass over the weights.
+        for i in range(len(starts) - 1):
+            k0, k1, k2, k3 = K[r, i], K[r + 1, i], K[r + 2, i], K[r + 3, i]
+            for e in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                sums, value = out[np.uint64(targets[e]), r:], values[e]
+                sums[0] += value * k0
+                sums[1] += value * k1
+                sums[2] += value * k2
+                sums[3] += value * k3
+    for r in range(len(K) - len(K) % 4, len(K)):
+        for i in range(len(starts) - 1):
+            for e in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                out[np.uint64(targets[e]), r] += values[e] * K[r, i]

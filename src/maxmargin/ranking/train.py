@@ -93,7 +93,7 @@ def train(
 
 
 def _expansion(kernel: Kernel, X: Any, coefficients: Floats) -> Expansion:
-    """`Expansion.of` would give 64-bit indices, and a ranking's model file has 32-bit ones."""
+    """`Outputs.expansion` would give 64-bit indices, and a ranking's model file has 32-bit ones."""
     support = np.flatnonzero(coefficients)
     vectors = support_vectors(kernel, X, support)
     column = sp.csr_array(coefficients[support, np.newaxis])

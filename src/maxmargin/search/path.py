@@ -5,6 +5,7 @@ each solve starts from the last solution: the alpha seeding of DeCoste and Wagst
 """
 
 import contextlib
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -17,11 +18,14 @@ from maxmargin._core.progress import Listener
 from maxmargin._core.rows import Floats, Indices, count, take
 from maxmargin._core.stopping import Limits, OutOfTime, Status
 from maxmargin._core.threads import ThreadPool
+from maxmargin.kernels.functions import Kernel
 from maxmargin.kernels.gamma import kernel_of
+from maxmargin.kernels.plan import KernelPlan
 from maxmargin.search.scorers import DEFAULT_SCORING, Scorer, SklearnScorer
 from maxmargin.svm.calibration import calibrated
 from maxmargin.svm.expansion import Output
 from maxmargin.svm.formulations import Solution, Subproblem
+from maxmargin.svm.outputs import Outputs
 from maxmargin.svm.parameters import DualSettings
 from maxmargin.svm.solver.linear_kernel import gram_of
 from maxmargin.svm.train import assemble, plan_for, plan_of, train
@@ -30,6 +34,9 @@ from maxmargin.svm.warm_start import WarmStart, growth
 
 SCORE, FIT_TIME, SCORE_TIME, UNCONVERGED = range(4)
 """The last axis of a table of results. UNCONVERGED is 1 for a fit that did not converge."""
+
+_ROW_BYTES, _OUTPUT_BYTES = 12, 72  # of `Outputs`
+_LEAST_ROOM = 32 * 2**20
 
 
 class Fold(NamedTuple):
@@ -72,7 +79,7 @@ def score_paths(
 
     The `Cs` are in increasing order. `tick` gets each share of the work as it is done.
     """
-    settings, X, y, weights, scorer = search
+    settings, X, y, weights, _ = search
     settings = settings.replace(gamma=gamma, C=float(Cs[-1]))
     kernel, table = kernel_of(settings, X), np.full((len(Cs), len(folds), 4), np.nan)
     if settings.approximates(int(np.count_nonzero(weights))):
@@ -85,12 +92,39 @@ def score_paths(
     plan, cache_bytes = plan_of(settings, kernel, X)
     whole = training_set(settings.replace(class_weight=None), count(X), y, weights, lambda _: None)
     plan = plan_for(whole, settings, plan)
-    fold_sets = [_training_set_of(fold, settings, whole, y) for fold in folds]
-    threads, total = min(pool.size, len(whole.subsets)), sum(s.size for s in whole.subsets)
-    seconds = np.zeros((len(whole.subsets), len(Cs), len(folds)))
+    # A fold keeps a solution for each C, and with many classes those are large.
+    fold_bytes = len(Cs) * (_ROW_BYTES * sum(whole.sizes) + _OUTPUT_BYTES * len(whole.sizes))
+    together = max(int(max(cache_bytes, _LEAST_ROOM) // fold_bytes), 1)
+    search, problem = search._replace(settings=settings), (kernel, plan, cache_bytes, whole)
+    for at in range(0, len(folds), together):
+        if at and time.monotonic() > limits.deadline:
+            break
+        some = folds[at : at + together]
+        share = len(some) / len(folds)
+        _score_together(search, Cs, some, problem, limits, pool, tick, share, table[:, at:])
+    return table
 
-    def solve(number: int) -> list[list[Output]]:
-        """One subproblem, such as a pair of classes: its solutions as C × fold."""
+
+def _score_together(
+    search: Search,
+    Cs: Floats,
+    folds: Sequence[Fold],
+    problem: tuple[Kernel, KernelPlan, float, TrainingSet],
+    limits: Limits,
+    pool: ThreadPool,
+    tick: Callable[[float], None],
+    share: float,
+    table: Floats,
+) -> None:
+    """These folds use one kernel matrix for a subproblem. They are this `share` of the work."""
+    (settings, X, y, weights, scorer), (kernel, plan, cache_bytes, whole) = search, problem
+    fold_sets = [_training_set_of(fold, settings, whole, y) for fold in folds]
+    threads, total = min(pool.size, len(whole.subsets)), sum(whole.sizes)
+    found = [[Outputs(len(whole.subsets)) for _ in folds] for _ in Cs]
+    seconds, lock = np.zeros((len(Cs), len(folds))), threading.Lock()
+
+    def solve(number: int) -> int:
+        """One subproblem, such as a pair of classes. Returns how many of the `Cs` had time."""
         subset = whole.subsets[number]
         rows, targets = subset.rows() if subset.size else (np.arange(0), np.empty(0))
         if (order := plan.arrangement(rows)) is not None:
@@ -103,30 +137,27 @@ def score_paths(
         for fold in fold_sets:
             subproblem = Subproblem(settings, gram, targets, fold.weights[gram.index], limits)
             paths.append(_Path(subproblem, solver, fold, number))
-        found: list[list[Output]] = []
         for step, C in enumerate(Cs):
-            found.append([])
             for k, path in enumerate(paths):
                 start = time.perf_counter()
-                found[-1].append(path.advance(C))
-                seconds[number, step, k] = time.perf_counter() - start
+                found[step][k][number] = path.advance(C)
+                with lock:
+                    seconds[step, k] += time.perf_counter() - start
             if time.monotonic() > limits.deadline:
-                return found[:-1]
-            tick(0.9 * subset.size / total / len(Cs))
-        return found
+                return step
+            tick(0.9 * share * subset.size / total / len(Cs))
+        return len(Cs)
 
-    solved = pool.map(solve, range(len(whole.subsets)), threads)
-    for step, by_subproblem in enumerate(zip(*solved, strict=False)):  # As far as all have come.
-        for k, outputs in enumerate(zip(*by_subproblem, strict=True)):
+    for step in range(min(pool.map(solve, range(len(whole.subsets)), threads))):
+        for k, outputs in enumerate(found[step]):
             pool.check()
             start, test = time.perf_counter(), folds[k].test
             own = settings.replace(C=float(Cs[step]), n_jobs=1)
-            fit = assemble(own, fold_sets[k], kernel, X, plan.points.centre, list(outputs))
+            fit = assemble(own, fold_sets[k], kernel, X, plan.points.centre, outputs)
             score = scorer(fit, take(X, test), y[test], weights[test])
             score_time = time.perf_counter() - start
-            table[step, k] = score, seconds[:, step, k].sum(), score_time, not fit.converged
-        tick(0.1 / len(Cs))
-    return table
+            table[step, k] = score, seconds[step, k], score_time, not fit.converged
+        tick(0.1 * share / len(Cs))
 
 
 def _score_approximations(

@@ -21,9 +21,9 @@ from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.stopping import Limits, Status
 from maxmargin._core.threads import thread_count
-from maxmargin.svm.expansion import Output
 from maxmargin.svm.joint import solve_jointly
 from maxmargin.svm.loose_certificate import certified
+from maxmargin.svm.outputs import Outputs
 from maxmargin.svm.scheduling import solve_all
 from maxmargin.svm.solver.linear_kernel import has_weights
 from maxmargin.svm.training_set import Job, restricted
@@ -39,21 +39,21 @@ _CLOSE_GAP = 0.02
 class _Attempt(NamedTuple):
     size: int
     """The rows that it was given."""
-    outputs: list[Output]
+    outputs: Outputs
     seconds: float
     gap: float
     """The widest, or an estimate of it."""
 
     @property
     def is_cut_short(self) -> bool:
-        return any(output.status is Status.MAX_TIME for output in self.outputs)
+        return Status.MAX_TIME in self.outputs.statuses
 
 
 class Anytime:
     """One fit. `model_of` makes a model of the outputs of any sample."""
 
     def __init__(
-        self, job: Job, limits: Limits, y: Any, model_of: Callable[[list[Output]], Any]
+        self, job: Job, limits: Limits, y: Any, model_of: Callable[[Outputs], Any]
     ) -> None:
         self._job, self._limits, self._y, self._model_of = job, limits, y, model_of
         self._X, self._size = job.plan.points.matrix, int(np.count_nonzero(job.data.weights))
@@ -61,14 +61,14 @@ class Anytime:
         self._samples: list[_Attempt] = []
         self._has_warned = False
 
-    def solve(self) -> tuple[list[Output], str]:
+    def solve(self) -> tuple[Outputs, str]:
         """The outputs, with certificates that hold for all rows; and a note if they saw fewer."""
         (size, outputs, *_), note = self._best(), ""
         if size < self._size:
             note = f"The model was fitted to {size:,} of the {self._size:,} rows."
             note += f" {_ADVICE}" * self._can_approximate
-            outputs = [output.uncertified() for output in outputs]
-        if not all(output.is_certified for output in outputs):
+            outputs = Outputs.of((output.uncertified() for output in outputs), len(outputs))
+        if math.inf in outputs.gaps:
             expansion = self._model_of(outputs).expansion
             outputs = certified(self._job, expansion, outputs, self._patient)
         return outputs, note
@@ -134,10 +134,13 @@ class Anytime:
                 tol = _ROUGH_REGRESSION_TOL * float(data.subsets[0].rows()[1].std())
             limits = replace(limits, tol=max(limits.tol, tol), certified=False)
         start = time.monotonic() - compilation.seconds
-        outputs = (solve_jointly if job.data.is_joint else solve_all)(job, limits)
+        if job.data.is_joint:
+            outputs = Outputs.of(solve_jointly(job, limits), len(job.data.subsets))
+        else:
+            outputs = solve_all(job, limits)
         seconds = max(time.monotonic() - compilation.seconds - start, 1e-6)
-        gaps = zip(outputs, job.monitor.gaps, strict=False)  # A joint problem has one.
-        return _Attempt(size, outputs, seconds, max(min(one.gap, gap) for one, gap in gaps))
+        gaps = map(min, outputs.gaps.data, job.monitor.gaps)  # A joint problem has one.
+        return _Attempt(size, outputs, seconds, max(gaps))
 
     def _seconds_left(self) -> float:
         return max(self._limits.deadline - time.monotonic(), 0.0)

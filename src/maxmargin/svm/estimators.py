@@ -190,11 +190,12 @@ class _Classifier(ClassifierMixin, KernelEstimator):
             For two classes, f(x), which is positive for ``classes_[1]``. For more, a column for
             each class; or, with ``decision_function_shape="ovo"``, for each pair.
         """
-        values = self._values(X)
-        if len(self.classes_) == 2:
-            return -values.ravel()
-        by_class = self._model.pairwise and self.decision_function_shape == "ovr"
-        return vote_scores(values) if by_class else values
+        model, X = self._ready(X)
+        classes = len(model.classes)
+        if classes > 2 and model.pairwise and self.decision_function_shape == "ovr":
+            return np.asarray(model.expansion.mapped(X, vote_scores, classes, self.n_jobs))
+        values: Floats = model.expansion.values(X, self.n_jobs)
+        return -values.ravel() if classes == 2 else values
 
     @on_any_backend
     def predict(self, X: Any) -> Any:
@@ -286,8 +287,8 @@ class _Classifier(ClassifierMixin, KernelEstimator):
         if not model.pairwise or fit.approximation:  # A landmark serves every pair of classes.
             return np.asarray(self._sign * matrix.toarray().T + 0.0)
         own = np.arange(len(model.classes)).repeat(model.support_counts)
-        table = by_other_class(matrix, own, len(model.classes))
-        return np.ascontiguousarray(self._sign * table.T + 0.0)
+        table = by_other_class(matrix, own, len(model.classes)).T
+        return table if self._sign > 0 else 0.0 - table
 
 
 @public()

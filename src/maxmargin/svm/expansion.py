@@ -20,6 +20,8 @@ from maxmargin.kernels.sums import CHUNK_BYTES, Keep, KernelSums
 DecisionRule = Callable[[Floats, Floats, Floats], Indices]
 """Takes values (outputs × rows), an error for each row and a factor on it for each output.
 Returns a class for each row: -1 where errors of that size could change it."""
+ByRow = Callable[[Floats], Floats]
+"""Takes values (rows × outputs), and returns a row for each."""
 _USELESS_BOUND = 2.0  # An error as wide as the margin leaves most rows in doubt.
 
 
@@ -70,35 +72,16 @@ class Expansion:
     """Support vectors × outputs."""
     intercept: Floats
 
-    @classmethod
-    def of(
-        cls, kernel: Kernel, X: Any, outputs: list[Output], codes: Indices | None
-    ) -> "Expansion":
-        """With each row's class in `codes`, the support vectors are grouped by class."""
-        rows = np.concatenate([output.support for output in outputs])
-        support = np.flatnonzero(np.bincount(rows, minlength=1))
-        if codes is not None:
-            support = support[np.argsort(codes[support], kind="stable")]
-        position = np.empty(count(X), np.int64)
-        position[support] = np.arange(len(support))
-        order = np.argsort(position[rows], kind="stable")
-        coefficients = sp.csr_array(
-            (
-                np.concatenate([output.coefficients for output in outputs])[order],
-                np.arange(len(outputs)).repeat([len(output.support) for output in outputs])[order],
-                np.searchsorted(position[rows[order]], np.arange(len(support) + 1)),
-            ),
-            shape=(len(support), len(outputs)),
-        )
-        intercept = np.array([output.intercept for output in outputs])
-        return cls(kernel, support, support_vectors(kernel, X, support), coefficients, intercept)
-
     def values(self, X: Any, n_jobs: int | None) -> Floats:
         """Rows × outputs, in float64."""
-        out = np.empty((count(X), len(self.intercept)))
+        return self.mapped(X, np.asarray, len(self.intercept), n_jobs)
+
+    def mapped(self, X: Any, function: ByRow, width: int, n_jobs: int | None) -> Floats:
+        """``function(values)``, which has this `width`, without all of the values at once."""
+        out = np.empty((count(X), width))
 
         def keep(part: slice | Indices, values: Floats, errors: Floats) -> None:
-            out[part] = values[:, : len(errors)].T
+            out[part] = function(values[:, : len(errors)].T)
 
         self._evaluate(X, keep, n_jobs, exact=True)
         return out
@@ -179,8 +162,14 @@ class Expansion:
 
     @cached_property
     def _is_linear(self) -> bool:
-        """Whether to predict through `weights`: not if they would be nearly all zeros."""
-        return self.kernel.is_linear and self.vectors.shape[1] < 2**20 + 8 * self.vectors.size
+        """Whether to predict through `weights`: not if they would be nearly all zeros, nor if
+        there are so many pairs of classes that they would far outweigh the model."""
+        if not self.kernel.is_linear:
+            return False
+        features, room = self.vectors.shape[1], 2**23 + self.vectors.size + self.coefficients.nnz
+        size = min(features, self.vectors.size) * len(self.intercept)
+        is_small = size < room or len(self.intercept) <= len(self.support)
+        return bool(features < 2**20 + 8 * self.vectors.size and is_small)
 
     @cached_property
     def _coefficient_sums(self) -> Floats:
@@ -208,7 +197,8 @@ class Expansion:
             self._sums.evaluate(X, checked, n_jobs, exact=exact)
             return
         widest = count(self.vectors) if self.kernel.function else X.size // max(rows, 1)
-        step = max(256, CHUNK_BYTES // (8 * max(widest, len(self.intercept))))
+        step = max(256, CHUNK_BYTES // (8 * max(widest, 1)))
+        step = min(step, max(CHUNK_BYTES // (8 * len(self.intercept)), 4))
         for at in range(0, rows, step):
             values = self._multiply(X, np.arange(at, min(at + step, rows)))
             checked(slice(at, at + step), values, np.zeros(values.shape[1]))

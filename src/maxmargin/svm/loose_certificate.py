@@ -15,20 +15,20 @@ from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats
 from maxmargin._core.stopping import Limits
 from maxmargin.svm.expansion import Expansion, Output
+from maxmargin.svm.outputs import Outputs
 from maxmargin.svm.training_set import Job
 
 _MOST_VALUES = 2**23
 
 
-def certified(
-    job: Job, expansion: Expansion, outputs: list[Output], limits: Limits
-) -> list[Output]:
+def certified(job: Job, expansion: Expansion, outputs: Outputs, limits: Limits) -> Outputs:
     """The `expansion` is of these outputs."""
     settings, data = job[:2]
     if settings.uses_nu and settings.kind.task is not Task.REGRESSION:
         return outputs  # Their optimum is negative, and may be as near to 0 as one likes.
     if settings.uses_nu or data.is_joint or math.isinf(settings.C):
-        return [each if each.is_certified else each._replace(gap=1.0) for each in outputs]
+        outputs.gaps[outputs.gaps == math.inf] = 1.0
+        return outputs
     values, tube = _values(job, expansion, limits), settings.tube
 
     def certify(number: int, output: Output) -> Output:
@@ -49,7 +49,8 @@ def certified(
         dual = float(c @ by_row[output.support]) - (tube or 0.0) * size - quadratic
         return output._replace(objective=primal, gap=max(primal - dual, 0.0) / (abs(primal) or 1.0))
 
-    return [each if each.is_certified else certify(k, each) for k, each in enumerate(outputs)]
+    whole = (each if each.is_certified else certify(k, each) for k, each in enumerate(outputs))
+    return Outputs.of(whole, len(outputs))
 
 
 def _values(job: Job, expansion: Expansion, limits: Limits) -> Floats | None:

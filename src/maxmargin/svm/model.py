@@ -1,5 +1,6 @@
 """Fitted kernel machines: how they predict, and how they are stored."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias, cast
 
@@ -14,6 +15,7 @@ from maxmargin._core.fit import Fit
 from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.stopping import Status
+from maxmargin._core.threads import single_threaded_blas
 from maxmargin.linear.parameters import JOINT_HINGES
 from maxmargin.svm.approximation.cell_expansion import CellExpansion, output_count
 from maxmargin.svm.expansion import Expansion
@@ -40,6 +42,7 @@ class Regressor:
 
 
 DENSITY_MARKS = 10
+_MANY_CLASSES = 64  # from which BLAS may add threads of its own to the coupling
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +75,8 @@ class Classifier:
 
     def predict(self, X: Any, n_jobs: int | None) -> NDArray[Any]:
         if self.break_ties and self.pairwise and len(self.classes) > 2:
-            return self.winners(self.expansion.values(X, n_jobs))
+            best = self.expansion.mapped(X, _best_by_scores, 1, n_jobs).ravel().astype(np.int64)
+            return np.asarray(self.classes[best])
         if self.pairwise and self.precedence is not None:
             places, signs = pairs_in_order(self.precedence)
 
@@ -99,11 +103,21 @@ class Classifier:
         return rule(np.ascontiguousarray(values.T), errors, np.ones(values.shape[1]))
 
     def probabilities(self, X: Any, n_jobs: int | None) -> Floats:
-        assert self.sigmoids is not None
+        sigmoids = self.sigmoids
+        assert sigmoids is not None
         if cells := cells_of(self):
-            return cells.probabilities(X, self.sigmoids, self.present, n_jobs)
-        scores = sigmoid(self.expansion.values(X, n_jobs), *self.sigmoids)
-        return (coupled if self.pairwise else normalised)(scores, self.present)
+            return cells.probabilities(X, sigmoids, self.present, n_jobs)
+        combined = coupled if self.pairwise else normalised
+
+        def of_values(values: Floats) -> Floats:
+            return combined(sigmoid(values, *sigmoids), self.present)
+
+        with single_threaded_blas() if len(self.classes) >= _MANY_CLASSES else nullcontext():
+            return self.expansion.mapped(X, of_values, len(self.classes), n_jobs)
+
+
+def _best_by_scores(values: Floats) -> Floats:
+    return vote_scores(values).argmax(axis=1, keepdims=True).astype(np.float64)
 
 
 Model: TypeAlias = Regressor | NoveltyDetector | Classifier

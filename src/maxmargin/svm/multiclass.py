@@ -3,6 +3,7 @@
 A decision rule says -1 for a row whose class rounding errors leave in doubt.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 
 from maxmargin._core.jit import jit
 from maxmargin._core.rows import Floats, Indices
+
+_BLOCK = 2**19  # values that are worked on at a time
 
 
 def class_pairs(classes: int) -> list[tuple[int, int]]:
@@ -22,20 +25,32 @@ def pair_number(low: Any, high: Any, classes: int) -> Indices:
     return np.asarray(low * (2 * classes - low - 3) // 2 + high - 1)
 
 
+def pair_of(number: int, classes: int) -> tuple[int, int]:
+    """The inverse of `pair_number`."""
+    later = classes * (classes - 1) // 2 - 1 - number
+    whole = (math.isqrt(8 * later + 1) - 1) // 2  # classes whose pairs all come later
+    return classes - 2 - whole, classes - 1 - later + whole * (whole + 1) // 2
+
+
 def pairs_in_order(order: Indices) -> tuple[Indices, Floats]:
     """For each pair of the classes taken in this order: its output, and that output's sign."""
-    first, second = order[np.array(class_pairs(len(order))).T]
+    first, second = order[np.array(np.triu_indices(len(order), 1))]
     low, high = np.minimum(first, second), np.maximum(first, second)
     return pair_number(low, high, len(order)), np.where(first < second, 1.0, -1.0)
 
 
 def by_other_class(matrix: Any, own: Indices, classes: int) -> Floats:
     """LIBSVM's layout of support vectors × pairs: a column for each class but one's `own`."""
-    vector = np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
-    first, second = np.array(class_pairs(classes)).T[:, matrix.indices]
-    table = np.zeros((matrix.shape[0], classes - 1))
-    table[vector, np.where(own[vector] == first, second - 1, first)] = matrix.data
-    return table
+    table, codes = np.zeros((classes - 1, matrix.shape[0])), np.arange(classes - 1)
+    starts, step = pair_number(codes, codes + 1, classes), max(_BLOCK // classes, 1)
+    for at in range(0, matrix.shape[0], step):
+        edges = matrix.indptr[at : at + step + 1]
+        span = slice(edges[0], edges[-1])
+        vector = np.arange(at, at + len(edges) - 1).repeat(edges[1:] - edges[:-1])
+        first = starts.searchsorted(matrix.indices[span], "right") - 1
+        offset = (own[vector] == first) * (matrix.indices[span] - starts[first])
+        table[first + offset, vector] = matrix.data[span]
+    return table.T
 
 
 def classes_of(pairs: int) -> int:
@@ -63,17 +78,24 @@ def by_score(values: Floats, errors: Floats, factors: Floats) -> Indices:
 
 def vote_scores(values: Floats) -> Floats:
     """Rows × classes from rows × pairs: the votes, plus the summed values squashed under 1/3."""
-    classes = classes_of(values.shape[1])
-    votes, sums = np.zeros((2, len(values), classes))
-    at = 0
-    for i in range(classes - 1):
-        against = values[:, at : at + classes - 1 - i]
-        votes[:, i] += (against >= 0).sum(axis=1)
-        votes[:, i + 1 :] += against < 0
-        sums[:, i] += against.sum(axis=1)
-        sums[:, i + 1 :] -= against
-        at += against.shape[1]
-    return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
+    votes, sums = np.zeros((2, classes_of(values.shape[1]), len(values)))
+    _tally(np.require(values.T, np.float64, "CW"), votes, sums)
+    return np.ascontiguousarray((votes + sums / (3 * (np.abs(sums) + 1))).T)
+
+
+@jit
+def _tally(values: Floats, votes: Floats, sums: Floats) -> None:
+    classes, rows = votes.shape
+    pair = 0
+    for i in range(classes):
+        for j in range(i + 1, classes):
+            for r in range(rows):
+                value = values[pair, r]
+                votes[i, r] += value >= 0
+                votes[j, r] += value < 0
+                sums[i, r] += value
+                sums[j, r] -= value
+            pair += 1
 
 
 @jit
@@ -108,7 +130,11 @@ _LEAST = 1e-7  # No output is taken for certain, which keeps the coupling well p
 
 def sigmoid(values: Floats, slope: Floats | float, offset: Floats | float) -> Floats:
     """Platt's 1 / (1 + exp(slope · value + offset))."""
-    return np.asarray(np.exp(-np.logaddexp(0, slope * values + offset)))
+    out = np.array(values, np.float64, order="C")
+    out *= slope
+    out += offset
+    np.logaddexp(0, out, out=out)
+    return np.asarray(np.exp(np.negative(out, out=out), out=out))
 
 
 def normalised(scores: Floats, present: NDArray[np.bool_]) -> Floats:
@@ -127,7 +153,7 @@ def coupled(pairwise: Floats, present: NDArray[np.bool_]) -> Floats:
     k = int(present.sum())
     first, second = np.triu_indices(k, 1)
     out = np.zeros((len(pairwise), len(present)))
-    step = max(1, 2**19 // k**2)
+    step = max(1, _BLOCK // k**2)
     for at in range(0, len(pairwise), step):
         wins = np.clip(pairwise[at : at + step, contested], _LEAST, 1 - _LEAST)
         r = np.zeros((len(wins), k, k))

@@ -22,6 +22,7 @@ from maxmargin.kernels.tiles import MAX_ROWS
 from maxmargin.svm.calibration import calibrated
 from maxmargin.svm.expansion import Output
 from maxmargin.svm.formulations import Subproblem, formulation
+from maxmargin.svm.outputs import Outputs
 from maxmargin.svm.parameters import DualSettings
 from maxmargin.svm.small_pairs import solve_small_pairs
 from maxmargin.svm.solver.linear_kernel import LinearGram, beats_smo, gram_of
@@ -31,7 +32,7 @@ from maxmargin.svm.warm_start import coefficients_from
 _SMALL_PAIR, _LARGE_PAIR = 2**24, 2**30  # bytes
 
 
-def solve_all(job: Job, limits: Limits) -> list[Output]:
+def solve_all(job: Job, limits: Limits) -> Outputs:
     """Solve the largest subproblems first. Threads with none left to start help the others."""
     settings, data, plan, _, monitor, checkpoint, earlier = job
     seed = seed_of(settings) if settings.probability else 0
@@ -85,12 +86,11 @@ def solve_all(job: Job, limits: Limits) -> list[Output]:
         observer(1.0, output.gap, output.steps)
         return Output(listed[output.support], *output[1:])
 
-    outputs = {} if earlier else solve_small_pairs(job, limits, seed)
-    left = [number for number in range(len(subsets)) if number not in outputs]
-    left.sort(key=lambda number: -subsets[number].size)
+    outputs = Outputs(len(subsets)) if earlier else solve_small_pairs(job, limits, seed)
+    left = sorted(outputs.missing.tolist(), key=lambda number: -data.subsets.sizes[number])
     with ThreadPool(threads) as pool:
-        outputs |= zip(left, pool.map(solve_one, left, width), strict=True)
-    return [outputs[number] for number in range(len(subsets))]
+        pool.map(lambda number: outputs.__setitem__(number, solve_one(number)), left, width)
+    return outputs
 
 
 def _cost(settings: DualSettings) -> float:
@@ -113,7 +113,7 @@ def _shares_blocks(job: Job) -> bool:
     plan, subsets = job.plan, job.data.subsets
     if not (job.data.pairwise and len(subsets) > 1) or plan.remote or plan.kernel.is_given:
         return False
-    small = sum(subset.size <= MAX_ROWS for subset in subsets)
+    small = sum(size <= MAX_ROWS for size in subsets.sizes)
     return 2 * small > len(subsets) and is_worth_copying(plan.fast)
 
 
@@ -122,7 +122,7 @@ def _workers(job: Job) -> RemoteRows | None:
     X, subsets = job.plan.remote, job.data.subsets
     if not (X and job.data.pairwise and len(subsets) > 1):
         return None
-    size = 8 * X.size / X.shape[0] * max(subset.size for subset in subsets)
+    size = 8 * X.size / X.shape[0] * max(subsets.sizes)
     return X if size <= _SMALL_PAIR or (size <= _LARGE_PAIR and len(subsets) >= X.threads) else None
 
 
@@ -132,7 +132,7 @@ def _threads_and_width(job: Job, workers: RemoteRows | None) -> tuple[int, int]:
     if plan.remote:  # Without `workers`, one thread solves while the other waits for the cluster.
         threads = min(workers.threads if workers else 2, len(subsets))
         return threads, threads
-    largest = max(subset.size for subset in subsets)
+    largest = max(subsets.sizes)
     small = largest * largest * (1 + plan.exact.cost) < WORTH_A_THREAD
     if small or plan.kernel.function is not None:  # The user's code need not be thread-safe.
         return 1, 1

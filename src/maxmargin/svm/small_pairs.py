@@ -14,8 +14,8 @@ from maxmargin._core.threads import WORTH_A_THREAD, ThreadPool, thread_count
 from maxmargin.kernels.gram import Gram
 from maxmargin.kernels.tiles import Operand
 from maxmargin.svm.calibration import FOLD_TOL, FOLDS, fit_sigmoid
-from maxmargin.svm.expansion import Output
 from maxmargin.svm.multiclass import pair_number
+from maxmargin.svm.outputs import Outputs
 from maxmargin.svm.parameters import DualSettings
 from maxmargin.svm.solver.linear_kernel import beats_smo
 from maxmargin.svm.solver.pairs import Classes, Request, solve_pairs
@@ -25,11 +25,12 @@ _SMALL = 256  # rows in a class
 _BATCH = 512  # rows of the classes that one class meets in a call
 
 
-def solve_small_pairs(job: Job, limits: Limits, seed: int) -> dict[int, Output]:
-    """By the number of their output. Any that it leaves out need the general solver."""
+def solve_small_pairs(job: Job, limits: Limits, seed: int) -> Outputs:
+    """Any that are `missing` need the general solver."""
     (settings, data, plan), small = job[:3], _small_classes(job)
+    solved = Outputs(len(data.subsets))
     if not len(small) or data.codes is None:
-        return {}
+        return solved
     rows = np.flatnonzero(np.isin(data.codes, small) & (data.weights > 0))
     rows = rows[np.argsort(data.codes[rows], kind="stable")]
     edges = np.append(data.codes[rows].searchsorted(small), len(rows))
@@ -37,7 +38,6 @@ def solve_small_pairs(job: Job, limits: Limits, seed: int) -> dict[int, Output]:
     (C, nu), tol = _cost_and_nu(settings), float(limits.tol)
     request = Request(nu, tol, FOLDS if settings.probability else 0, max(tol, FOLD_TOL))
     weights = np.split(data.row_weights[rows], edges[1:-1])
-    solved: dict[int, Output] = {}
 
     def square(own: Indices) -> Floats:
         return Gram(plan, own, pool, 0).exact_block(np.arange(len(own))).ravel()
@@ -56,24 +56,23 @@ def solve_small_pairs(job: Job, limits: Limits, seed: int) -> dict[int, Output]:
         splits = [signs_and_folds(len(across), len(members[k])) for k in others if request.folds]
         folds = np.concatenate([np.arange(0), *(own for _, own in splits)])
         found = solve_pairs(classes, request, first, others, across, skipped, folds)
-        held_out = np.split(found.held_out, np.cumsum([len(own) for _, own in splits], dtype=int))
         numbers = pair_number(small[first], small[others.start : others.stop], len(data.classes))
-        start, done, support = 0, {}, rows[found.places]
-        for at, figures in enumerate(found.figures.tolist()):
-            end, threshold, objective, gap, steps = figures
-            span, start = slice(start, int(end)), int(end)
-            if steps < 0:
-                continue
-            sigmoid = (0.0, 0.0)
-            if request.folds:
-                both = np.append(weights[first], weights[others[at]])
-                sigmoid = fit_sigmoid(held_out[at], splits[at][0], both)
-            done[int(numbers[at])] = Output(
-                support[span], found.coefficients[span], -threshold + 0.0,
-                objective, gap / abs(objective) if gap else 0.0, int(steps), sigmoid=sigmoid,
-            )  # fmt: skip
-        solved.update(done)
-        job.monitor.finish({number: part.gap for number, part in done.items()})
+        ends, thresholds, objectives, gaps, steps = found.figures.T
+        is_done, spans = steps >= 0, np.zeros((2, len(others)), np.int64)
+        spans[0, 1:], spans[1] = ends[:-1], ends
+        figures = np.zeros((6, len(others)))
+        figures[0], figures[1], figures[3] = 0.0 - thresholds, objectives, steps
+        np.divide(gaps, np.abs(objectives), out=figures[2], where=gaps != 0)
+        start = 0
+        for at, (signs, _) in enumerate(splits):
+            held_out, start = found.held_out[start : start + len(signs)], start + len(signs)
+            if is_done[at]:
+                both = np.concatenate([weights[first], weights[others[at]]])
+                figures[4:, at] = fit_sigmoid(held_out, signs, both)
+        if not is_done.all():
+            numbers, spans, figures = numbers[is_done], spans[:, is_done], figures[:, is_done]
+        solved.store(numbers, spans, rows[found.places], found.coefficients, figures)
+        job.monitor.finish(dict(zip(numbers.tolist(), figures[2].tolist(), strict=True)))
 
     work = len(rows) ** 2 * (4 + tiles.cost) / 2
     with ThreadPool(thread_count(settings.n_jobs) if work > 20 * WORTH_A_THREAD else 1) as pool:

@@ -19,8 +19,8 @@ from maxmargin.kernels.given import call
 from maxmargin.kernels.locality import localised
 from maxmargin.kernels.plan import KernelPlan, checked_plan
 from maxmargin.svm.anytime import Anytime
-from maxmargin.svm.expansion import Expansion, Output
 from maxmargin.svm.model import Classifier, KernelFit, Model, NoveltyDetector, Regressor
+from maxmargin.svm.outputs import Outputs
 from maxmargin.svm.parameters import DualSettings
 from maxmargin.svm.standardised import restored, scaled, standardised, unit_of
 from maxmargin.svm.training_set import Job, TrainingSet, training_set
@@ -83,7 +83,7 @@ def plan_for(data: TrainingSet, settings: DualSettings, plan: KernelPlan) -> Ker
     """The plan, or one that uses locality if these subproblems gain by it."""
     if data.is_joint or not settings.fit_intercept:
         return plan
-    return localised(plan, max(subset.size for subset in data.subsets))
+    return localised(plan, max(data.sizes))
 
 
 def assemble(
@@ -92,10 +92,10 @@ def assemble(
     kernel: Kernel,
     X: Any,
     centre: Floats | None,
-    outputs: list[Output],
+    outputs: Outputs,
 ) -> KernelFit:
     """`centre` is that of the plan on which the outputs were solved."""
-    expansion = Expansion.of(kernel, X, outputs, data.codes)
+    expansion = outputs.expansion(kernel, X, data.codes)
     if kernel.is_linear and centre is not None:
         expansion.intercept[:] -= centre @ expansion.weights
     if not all(np.isfinite(a).all() for a in (expansion.intercept, expansion.coefficients.data)):
@@ -111,11 +111,13 @@ def assemble(
             np.bincount(codes, data.weights, len(data.classes)) > 0,
             data.pairwise,
             bool(settings.break_ties),
-            np.array([output.sigmoid for output in outputs]).T if settings.probability else None,
+            outputs.figures[4:].copy() if settings.probability else None,
         )
     else:
         model = (NoveltyDetector if settings.kind.task is Task.NOVELTY else Regressor)(expansion)
-    solved = outputs[:1] if data.is_joint else outputs
-    fit = KernelFit.of(model, settings, shape_of(X), solved, class_weights=data.class_weights)
-    fit.objectives[:] *= data.scale
-    return fit
+    solved = slice(1 if data.is_joint else None)
+    _, objectives, gaps, steps = outputs.figures[:4, solved]
+    return KernelFit(
+        model, settings, tuple(shape_of(X)), objectives * data.scale, gaps.copy(),
+        steps.astype(np.int64), tuple(outputs.statuses[solved]), data.class_weights,
+    )  # fmt: skip

@@ -1,6 +1,6 @@
 """What a kernel machine is to learn: its labels and weights, divided into subproblems."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from maxmargin._core.rows import Floats, Indices
 from maxmargin.kernels.plan import KernelPlan
 from maxmargin.linear.parameters import JOINT_HINGES
 from maxmargin.svm.model import KernelFit
-from maxmargin.svm.multiclass import class_pairs
+from maxmargin.svm.multiclass import pair_of
 from maxmargin.svm.parameters import DualSettings
 
 
@@ -30,8 +30,24 @@ class Subset(NamedTuple):
     """Its value, if a side has no rows and there is nothing to solve."""
 
 
+class Subsets:
+    """They are made on demand, as a thousand classes have half a million pairs."""
+
+    def __init__(self, sizes: list[int], make: Callable[[int], Subset]) -> None:
+        self.sizes, self._make = sizes, make
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def __getitem__(self, number: int) -> Subset:
+        return self._make(number)
+
+    def __iter__(self) -> Iterator[Subset]:
+        return map(self._make, range(len(self)))
+
+
 class TrainingSet(NamedTuple):
-    subsets: list[Subset]
+    subsets: Subsets
     weights: Floats
     """`row_weights` times the weight of each row's class."""
     row_weights: Floats
@@ -48,7 +64,7 @@ class TrainingSet(NamedTuple):
         """The rows of each problem."""
         if self.is_joint:
             return [int(np.count_nonzero(self.weights))]
-        return [subset.size for subset in self.subsets]
+        return self.subsets.sizes
 
 
 class Job(NamedTuple):
@@ -72,7 +88,7 @@ def training_set(
         has_targets = settings.kind.task is Task.REGRESSION
         targets = np.asarray(y, np.float64) if has_targets else np.ones(rows)
         data.require_range(settings.C, weights, targets)
-        return TrainingSet([_whole(weights, targets)], weights, row_weights)
+        return TrainingSet(_whole(weights, targets), weights, row_weights)
     classes, codes = data.classes_of(y)
     class_weights = data.class_weights(settings.class_weight, classes, codes)
     if not settings.uses_nu:
@@ -98,7 +114,7 @@ def restricted(settings: DualSettings, whole: TrainingSet, kept: NDArray[np.bool
         rows, targets = whole.subsets[0].rows()
         by_row = np.zeros(len(kept))
         by_row[rows] = targets
-        subsets = [_whole(weights, by_row)]
+        subsets = _whole(weights, by_row)
     else:
         if settings.uses_nu:  # The classes keep their balance, on which a feasible ν depends.
             before, after = (np.bincount(whole.codes, each) for each in (whole.weights, weights))
@@ -108,14 +124,15 @@ def restricted(settings: DualSettings, whole: TrainingSet, kept: NDArray[np.bool
     return whole._replace(subsets=subsets, weights=weights, row_weights=whole.row_weights * kept)
 
 
-def _whole(weights: Floats, targets: Floats) -> Subset:
+def _whole(weights: Floats, targets: Floats) -> Subsets:
     used = np.flatnonzero(weights)
-    return Subset("The data is", len(used), lambda: (used, targets[used]))
+    subset = Subset("The data is", len(used), lambda: (used, targets[used]))
+    return Subsets([len(used)], lambda _: subset)
 
 
 def _by_class(
     settings: DualSettings, classes: NDArray[Any], codes: Indices, weights: Floats, pairwise: bool
-) -> list[Subset]:
+) -> Subsets:
     labels = classes.tolist()
     used = np.flatnonzero(weights)
     used = used[np.argsort(codes[used], kind="stable")]
@@ -124,7 +141,8 @@ def _by_class(
     infeasible = ", so the specified nu is infeasible" * settings.uses_nu
     data.require_two_classes(classes, totals, infeasible)
 
-    def pair(i: int, j: int) -> Subset:
+    def pair(number: int) -> Subset:
+        i, j = pair_of(number, len(labels))
         first, second = used[edges[i] : edges[i + 1]], used[edges[j] : edges[j + 1]]
         return subset(
             f"Classes {labels[i]!r} and {labels[j]!r}",
@@ -157,8 +175,16 @@ def _by_class(
         return Subset(f"{title} are", size, rows)
 
     if pairwise:
-        return [pair(i, j) for i, j in class_pairs(len(classes))]
-    return [against_rest(i) for i in range(len(classes))]
+        counts = [edges[i + 1] - edges[i] for i in range(len(labels))]
+        sizes = [a and b and a + b for i, a in enumerate(counts) for b in counts[i + 1 :]]
+        subsets = Subsets(sizes, pair)
+    else:
+        subsets = Subsets([len(used) if total else 0 for total in totals], against_rest)
+    least, most = min(filter(None, totals)), max(totals) if pairwise else sum(totals)
+    if settings.uses_nu and settings.nu > 2 * least / (least + most):
+        for _ in subsets:  # The first that is infeasible raises.
+            pass
+    return subsets
 
 
 _SIGNS = np.array([1.0, -1.0])

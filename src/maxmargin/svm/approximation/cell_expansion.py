@@ -15,8 +15,9 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices, Matrix, normal_matrix
 from maxmargin._core.threads import ThreadPool, thread_count
 from maxmargin.kernels.functions import Kernel
+from maxmargin.kernels.sums import CHUNK_BYTES
 from maxmargin.svm.approximation.partition import Partition, grouped
-from maxmargin.svm.expansion import DecisionRule, Expansion
+from maxmargin.svm.expansion import ByRow, DecisionRule, Expansion
 from maxmargin.svm.multiclass import coupled, normalised, pair_number, sigmoid
 
 _MOST_ROWS = 2**13  # of one cell, that are copied at a time
@@ -79,22 +80,35 @@ class CellExpansion:
 
     def values(self, X: Matrix, n_jobs: int | None) -> Floats:
         """Rows × outputs. A class that a cell lacks loses there, by a margin of at least 1."""
+        return self.mapped(X, np.asarray, self.outputs, n_jobs)
+
+    def mapped(self, X: Matrix, function: ByRow, width: int, n_jobs: int | None) -> Floats:
         classes, absent = self.holds.shape[1], ~self.holds.any(axis=0)
         first, second = np.triu_indices(classes if self.pairwise else 0, 1)
 
         def answer(cell: int, part: Matrix) -> Floats:
-            holds, values = self.holds[cell], np.empty((part.shape[0], self.outputs))
+            holds, step = self.holds[cell], max(CHUNK_BYTES // (8 * self.outputs), 1)
             numbers = output_numbers(np.flatnonzero(holds), classes, self.pairwise)
-            own = self.local(cell).values(part, 1) if len(numbers) else values[:, :0]
-            if self.pairwise:
-                values[:] = 1.0 * holds[first] - holds[second]
-            elif classes:
-                values[:] = np.minimum(own.max(axis=1, keepdims=True) - 1, -1)
-                values[:, absent] = ABSENT_CLASS_SCORE
-            values[:, numbers] = own
-            return values
 
-        return self._by_cell(X, answer, np.empty((X.shape[0], self.outputs)), n_jobs)
+            def completed(own: Floats) -> Floats:
+                values = np.empty((len(own), self.outputs))
+                if self.pairwise:
+                    values[:] = 1.0 * holds[first] - holds[second]
+                elif classes:
+                    values[:] = np.minimum(own.max(axis=1, keepdims=True) - 1, -1)
+                    values[:, absent] = ABSENT_CLASS_SCORE
+                values[:, numbers] = own
+                return function(values)
+
+            def in_blocks(own: Floats) -> Floats:
+                starts = range(0, len(own), step)
+                return np.vstack([completed(own[at : at + step]) for at in starts])
+
+            if not len(numbers):
+                return in_blocks(np.empty((part.shape[0], 0)))
+            return self.local(cell).mapped(part, in_blocks, width, 1)
+
+        return self._by_cell(X, answer, np.empty((X.shape[0], width)), n_jobs)
 
     def decisions(self, X: Matrix, rule: DecisionRule, n_jobs: int | None) -> Indices:
         def answer(cell: int, part: Matrix) -> Any:
@@ -117,8 +131,10 @@ class CellExpansion:
             out[:, holds] = 1 - self.doubts[cell] * lacks.any()
             if holds.sum() > 1:
                 own = sigmoids[:, self._starts[cell] : self._starts[cell + 1]]
-                scores = sigmoid(self.local(cell).values(part, 1), *own)
-                out[:, holds] *= (coupled if self.pairwise else normalised)(scores, holds[holds])
+                combined, held = coupled if self.pairwise else normalised, holds[holds]
+                out[:, holds] *= self.local(cell).mapped(
+                    part, lambda values: combined(sigmoid(values, *own), held), len(held), 1
+                )
             return out
 
         return self._by_cell(X, answer, np.empty((X.shape[0], len(present))), n_jobs)

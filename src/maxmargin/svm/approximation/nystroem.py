@@ -35,6 +35,7 @@ from maxmargin.svm.approximation.task import LargeJob, lower_quantile
 from maxmargin.svm.calibration import FOLDS, fit_sigmoid
 from maxmargin.svm.expansion import Output
 from maxmargin.svm.model import KernelFit
+from maxmargin.svm.outputs import Outputs
 from maxmargin.svm.train import assemble
 from maxmargin.svm.training_set import Subset
 
@@ -48,7 +49,7 @@ _NU_RANGE, _NU_STEPS = 1e6, 30
 
 def train_nystroem(job: LargeJob, landmarks: Landmarks) -> KernelFit:
     data, settings = job.data, job.settings
-    sizes = [len(job.used)] if data.is_joint else [subset.size for subset in data.subsets]
+    sizes = [len(job.used)] if data.is_joint else data.sizes
     monitor, room = job.monitor(sizes), _room(job)
     job = job._replace(listener=Relay(job.listener))
     with ThreadPool(thread_count(settings.n_jobs)) as pool, single_threaded_blas():
@@ -287,6 +288,6 @@ def _assemble(job: LargeJob, landmarks: Landmarks, solved: list[Output]) -> Kern
         if len(output.coefficients):
             coefficients = landmarks.transform @ output.coefficients
             solved[k] = output._replace(support=landmarks.rows, coefficients=coefficients)
-    fit = assemble(job.settings, job.data, job.kernel, job.X, None, solved)
+    fit = assemble(job.settings, job.data, job.kernel, job.X, None, Outputs.of(solved, len(solved)))
     expansion = replace(fit.model.expansion, vectors=normal_matrix(fit.model.expansion.vectors))
     return replace(fit, model=replace(fit.model, expansion=expansion), approximation="nystroem")
