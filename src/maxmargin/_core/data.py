@@ -1,5 +1,6 @@
 """What training reads off the data: weights, classes, folds, and badly scaled features."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -48,7 +49,7 @@ def require_range(C: float, weights: Floats, targets: Floats | None = None) -> N
     """Refuse numbers whose squares would overflow in the solver."""
     if targets is not None and np.abs(targets).max() > _LARGEST:
         raise InputError(f"y is too large: the limit is {_LARGEST:g}. Scale it.")
-    cost = float(weights.max()) * (float(C) if np.isfinite(C) else 1.0)
+    cost = float(weights.max()) * (float(C) if math.isfinite(C) else 1.0)
     if cost > _LARGEST:
         raise InputError(
             f"C times the largest weight is too large: the limit is {_LARGEST:g}. "
@@ -64,6 +65,9 @@ def classes_of(y: Any) -> tuple[NDArray[Any], Indices]:
         seen = np.bincount(shifted) > 0
         classes = (np.flatnonzero(seen) + int(y.min())).astype(y.dtype)
         codes = (np.cumsum(seen) - 1)[shifted]
+    elif y.dtype.kind in "iuU" and y.ndim == 1 and 0 < len(y) <= 500:  # It has less to set up.
+        classes = np.array(sorted(set(y.tolist())), y.dtype)
+        codes = classes.searchsorted(y)
     else:
         classes, codes = np.unique(y, return_inverse=True)
     if len(classes) < 2:

@@ -19,7 +19,7 @@ from maxmargin._core.fit import Preparation
 from maxmargin._core.parameters import Parameter, Settings, check_n_jobs
 from maxmargin._core.progress import Listener, progress
 from maxmargin._core.public import PublicClass
-from maxmargin._core.registry import load
+from maxmargin._core.registry import Task, load
 from maxmargin._core.rows import normal_matrix
 from maxmargin._core.targets import tube_warning
 
@@ -196,12 +196,28 @@ class Estimator(PublicEstimator):
         return self._check_targets(y)
 
     def _check_training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
-        is_whole = type(y) is np.ndarray and y.dtype.kind in "iu"
-        if is_whole and _is_plain(X) and y.shape == X.shape[:1]:
+        if self._are_plain_targets(y) and _is_plain(X) and y.shape == X.shape[:1]:
             self.n_features_in_ = X.shape[1]
             return X, y
         X, y = validate_data(self, X, y, **CHECKS)
         return X, self._check_targets(y)
+
+    def _are_plain_targets(self, y: Any) -> bool:
+        """Whether scikit-learn's checks, which outlast a small fit, would pass y as it is."""
+        if type(y) is not np.ndarray or y.dtype.kind in "iu":
+            return type(y) is np.ndarray
+        has_classes = self._settings_class.kind.task in (Task.CLASSIFICATION, Task.TRANSDUCTION)
+        if y.dtype != np.float64:
+            return has_classes and y.dtype.kind in "bU"
+        if not np.abs(y).max(initial=0) < (2**53 if has_classes else np.inf):
+            return False
+        return not has_classes or bool((y == np.rint(y)).all())
+
+    def _check_rows_alone(self, X: Any) -> Any:
+        if not _is_plain(X):
+            return validate_data(self, X, **CHECKS)
+        self.n_features_in_ = X.shape[1]
+        return X
 
     def _check_targets(self, y: Any) -> Any:
         if not is_classifier(self):

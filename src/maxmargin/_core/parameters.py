@@ -181,9 +181,11 @@ class Settings:
             register(cls)
 
     def __init__(self, **values: Any) -> None:
+        own = vars(self)
         for name, declared in self.parameters.items():
-            vars(self)[name] = value = values.pop(name, declared.default)
-            require(name, value, declared.rule)
+            own[name] = value = values.pop(name, default := declared.default)
+            if value is not default:
+                require(name, value, declared.rule)
         if values:
             raise TypeError(f"{self.kind.estimator} has no parameter {next(iter(values))!r}")
         self.check()
@@ -195,6 +197,8 @@ class Settings:
         """A warning for each parameter that was set, and has no effect."""
         values, messages = vars(self), []
         for name, declared in self.parameters.items():
+            if not declared.only_with or values[name] is declared.default:
+                continue
             unmet = [each for each in declared.only_with if not each.holds(self)]
             if unmet and values[name] != declared.default:
                 other, _, word, message = unmet[0]

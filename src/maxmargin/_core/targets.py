@@ -47,6 +47,10 @@ def tube_warning(
     if not (declared and declared.is_argument and epsilon):
         return ""
     width = SCALED_EPSILON * deviation(y, sample_weight) if epsilon == "scale" else epsilon
+    if sample_weight is None and len(y) <= _SAMPLE:  # A quick look settles the usual case.
+        ordered, half = np.sort(np.asarray(y, np.float64)), len(y) // 2
+        if (ordered[: len(y) - half] + 2 * width < ordered[half:]).all():
+            return ""
     targets, weights = _weighted(y, sample_weight)
     if len(targets) > _SAMPLE:
         rows = np.random.default_rng(0).integers(len(targets), size=_SAMPLE)

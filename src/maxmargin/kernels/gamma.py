@@ -32,9 +32,12 @@ def kernel_of(settings: Any, X: Any) -> Kernel:
 
 def _variance(X: Matrix) -> float:
     """Of all entries, in float64, without a copy of X."""
-    sizes, means, squares = np.array(each_part(X, _moments)).T
+    parts = each_part(X, _moments)
+    if len(parts) == 1:
+        return float(parts[0][2] / parts[0][0])
+    sizes, means, squares = np.array(parts).T
     with np.errstate(over="ignore", invalid="ignore"):
-        between = sizes @ np.square(means - sizes @ means / sizes.sum()) if len(sizes) > 1 else 0
+        between = sizes @ np.square(means - sizes @ means / sizes.sum())
         return float((squares.sum() + between) / sizes.sum())
 
 

@@ -28,6 +28,7 @@ from maxmargin.linear.solver.rounding import Uncentred, rechecked
 from maxmargin.linear.solver.sgd import GradientDescent
 from maxmargin.linear.solver.stopping import Solution
 from maxmargin.linear.solver.strategy import Start, solve
+from maxmargin.linear.solver.tiny import solve_tiny
 
 _BINARY: dict[str, Callable[[Floats], Loss]] = {
     "hinge": single.hinge,
@@ -205,9 +206,10 @@ def _solve_all(
         start = _start(earlier, number, part, objective, problem) if earlier else None
         own_limits = replace(limits, slot=checkpoint.slot(number))
         with np.errstate(all="ignore"):  # Overflow ends the solve, with the best finite weights.
-            solution = solve(problem, own_limits, observer, start)
-            given = Uncentred(X, centre, part.shift)
-            solution = rechecked(problem, solution, given, limits.tol, has_margins)
+            if start or not (solution := solve_tiny(problem, own_limits)):
+                solution = solve(problem, own_limits, observer, start)
+                given = Uncentred(X, centre, part.shift)
+                solution = rechecked(problem, solution, given, limits.tol, has_margins)
         observer(1.0, solution.gap, solution.steps)
         found = outputs.columns(solution.weights, loss.outputs).T * (objective.unit * part.factors)
         if loss.outputs > 1 and objective.free_intercept:  # Only their differences are determined.

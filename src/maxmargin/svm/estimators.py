@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from maxmargin._core.backend import on_any_backend
 from maxmargin._core.errors import InputError, SettingError
-from maxmargin._core.estimator import CHECKS, Estimator, constructor
+from maxmargin._core.estimator import Estimator, constructor
 from maxmargin._core.mixins import ClassifierMixin, RegressorMixin
 from maxmargin._core.public import public
 from maxmargin._core.rows import Floats, count
@@ -1135,8 +1135,9 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         return self._predict(X)
 
     def _check_rows(self, X: Any, y: Any) -> tuple[Any, Any]:
-        checks = {"dtype": None} if self._reads_in_place(X) else CHECKS
-        return validate_data(self, X, **checks), None
+        if self._reads_in_place(X):
+            return validate_data(self, X, dtype=None), None
+        return self._check_rows_alone(X), None
 
     def _targets_alone(self, y: Any, rows: int) -> None:
         return None

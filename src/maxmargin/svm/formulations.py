@@ -18,6 +18,7 @@ from maxmargin.linear.losses.single import hinge, insensitive
 from maxmargin.svm import problem
 from maxmargin.svm.parameters import DualSettings
 from maxmargin.svm.problem import Dual, DualSolution, certify
+from maxmargin.svm.small_problem import solve_small
 from maxmargin.svm.solver.coordinate import CoordinateAscent
 from maxmargin.svm.solver.decomposition import Decomposition
 from maxmargin.svm.solver.linear_kernel import LinearGram, primal_loss
@@ -211,6 +212,9 @@ def _solve(
     """Solve until the machine's own solution, which `conclude` gives, has a narrow gap too."""
     limits = task.limits if unit is None else replace(task.limits, unit=unit)
     has_bound, solver = limits.certified and not task.gram.plan.kernel.is_indefinite, None
+    small = solve_small(dual, task.gram, limits) if task.start is None else None
+    if small and (solution := conclude(small)).gap <= limits.widest_gap:
+        return solution
     try:
         solver = Decomposition(dual, task.gram, limits, task.observer, start=task.start)
         found: DualSolution | Status = solver.solve()

@@ -41,6 +41,8 @@ def pairs_in_order(order: Indices) -> tuple[Indices, Floats]:
 
 def by_other_class(matrix: Any, own: Indices, classes: int) -> Floats:
     """LIBSVM's layout of support vectors × pairs: a column for each class but one's `own`."""
+    if classes == 2:
+        return np.asarray(matrix.toarray())
     table, codes = np.zeros((classes - 1, matrix.shape[0])), np.arange(classes - 1)
     starts, step = pair_number(codes, codes + 1, classes), max(_BLOCK // classes, 1)
     for at in range(0, matrix.shape[0], step):

@@ -132,22 +132,37 @@ def moved_to(dual: Dual, sums: tuple[float, float], gradient: Floats | None = No
 
     Those go first that gain most by the `gradient`, if there is one.
     """
-    beta = dual.beta.ravel().copy()
-    for group, (total, now) in enumerate(zip(sums, group_sums(dual), strict=True)):
-        if abs(total - now) <= 1e-14 * np.abs(beta).sum():
-            continue
-        direction = 1.0 if total > now else -1.0
-        bound = (dual.upper if direction > 0 else dual.lower).ravel()
-        movers = np.flatnonzero((dual.group.ravel() == group) & (beta != bound))
-        if gradient is not None:
-            movers = movers[np.argsort(direction * gradient.ravel()[movers], kind="stable")]
-        room = np.abs(bound[movers] - beta[movers])
-        needed = abs(total - now) - np.concatenate([[0], np.cumsum(room[:-1])])[: len(room)]
+    moved = Dual(*dual[:3], dual.beta.copy(), dual.group)
+    if gradient is None:
+        rising = falling = np.arange(dual.beta.size)
+    else:
+        rising, falling = (g.argsort(axis=None, kind="stable") for g in (gradient, -gradient))
+    _move(moved, float(sums[0]), float(sums[1]), rising, falling)
+    return moved
+
+
+@jit
+def _move(dual: Dual, first: float, second: float, rising: Indices, falling: Indices) -> None:
+    """Variables rise in the order of `rising`, or fall in that of `falling`."""
+    betas, groups = dual.beta.flat, dual.group.flat
+    for group in range(2):
+        now = size = done = 0.0
+        for v in range(dual.beta.size):
+            now += betas[v] if groups[v] == group else 0.0
+            size += abs(betas[v])
+        lack = (second if group else first) - now
         # Rounding must not leave a variable just off its bound.
-        rounding = 1e-14 * abs(total - now)
-        partial = beta[movers] + direction * np.where(needed > rounding, needed, 0)
-        beta[movers] = np.where(needed >= room - rounding, bound[movers], partial)
-    return dual._replace(beta=beta.reshape(dual.beta.shape))
+        rounding = 1e-14 * abs(lack)
+        for k in range(dual.beta.size if abs(lack) > 1e-14 * size else 0):
+            v = rising[k] if lack > 0 else falling[k]
+            if groups[v] == group:
+                bound = dual.upper.flat[v] if lack > 0 else dual.lower.flat[v]
+                needed, room = abs(lack) - done, abs(bound - betas[v])
+                if needed >= room - rounding:
+                    betas[v] = bound
+                elif needed > rounding:
+                    betas[v] += needed if lack > 0 else -needed
+                done += room
 
 
 def nearest(dual: Dual, coefficients: Floats) -> Dual:

@@ -3,7 +3,8 @@
 import math
 import time
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from maxmargin.svm.solver.pairs import Classes, Request, solve_pairs
 from maxmargin.svm.training_set import Job
 
 _SMALL = 256  # rows in a class
+_TINY = 200  # rows in all, whose whole matrix takes less time than several sweeps
 _BATCH = 512  # rows of the classes that one class meets in a call
 
 
@@ -31,28 +33,36 @@ def solve_small_pairs(job: Job, limits: Limits, seed: int) -> Outputs:
     solved = Outputs(len(data.subsets))
     if not len(small) or data.codes is None:
         return solved
-    rows = np.flatnonzero(np.isin(data.codes, small) & (data.weights > 0))
-    rows = rows[np.argsort(data.codes[rows], kind="stable")]
-    edges = np.append(data.codes[rows].searchsorted(small), len(rows))
-    members, tiles = np.split(rows, edges[1:-1]), plan.exact
+    is_small = np.zeros(len(data.classes), bool)
+    is_small[small] = True
+    rows = (is_small[data.codes] & (data.weights > 0)).nonzero()[0]
+    rows = rows[data.codes[rows].argsort(kind="stable")]
+    bounds, tiles = [*data.codes[rows].searchsorted(small).tolist(), len(rows)], plan.exact
+    edges, places = np.array(bounds), [slice(*pair) for pair in pairwise(bounds)]
+    members = [rows[span] for span in places]
     (C, nu), tol = _cost_and_nu(settings), float(limits.tol)
     request = Request(nu, tol, FOLDS if settings.probability else 0, max(tol, FOLD_TOL))
-    weights = np.split(data.row_weights[rows], edges[1:-1])
+    weights = [data.row_weights[own] for own in members]
+    known_folds: dict[tuple[int, int], tuple[Floats, Indices]] = {}
 
     def square(own: Indices) -> Floats:
         return Gram(plan, own, pool, 0).exact_block(np.arange(len(own))).ravel()
 
-    @cache
     def signs_and_folds(left: int, right: int) -> tuple[Floats, Indices]:
-        signs = np.repeat([1.0, -1.0], [left, right])
-        return signs, even_folds(signs, FOLDS, seed)
+        if (left, right) not in known_folds:
+            signs = np.repeat([1.0, -1.0], [left, right])
+            known_folds[left, right] = signs, even_folds(signs, FOLDS, seed)
+        return known_folds[left, right]
 
-    def solve_batch(batch: range, columns: Operand, first: int) -> None:
+    def solve_batch(batch: range, columns: Operand | None, first: int) -> None:
         if time.monotonic() > limits.deadline:
             return
-        across = tiles.matrix(tiles.rows(members[first]), columns, pool)
+        if columns is None:
+            across = whole[places[first]]
+        else:
+            across = tiles.matrix(tiles.rows(members[first]), columns, pool)
         others = range(max(batch.start, first + 1), batch.stop)
-        skipped = int(edges[others.start] - edges[batch.start])
+        skipped = bounds[others.start] - bounds[batch.start]
         splits = [signs_and_folds(len(across), len(members[k])) for k in others if request.folds]
         folds = np.concatenate([np.arange(0), *(own for _, own in splits)])
         found = solve_pairs(classes, request, first, others, across, skipped, folds)
@@ -76,11 +86,16 @@ def solve_small_pairs(job: Job, limits: Limits, seed: int) -> Outputs:
 
     work = len(rows) ** 2 * (4 + tiles.cost) / 2
     with ThreadPool(thread_count(settings.n_jobs) if work > 20 * WORTH_A_THREAD else 1) as pool:
-        corners = np.append(0, np.cumsum(np.diff(edges) ** 2))
-        squares = np.concatenate(pool.map(square, members))
+        corners = np.array([0, *accumulate(len(own) ** 2 for own in members)])
+        if is_tiny := len(rows) <= _TINY:
+            whole = tiles.matrix(tiles.rows(rows), tiles.columns(rows), pool)
+            squares = np.concatenate([whole[span, span] for span in places], axis=None)
+        else:
+            squares = np.concatenate(pool.map(square, members))
         classes = Classes(edges, C * data.weights[rows], squares, corners)
         for batch in _batches(edges):
-            columns = tiles.columns(rows[edges[batch.start] : edges[batch.stop]])
+            own = rows[bounds[batch.start] : bounds[batch.stop]]
+            columns = None if is_tiny else tiles.columns(own)
             pool.map(partial(solve_batch, batch, columns), range(batch.stop - 1))
     return solved
 
@@ -96,7 +111,7 @@ def _small_classes(job: Job) -> Indices:
     is_plain = settings.fit_intercept and math.isfinite(C)
     if not is_plain or settings.max_iter >= 0 or plan.kernel.is_given:
         return none
-    if not data.pairwise or data.codes is None or plan.remote:
+    if len(data.subsets) < 3 or not data.pairwise or data.codes is None or plan.remote:
         return none
     sizes = np.bincount(data.codes[data.weights > 0], minlength=len(data.classes))
     small = np.flatnonzero((sizes > 0) & (sizes <= _SMALL))

@@ -91,9 +91,9 @@ def training_set(
         return TrainingSet(_whole(weights, targets), weights, row_weights)
     classes, codes = data.classes_of(y)
     class_weights = data.class_weights(settings.class_weight, classes, codes)
-    if not settings.uses_nu:
+    if settings.class_weight is not None and not settings.uses_nu:
         weights = data.row_weights(row_weights * class_weights[codes], rows, warn)
-    elif np.ptp(class_weights):
+    elif settings.class_weight is not None and np.ptp(class_weights):
         warn("class_weight scales C, which a ν machine lacks. Use sample_weight.")
     pairwise, scale = settings.multi_class == "ovo" or len(classes) == 2, 1.0
     if settings.multi_class in JOINT_HINGES and pairwise:

@@ -1,0 +1,56 @@
+"""One small, well-conditioned problem, by SMO on its whole float64 matrix.
+
+Setting up the rounds of decomposition would take longer than the solve.
+"""
+
+import math
+
+import numpy as np
+
+from maxmargin._core.simd import aligned, padded
+from maxmargin._core.stopping import Limits, Status
+from maxmargin.kernels.gram import Gram
+from maxmargin.svm.problem import Dual, DualSolution, certify
+from maxmargin.svm.solver.smo import WORKSPACE_ROWS, solve_block
+
+_MOST_VARIABLES = 256
+_ROUNDS, _STEPS = 6, 1024
+_LEAST_UNIT = 1e-2  # of the decision values; below it, rounding may matter
+_EPSILON = float(np.finfo(float).eps)
+
+
+def solve_small(dual: Dual, gram: Gram, limits: Limits) -> DualSolution | None:
+    """None if the problem needs the general solver."""
+    plan, (rows, copies), size = gram.plan, dual.beta.shape, dual.beta.size
+    is_limited = limits.slot or limits.due < math.inf or limits.max_steps < Limits.max_steps
+    if size > _MOST_VARIABLES or is_limited or type(gram) is not Gram or plan.kernel.is_given:
+        return None
+    noise = float((dual.upper - dual.lower).sum()) * float(plan.errors.max()) * _EPSILON
+    if not noise < 1e-3 * _LEAST_UNIT * limits.tol:
+        return None
+    tiles, index, everyone = plan.exact, gram.index, np.arange(size)
+    own = index if copies == 1 else index.repeat(copies)
+    K = tiles.matrix(tiles.rows(own), tiles.columns(own), gram.pool)
+    by_rows = K[::copies, :size:copies]
+    dual, groups = dual._replace(beta=dual.beta.copy()), 1 + int(dual.group.any())
+    work, changes = aligned((WORKSPACE_ROWS, padded(size)), np.float64), np.empty(size)
+    extremes, aim, steps = np.empty((2, 2)), limits.tol, 0
+    for turn in range(_ROUNDS):
+        Kc = by_rows @ dual.coefficients() if turn or dual.beta.any() else np.zeros(rows)
+        certificate = certify(dual, Kc, None, extremes)
+        violation = certificate.violation
+        if violation <= aim:
+            unit = limits.unit(certificate.thresholds) if limits.unit else 1.0
+            if not unit >= _LEAST_UNIT:
+                break
+            aim, wanted = min(aim, limits.tol * unit), limits.tol * abs(certificate.dual)
+            if violation <= aim and not (limits.certified and certificate.gap > wanted):
+                return DualSolution(dual, Kc, certificate, steps, Status.CONVERGED)
+            if violation <= aim:
+                aim = violation * max(0.5 * wanted / certificate.gap, 1e-3)
+        if steps >= _STEPS or not violation > 0:
+            break
+        steps += solve_block(
+            dual, Kc, everyone, K, extremes, groups, violation, 0.9 * aim, _STEPS, work, changes
+        )[0]
+    return None
