@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from maxmargin._core.backend import RemoteRows
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices, Matrix, count, shape_of, stored_bytes, take
+from maxmargin.kernels.binary import MOST_FEATURES, BinaryTiles, levels_of
 from maxmargin.kernels.blas import BlasTiles
 from maxmargin.kernels.functions import Formula, Kernel
 from maxmargin.kernels.given import CallbackTiles, LookupTiles, call, probe
@@ -20,6 +21,9 @@ from maxmargin.kernels.tiles import Points, Tiles
 PANEL_FEATURES = 1024
 """Above this width a panel overflows the second-level cache, and BLAS is faster."""
 _SPARSE_BELOW = 0.3  # the density under which skipping zeros pays
+_CROWDED = 0.05  # the density from which an inverted index is slow
+_SPARSE_PANEL_FEATURES = 4096  # A sparse row reads only a part of a panel.
+_FEW_NONZEROS = 32  # in a row, for which a panel of floats is as quick as one of bytes
 _DENSE_ALLOWANCE = 48 * 2**20  # bytes by which a dense float32 copy may outgrow sparse data
 _EXPANSION_LIMIT = 1e5  # the largest γ|x|² at which float64 still gives RBF values to 1e-10
 
@@ -63,7 +67,7 @@ class KernelPlan:
 
         if is_product and thin:  # Zeros stay zeros only about the origin.
             self.points = Points(X if sp.issparse(X) else sp.csr_array(X), kernel, None, True)
-            self._layout = SparsePanelTiles if narrow and fits_dense else InvertedTiles
+            self._layout = self._sparse_layout(fits_dense)
             if self._expands_well():
                 return
         if is_product and fits_dense:
@@ -76,6 +80,18 @@ class KernelPlan:
         self.points = Points(X, kernel, None, False)
         as_dense = not sp.issparse(X) or (fits_dense and _nonzeros_in_a_row(X) > features / 100)
         self._layout = PanelTiles if as_dense else MergedTiles
+
+    def _sparse_layout(self, fits_dense: bool) -> Any:
+        X, nonzeros = self.points.matrix, self._terms
+        (n, features), is_crowded = X.shape, nonzeros > _CROWDED * X.shape[1]
+        fits_bytes = (
+            features <= MOST_FEATURES and n * features <= stored_bytes(X) + _DENSE_ALLOWANCE
+        )
+        is_worth_bytes = fits_bytes and is_crowded and nonzeros > _FEW_NONZEROS
+        if is_worth_bytes and levels_of(self.points.data) is not None:
+            return BinaryTiles
+        widest = _SPARSE_PANEL_FEATURES if is_crowded else PANEL_FEATURES
+        return SparsePanelTiles if fits_dense and features <= widest else InvertedTiles
 
     def _expands_well(self) -> bool:
         reach = self.kernel.gamma * self.points.norms.max(initial=0)
@@ -135,7 +151,7 @@ class KernelPlan:
         """Float32 tiles if they are faster, in range and good to two digits; else `exact`."""
         scales = (self._radius, self.magnitude, self.kernel.gamma or 1)
         if (
-            self._layout in (PanelTiles, SparsePanelTiles, BlasTiles)
+            self._layout in (PanelTiles, SparsePanelTiles, BlasTiles, BinaryTiles)
             and type(self.kernel.formula(self.points.expand)) is Formula
             and all(1e-12 < scale < 1e12 for scale in scales)
             and self.errors.max() * np.finfo(np.float32).eps < 1e-2 * self.magnitude
