@@ -237,6 +237,6 @@ def _spoken(seconds: float) -> str:
     unit, name = next(
         (unit, name)
         for unit, name in ((86400, "days"), (3600, "hours"), (60, "minutes"))
-        if seconds >= 2 * unit
+        if seconds >= 2 * unit or unit == 60
     )
     return f"{float(f'{seconds / unit:.1g}'):,.0f} {name}"

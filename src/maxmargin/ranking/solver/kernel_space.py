@@ -16,7 +16,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import solve_triangular
 
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.simd import aligned, padded
@@ -28,6 +28,7 @@ from maxmargin.kernels.row_cache import READ_COST
 from maxmargin.linear.solver.hessian import factorise, substitute
 from maxmargin.ranking.queries import Band
 from maxmargin.ranking.solver.feature_space import Factorisation, FeatureSpace, Map
+from maxmargin.svm.approximation.landmarks import pivoted_cholesky
 
 _ALLOWANCE = 16 * 2**20  # bytes that F, or a factorisation, may take beyond its share of the cache
 _MOST_PIVOTS = 1024
@@ -159,9 +160,12 @@ class KernelFeatures(FeatureSpace):
     @cached_property
     def _factor(self) -> Floats:
         """Fᵀ. Its first rows are a coarser factor."""
-        size = len(self._rows)
-        most = min(_MOST_PIVOTS, size // 4 + 32, int((self._share + _ALLOWANCE) / (12 * size)))
-        return _pivoted_cholesky(self._plan, self._rows, self._diagonal, max(most, 1), self.pool)[0]
+        plan, tiles, pool = self._plan, self._plan.exact, self.pool
+        room = int((self._share + _ALLOWANCE) / (16 * plan.shape[0]))
+        most = max(min(_MOST_PIVOTS, len(self._rows) // 4 + 32, room), 1)
+        pivots, L, _ = pivoted_cholesky(plan, most, np.random.default_rng(0), pool)
+        K = tiles.matrix(tiles.rows(pivots), tiles.columns(self._rows, None, pool), pool)
+        return np.asarray(solve_triangular(L, K[:, : len(self._rows)], lower=True))
 
     def _preconditioner_of(
         self, band: Band, curvatures: Floats
@@ -191,27 +195,3 @@ def _product(gram: Gram, factors: Floats) -> Floats:
     if len(support):
         gram.update(support, factors[support], out)
     return out[: len(factors)]
-
-
-def _pivoted_cholesky(plan, rows, diagonal, most, pool):
-    rng = np.random.default_rng(0)
-    size, tiles = len(rows), plan.exact
-    columns = tiles.columns(rows, None, pool)
-    left, least = diagonal.copy(), 1e-10 * diagonal.max()
-    factor, pivots = np.empty((min(most, size), size)), rows[:0]
-    while (done := len(pivots)) < len(factor) and len(open_rows := np.flatnonzero(left > least)):
-        count = min(64, len(factor) - done, len(open_rows))
-        drawn = rng.choice(open_rows, count, False, left[open_rows] / left[open_rows].sum())
-        block = tiles.matrix(tiles.rows(rows[drawn]), columns, pool)[:, :size]
-        block -= factor[:done, drawn].T @ factor[:done]
-        left[drawn] = np.minimum(left[drawn], block[np.arange(count), drawn])
-        if (greatest := left[drawn].max()) <= least:
-            continue
-        small = max(least, 1e-2 * greatest)
-        square, order, rank, _ = lapack.dpstrf(block[:, drawn], tol=small, lower=True)
-        order = order[:rank] - 1
-        new = solve_triangular(square[:rank, :rank], block[order], lower=True, check_finite=False)
-        factor[done : done + rank], pivots = new, np.append(pivots, drawn[order])
-        left -= np.einsum("ij,ij->j", new, new)
-        left[pivots] = 0
-    return factor[: len(pivots)], left

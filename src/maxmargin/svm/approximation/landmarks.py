@@ -42,12 +42,12 @@ class Landmarks(NamedTuple):
         candidates = job.rows(rows)
         with ThreadPool(job.threads) as pool:
             plan = checked_plan(job.kernel, candidates)
-            pivots, factor, missed = _pivoted_cholesky(plan, most, job.rng(), pool)
+            pivots, factor, missed = pivoted_cholesky(plan, most, job.rng(), pool)
         transform = solve_triangular(factor, np.eye(len(pivots)), lower=True).T
         return cls(rows[pivots], candidates[pivots], np.ascontiguousarray(transform), missed)
 
 
-def _pivoted_cholesky(
+def pivoted_cholesky(
     plan: KernelPlan, most: int, rng: np.random.Generator, pool: ThreadPool
 ) -> tuple[Indices, Floats, float]:
     """The pivots, L, and the share of the other rows' diagonal that is left."""
