@@ -39,9 +39,11 @@ class KernelSums:
         self._order = np.arange(self._size)
         if (order := plan.arrangement(self._order)) is not None:
             self._order, coefficients = order, coefficients[order]
-        starts = np.require(coefficients.indptr, np.int64, "CAW")
-        targets = np.require(coefficients.indices, np.int64, "CAW")
-        self._weights = Weights(starts, targets, np.require(coefficients.data, np.float64, "CAW"))
+        starts = np.require(coefficients.indptr, np.int64, ("C", "A", "W"))
+        targets = np.require(coefficients.indices, np.int64, ("C", "A", "W"))
+        self._weights = Weights(
+            starts, targets, np.require(coefficients.data, np.float64, ("C", "A", "W"))
+        )
         self._only = coefficients.toarray().ravel() if len(intercept) == 1 else None
         self._columns: dict[Any, Operand] = {}
 

@@ -81,7 +81,7 @@ def by_score(values: Floats, errors: Floats, factors: Floats) -> Indices:
 def vote_scores(values: Floats) -> Floats:
     """Rows × classes from rows × pairs: the votes, plus the summed values squashed under 1/3."""
     votes, sums = np.zeros((2, classes_of(values.shape[1]), len(values)))
-    _tally(np.require(values.T, np.float64, "CW"), votes, sums)
+    _tally(np.require(values.T, np.float64, ("C", "W")), votes, sums)
     return np.ascontiguousarray((votes + sums / (3 * (np.abs(sums) + 1))).T)
 
 

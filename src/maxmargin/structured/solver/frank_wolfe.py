@@ -3,6 +3,12 @@
 It has the pairwise steps, the cache and the gap sampling of Osokin et al. (2016). A pass asks the
 oracle for every example's most violated constraint, which also gives the primal value. Between
 passes, blocks are updated from the cache alone; those with a large gap, more often.
+
+Under a large cost, α takes very many steps to reach its bounds. The proximal point method cures
+that (Rockafellar, 1976; Shalev-Shwartz and Zhang, 2016). The same problem, with a share s of the
+cost and the penalty ½‖w − (1 − s)·z‖², has the same solution if z is that solution. So z follows w,
+and s is set so that neither the blocks' gaps nor the distance of w from that of α holds up the gap.
+That begins only if the lower bound keeps growing, as it slows down a fit that needs no slack.
 """
 
 import numpy as np
@@ -16,12 +22,26 @@ _FIRST_PARTS = 32  # The first pass asks part by part, as constraints found at w
 _LEAST_UPDATES = 2000  # in a sweep, so that a small problem is not bound by Python
 _ENOUGH = 0.05  # the fraction of the gap under which the cache has no more to give
 _SAMPLES = 4  # of w in a sweep
+_PLAIN_PASSES, _PASSES_PER_CENTRE = 24, 2
+_GROWTH = 1.4  # of the bound, in the later half of the passes, that shows α to be far from its goal
+_LEAST_RATIO, _MOST_RATIO = 0.1, 1.0  # of the residual to the blocks' gaps
+_FACTOR, _LEAST_SHARE = 1.5, 1e-6
 
 
 def solve(oracle: Oracle, cache: ConstraintCache, tracker: GapTracker, patience: int) -> bool:
     """Returns False if it gives up, when the gap has not halved in `patience` passes."""
-    w, mean, gaps = oracle.layout.zeros(), oracle.layout.zeros(), []
-    random, everyone = np.random.default_rng(0), np.arange(len(cache.cost))
+    cost = cache.cost
+    try:
+        return _solve(oracle, cache, tracker, patience)
+    finally:
+        cache.cost = cost
+
+
+def _solve(oracle: Oracle, cache: ConstraintCache, tracker: GapTracker, patience: int) -> bool:
+    w, mean, dual_w = (oracle.layout.zeros() for _ in range(3))
+    cost, share, is_proximal = cache.cost, 1.0, False
+    gaps, bounds = list[float](), list[float]()
+    random, everyone = np.random.default_rng(0), np.arange(len(cost))
     for part in np.array_split(random.permutation(everyone), min(_FIRST_PARTS, len(everyone))):
         cache.update(w, part, oracle.most_violated(w, part))
     while True:
@@ -29,14 +49,31 @@ def solve(oracle: Oracle, cache: ConstraintCache, tracker: GapTracker, patience:
         _update_from_cache(cache, w, mean, 2 if oracle.is_exact else 12, random)
         order = random.permutation(everyone)
         found = oracle.most_violated(mean, order)
-        tracker.offer(mean, primal(mean, cache.cost[order], found.violations))
+        tracker.offer(mean, objective := primal(mean, cost[order], found.violations))
         cache.update(w, order, found)
-        tracker.certify(dual(w, cache.dual_loss()))
+        loss = cache.dual_loss(dual_w if share < 1 else None) / share
+        np.divide(dual_w if share < 1 else w, share, out=dual_w)
+        tracker.certify(bound := dual(dual_w, loss))
         if tracker.is_over():
             return True
         gaps.append(tracker.gap)
         if len(gaps) > patience and gaps[-1] > gaps[-1 - patience] / 2:
             return False
+        bounds.append(tracker.bound)
+        if len(bounds) >= _PLAIN_PASSES and bounds[-1] > _GROWTH * bounds[len(bounds) // 2]:
+            is_proximal = True
+        if is_proximal and not len(gaps) % _PASSES_PER_CENTRE:
+            dual_w -= mean
+            share = _balanced(share, float(dual_w @ dual_w) / 2, objective - bound)
+            cache.cost = share * cost
+            np.add(mean, share * dual_w, out=w)
+
+
+def _balanced(share: float, residual: float, gap: float) -> float:
+    """The gap is the `residual`, which a smaller share raises, plus the gaps of the blocks."""
+    if residual < _LEAST_RATIO * (gap - residual):
+        return max(share / _FACTOR, _LEAST_SHARE)
+    return min(share * _FACTOR, 1.0) if residual > _MOST_RATIO * (gap - residual) else share
 
 
 def _update_from_cache(
