@@ -80,5 +80,5 @@ def test_inference_that_misses_the_maximum_gets_no_certificate(unit):
 
 def test_a_large_cost_takes_frank_wolfe_few_passes():
     X, y = blobs(90, 8, classes=3)
-    model = StructuredSVM(Multiclass(COSTS), 1000, solver="frank_wolfe", tol=1e-6, max_iter=300)
+    model = StructuredSVM(Multiclass(COSTS), 1000, solver="frank_wolfe", max_iter=200)
     assert_optimal(model.fit(X, y), model.coef_.ravel(), Classes(COSTS), X, y, 1000)

@@ -11,6 +11,8 @@ and s is set so that neither the blocks' gaps nor the distance of w from that of
 That begins only if the lower bound keeps growing, as it slows down a fit that needs no slack.
 """
 
+import math
+
 import numpy as np
 
 from maxmargin._core.rows import Floats, Indices
@@ -22,7 +24,7 @@ _FIRST_PARTS = 32  # The first pass asks part by part, as constraints found at w
 _LEAST_UPDATES = 2000  # in a sweep, so that a small problem is not bound by Python
 _ENOUGH = 0.05  # the fraction of the gap under which the cache has no more to give
 _SAMPLES = 4  # of w in a sweep
-_PLAIN_PASSES, _PASSES_PER_CENTRE = 24, 2
+_PLAIN_PASSES, _PASSES_PER_CENTRE, _IDLE_PASSES = 24, 2, 20
 _GROWTH = 1.4  # of the bound, in the later half of the passes, that shows α to be far from its goal
 _LEAST_RATIO, _MOST_RATIO = 0.1, 1.0  # of the residual to the blocks' gaps
 _FACTOR, _LEAST_SHARE = 1.5, 1e-6
@@ -64,7 +66,9 @@ def _solve(oracle: Oracle, cache: ConstraintCache, tracker: GapTracker, patience
             is_proximal = True
         if is_proximal and not len(gaps) % _PASSES_PER_CENTRE:
             dual_w -= mean
-            share = _balanced(share, float(dual_w @ dual_w) / 2, objective - bound)
+            is_idle = gaps[-1] >= gaps[-_IDLE_PASSES]  # The centre may be going in circles.
+            residual = math.inf if is_idle else float(dual_w @ dual_w) / 2
+            share = _balanced(share, residual, objective - bound)
             cache.cost = share * cost
             np.add(mean, share * dual_w, out=w)
 
