@@ -27,6 +27,7 @@ _SAMPLES = 4  # of w in a sweep
 _PLAIN_PASSES, _PASSES_PER_CENTRE, _IDLE_PASSES = 24, 2, 20
 _GROWTH = 1.4  # of the bound, in the later half of the passes, that shows α to be far from its goal
 _LEAST_RATIO, _MOST_RATIO = 0.1, 1.0  # of the residual to the blocks' gaps
+_PROXIMAL_PATIENCE = 300  # passes without a gain, as neither end of the gap now moves steadily
 _FACTOR, _LEAST_SHARE = 1.5, 1e-6
 
 
@@ -36,7 +37,7 @@ def solve(oracle: Oracle, cache: ConstraintCache, tracker: GapTracker, patience:
     try:
         return _solve(oracle, cache, tracker, patience)
     finally:
-        cache.cost = cost
+        cache.cost, tracker.patience = cost, GapTracker.patience
 
 
 def _solve(oracle: Oracle, cache: ConstraintCache, tracker: GapTracker, patience: int) -> bool:
@@ -63,10 +64,11 @@ def _solve(oracle: Oracle, cache: ConstraintCache, tracker: GapTracker, patience
             return False
         bounds.append(tracker.bound)
         if len(bounds) >= _PLAIN_PASSES and bounds[-1] > _GROWTH * bounds[len(bounds) // 2]:
-            is_proximal = True
+            is_proximal, tracker.patience = True, _PROXIMAL_PATIENCE
         if is_proximal and not len(gaps) % _PASSES_PER_CENTRE:
             dual_w -= mean
-            is_idle = gaps[-1] >= gaps[-_IDLE_PASSES]  # The centre may be going in circles.
+            # The centre may be going in circles.
+            is_idle = not len(gaps) % _IDLE_PASSES and gaps[-1] >= gaps[-_IDLE_PASSES]
             residual = math.inf if is_idle else float(dual_w @ dual_w) / 2
             share = _balanced(share, residual, objective - bound)
             cache.cost = share * cost
