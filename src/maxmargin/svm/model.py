@@ -117,7 +117,7 @@ class Classifier:
 
 
 def _best_by_scores(values: Floats) -> Floats:
-    return vote_scores(values).argmax(axis=1, keepdims=True).astype(np.float64)
+    return np.asarray(vote_scores(values).argmax(axis=1, keepdims=True), np.float64)
 
 
 Model: TypeAlias = Regressor | NoveltyDetector | Classifier

@@ -73,11 +73,11 @@ class Outputs:
     @property
     def missing(self) -> Indices:
         """The numbers that have no output yet."""
-        return (self._spans[0] < 0).nonzero()[0]
+        return np.asarray((self._spans[0] < 0).nonzero()[0])
 
     @property
     def gaps(self) -> Floats:
-        return self.figures[2]
+        return np.asarray(self.figures[2])
 
     def expansion(self, kernel: Kernel, X: Any, codes: Indices | None) -> Expansion:
         """With each row's class in `codes`, the support vectors are grouped by class."""

@@ -21,7 +21,7 @@ from maxmargin.kernels.plan import KernelPlan, checked_plan
 from maxmargin.svm.anytime import Anytime
 from maxmargin.svm.model import Classifier, KernelFit, Model, NoveltyDetector, Regressor
 from maxmargin.svm.outputs import Outputs
-from maxmargin.svm.parameters import DualSettings
+from maxmargin.svm.parameters import DualSettings, KernelSettings
 from maxmargin.svm.standardised import restored, scaled, standardised, unit_of
 from maxmargin.svm.training_set import Job, TrainingSet, training_set
 
@@ -69,7 +69,7 @@ def train(
     return monitor.conclude(fit, note)
 
 
-def plan_of(settings: DualSettings, kernel: Kernel, X: Any) -> tuple[KernelPlan, float]:
+def plan_of(settings: KernelSettings, kernel: Kernel, X: Any) -> tuple[KernelPlan, float]:
     """The kernel on X, and the bytes that remain for a cache."""
     cache_bytes = settings.cache_size * 2.0**20
     if kernel.function is not None and 8 * count(X) ** 2 <= cache_bytes:
