@@ -42,12 +42,16 @@ class Blocks:
         self._gram.block(dual.rows_of(block), K)
         return K, _STEPS_PER_VARIABLE * max(len(block), 64)
 
+    def cost(self, K: Floats, steps: int) -> float:
+        """Estimated nanoseconds of a round on this block, but for its update."""
+        return 200e3 + K.size * self._gram.value_cost * K.itemsize / 8 + _steps_cost(K, steps)
+
     def try_newton(
         self, dual: Dual, Kc: Floats, block: Indices, K: Floats, changes: Floats, steps: int
     ) -> float:
         """Once SMO has used all its `steps`. Adds to `changes`; returns the objective's fall."""
         self._is_easy = len(block) <= WHOLE_BLOCK and self.takes_all(dual)
-        self._credit += steps * (50 + len(block) * K.itemsize / 8)
+        self._credit += _steps_cost(K, steps)
         beta = dual.beta.reshape(-1)
         before = beta[block]
         free = np.flatnonzero((before > dual.lower.flat[block]) & (before < dual.upper.flat[block]))
@@ -61,3 +65,7 @@ class Blocks:
         changes += beta[block] - before
         self._credit -= cost
         return gain
+
+
+def _steps_cost(K: Floats, steps: int) -> float:
+    return steps * (50 + len(K) * K.itemsize / 8)

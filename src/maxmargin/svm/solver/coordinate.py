@@ -9,6 +9,7 @@ their block of K (Crammer and Singer, 2001), and updates Kc. The intercepts b ar
 
 import math
 import time
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,10 +32,13 @@ from maxmargin.linear.losses.interface import (
 )
 from maxmargin.linear.problem import with_zero_sum
 from maxmargin.linear.solver.shuffling import shuffle
+from maxmargin.svm.solver.linear_kernel import LinearGram, factored
 
 _BLOCK = 512
 _SWEEPS = 60  # of a block, in one round
 _SHARE = 0.2  # A block is solved until its violation has fallen to this share.
+_CRAWLING_STEPS = 50  # for each row
+_FACTORED_ROWS, _NEWTON_SYSTEMS = 3000, 40
 _PATIENCE = 500  # rounds without a new least violation or a rise in the dual
 
 
@@ -72,6 +76,9 @@ class CoordinateAscent:
             gram.set_precision(exact=True)
         self.Kc = zeros_like(alpha)
         self._add(np.arange(len(cost)), alpha, self.Kc)
+        self._features: LinearGram | None = None
+        is_factorable = not (isinstance(gram, LinearGram) or gram.plan.kernel.is_indefinite)
+        self._may_use_newton = is_factorable and len(cost) <= _FACTORED_ROWS
         self.seed, self.random = np.ones(1, np.int64), np.random.default_rng(0)
 
     def solve(self, observer: Observer | None) -> JointSolution:
@@ -102,11 +109,40 @@ class CoordinateAscent:
                 return self._finish(Status.MAX_TIME)
             if waited > _PATIENCE:
                 return self._finish(Status.CONVERGED if violation <= limits.tol else Status.STALLED)
+            if self._is_crawling():
+                self._use_newton(observer)
+                least, greatest, waited = math.inf, -math.inf, 0
+                continue
             self._keep(False)
             if observer:
                 share = math.log(min(max(least, aim), 1.0)) / math.log(min(aim, 0.5))
                 observer(0.99 * share, gap, self.steps)
             self._round(self._choose(room), scores, balance, _SHARE * min(violation, 1.0))
+
+    def _is_crawling(self) -> bool:
+        """Whether the steps so far have cost a good part of what `_use_newton` would."""
+        rows, outputs = len(self.cost), self.loss.outputs
+        if not self._may_use_newton or self.steps < _CRAWLING_STEPS * rows:
+            return False
+        spent = self.steps * outputs * (20 + min(rows, _BLOCK) / 4)
+        if spent < rows**3 / 30:
+            return False
+        self._features = self._features or factored(self.gram)
+        size = self._features.design.width * outputs
+        return bool(8 * spent > _NEWTON_SYSTEMS * (200e3 + size**3 / 100))
+
+    def _use_newton(self, observer: Observer | None) -> None:
+        """Factorise the kernel, and let the linear solvers find α."""
+        assert self._features is not None
+        self._may_use_newton, limits = False, replace(self.limits, slot=None)
+        bias = float(self.has_intercept)
+        near = self._features.solve_primal(self.loss, self.cost, limits, observer, bias)
+        Kc = zeros_like(self.alpha)
+        self._add(np.arange(len(Kc)), near.alpha, Kc)
+        self.steps = min(self.steps + near.steps, limits.max_steps)
+        if near.status is Status.CONVERGED or near.gap < self.limits.tol:
+            self.alpha, self.Kc = near.alpha, Kc
+            self.intercept = np.array(near.weights[-1]) * bias
 
     def _choose(self, room: Floats) -> Indices:
         if len(room) <= _BLOCK:

@@ -2,6 +2,7 @@
 
 Each round chooses a block of variables, solves the problem for those alone, and updates Kc by
 matrix products. Rows that have settled at a bound are shrunk away, and checked again at the end.
+If the rounds crawl, `lagrangian` takes over.
 """
 
 import math
@@ -12,10 +13,13 @@ import numpy as np
 from maxmargin._core.rows import Floats
 from maxmargin._core.simd import aligned
 from maxmargin._core.stopping import Limits, Observer, Status
+from maxmargin._core.threads import single_threaded_blas
 from maxmargin.kernels.gram import Gram
 from maxmargin.svm import problem
 from maxmargin.svm.problem import Certificate, Dual, DualSolution, certify
 from maxmargin.svm.solver.block import Blocks
+from maxmargin.svm.solver.forecast import Forecast
+from maxmargin.svm.solver.lagrangian import AugmentedLagrangian
 from maxmargin.svm.solver.neighbours import NeighbourSelector
 from maxmargin.svm.solver.precision import Precision
 from maxmargin.svm.solver.selection import Selector
@@ -27,6 +31,7 @@ from maxmargin.svm.solver.stopping import StallDetector, StoppingRule
 # left outside, and further still if no variable is.
 _SHARE, _SHARE_WITH_ALL_FREE, _SHARE_WITH_ALL = 0.2, 0.05, 1e-4
 _REVIEW_ROUNDS = 16
+_MOST_POINTS = 8  # of Newton's method, once it is near the optimum
 _ROUGHEST = 0.1  # the likely error of a float32 Kc, over its size, at which float64 takes over
 
 
@@ -61,6 +66,8 @@ class Decomposition:
         self.precision = Precision(self.active, gram, limits.certified)
         self.rule = StoppingRule(limits, self.selector.extremes, self.precision)
         self.stall = StallDetector(observer)
+        self.forecast = Forecast(gram)
+        self._last_step = math.inf
         self._last_status: Status | None = None
         self.first_value = certify(dual, self.active.Kc).dual if dual.beta.any() else 0.0
 
@@ -86,6 +93,7 @@ class Decomposition:
                 )  # fmt: skip
                 self.steps += steps
                 self.gain += gain
+                self.forecast.spent += blocks.cost(K, steps)
                 if steps == most:
                     self.gain += blocks.try_newton(dual, Kc, block, K, changes, steps)
                 moved = active.update(block, changes)
@@ -137,7 +145,52 @@ class Decomposition:
         if self._is_too_rough() or (stuck and not self.gram.is_exact):
             self.precision.use_float64()
             return None
-        return Status.STALLED if stuck else None
+        if self.forecast.favours_newton(
+            self.active, violation / (tol or 1e-300), self.steps, stuck
+        ):
+            return self._use_newton()
+        return Status.STALLED if stuck or self.steps > self._last_step else None
+
+    def _use_newton(self) -> Status | None:
+        """Let `lagrangian` go as far as it can. SMO then confirms its point, or goes on from it."""
+        self.forecast.is_settled = True
+        active, rule, limits, precision = self.active, self.rule, self.limits, self.precision
+        precision.use_float64()
+        extremes = self.selector.extremes
+        best = certify(active.dual, active.Kc, None, extremes)
+        unit = max(rule.scale(active.dual), best.violation if limits.unit else 0.0)
+        solver = AugmentedLagrangian(active.dual, active.Kc, self.gram, unit)
+
+        def tolerance(thresholds: Floats) -> float:
+            extremes[: len(thresholds)] = thresholds[:, np.newaxis]
+            return max(rule.asked(), precision.noise)
+
+        status, points = None, 0
+        with single_threaded_blas(), np.errstate(over="ignore", invalid="ignore"):
+            for point in solver.stages(tolerance):
+                self.steps, points = self.steps + 1, points + bool(point)
+                if point and (now := certify(*point)).dual > best.dual - 1e-9 * abs(best.dual):
+                    self.gain, best = self.gain + now.dual - best.dual, now
+                    active.move_to(point[0].beta, point[1])
+                    precision.measure()
+                    self._keep(False)
+                violation = solver.violation or 1e-300
+                self.stall.record(violation, rule.tolerance(self.steps), self._estimate, self.steps)
+                if time.monotonic() > limits.deadline:
+                    status = Status.MAX_TIME
+                elif (
+                    limits.unit and rule.scale(active.dual) < 10 * violation < 1e7 * precision.noise
+                ):
+                    status = Status.STALLED  # The margin is lost in rounding errors.
+                is_close = best.relative_gap <= limits.tol or not limits.certified
+                is_solved = best.violation <= max(rule.asked() * is_close, precision.noise)
+                if status or is_solved or points > _MOST_POINTS or self.steps >= limits.max_steps:
+                    break
+            else:
+                self._last_step = 2 * self.steps + 100_000 if solver.is_exhausted else math.inf
+        if status is not Status.MAX_TIME:
+            precision.use_float64()  # Long sums of changes have gathered errors.
+        return status
 
     def _is_too_rough(self, most: float = math.inf) -> bool:
         """Whether Kc has float32 errors of its own order, or likely above `most`."""
@@ -153,6 +206,17 @@ class Decomposition:
         certificate = certify(self.active.dual, self.active.Kc)
         return certificate._replace(dual=self.first_value + self.gain)
 
+    def _gap_suffices(self, certificate: Certificate) -> bool:
+        """If rounding hides a violation of `tol`, a gap of `tol` that it cannot hide is proof."""
+        self.precision.measure()
+        dual, noise, primal = self.active.whole, self.precision.noise, abs(certificate.primal)
+        if not (
+            self.limits.certified and self.gram.is_exact and certificate.violation < 100 * noise
+        ):
+            return False
+        is_sure = noise * (dual.upper - dual.lower).sum() <= self.limits.widest_gap * primal
+        return bool(is_sure and certificate.relative_gap <= self.limits.tol)
+
     def _finish(self, status: Status) -> DualSolution:
         active, self._last_status = self.active, status
         self._keep(True)
@@ -161,7 +225,9 @@ class Decomposition:
             certify(active.dual, active.Kc, None, self.selector.extremes)
             self.precision.recheck(self.selector.extremes, self.rule.asked())
         certificate = certify(active.whole, active.Kc)
-        if certificate.violation <= self.rule.asked():
+        if certificate.violation <= self.rule.asked() or (
+            status in (Status.CONVERGED, Status.STALLED) and self._gap_suffices(certificate)
+        ):
             status = Status.CONVERGED
         elif status is Status.CONVERGED:
             status = Status.STALLED  # Rounding errors set in before `tol` was reached.

@@ -5,11 +5,13 @@ from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
+from scipy.linalg import lapack
 
 from maxmargin._core import outputs
 from maxmargin._core.rows import Floats, Indices, copy_rows
 from maxmargin._core.stopping import Limits, Observer
 from maxmargin._core.threads import ThreadPool, single_threaded_blas
+from maxmargin.kernels.functions import Linear
 from maxmargin.kernels.gram import Gram
 from maxmargin.kernels.plan import KernelPlan
 from maxmargin.linear.design import Design
@@ -115,6 +117,17 @@ class LinearGram(Gram):
         alpha = outputs.zeros_like(solution.alpha, len(cost))
         alpha[rows] = np.nan_to_num(solution.alpha)
         return solution._replace(alpha=alpha)
+
+
+def factored(gram: Gram) -> LinearGram:
+    """A small kernel matrix as the inner products of features, to working precision."""
+    K = gram.exact_block(np.arange(len(gram.index)))
+    with single_threaded_blas():
+        factor, order, rank, _ = lapack.dpstrf(K, lower=True)
+    features = np.zeros((len(K), max(rank, 1)))
+    features[order - 1, :rank] = np.tril(factor[:, :rank])
+    plan = KernelPlan(Linear(0.0, 1, 0.0), features)
+    return LinearGram(plan, np.arange(len(K)), gram.pool)
 
 
 def primal_loss(targets: Floats, epsilon: float | None) -> Loss:

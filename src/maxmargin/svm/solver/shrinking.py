@@ -51,6 +51,11 @@ class ActiveSet:
         self._stale[self.rows] = self.Kc[: len(self.rows)]
         return self._stale
 
+    def move_to(self, beta: Floats, Kc: Floats) -> None:
+        """No row may be shrunk."""
+        self.whole.beta[:], self.Kc[: len(Kc)] = beta, Kc
+        self._renumbered()
+
     def update(self, block: Indices, changes: Floats) -> bool:
         """Bring Kc up to date with these changes in the block's β. False if nothing has moved."""
         rows, has_two = self.dual.rows_of(block), self.dual.beta.shape[1] > 1
