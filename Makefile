@@ -41,6 +41,7 @@ bench: $(VENV)/bench.installed
 	$(BIN)/python -m benchmarks.kernel $(DATA) --contenders maxmargin sklearnex-32 --limit 900 \
 		--cases fashion-6k fashion-15k fashion-30k fashion-60k
 	$(BIN)/python -m benchmarks.large $(DATA) --picture docs/pictures/scale.png
+	$(BIN)/python -m benchmarks.sweep
 	$(BIN)/python -m benchmarks.processor $(DATA)
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.small $(DATA)
