@@ -133,7 +133,9 @@ class Peer:
 
     def __init__(self) -> None:
         self._context = multiprocessing.get_context("forkserver")
-        self._context.set_forkserver_preload(["sklearn.svm", "sklearn.linear_model", "benchmarks.cases"])
+        self._context.set_forkserver_preload(
+            ["sklearn.svm", "sklearn.linear_model", "benchmarks.cases"]
+        )
         self._pool = self._context.Pool(1)
 
     def fit(self, model: Any, X: Any, y: Any, limit: float) -> tuple[Any, float]:

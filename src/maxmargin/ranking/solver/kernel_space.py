@@ -16,19 +16,18 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.simd import aligned, padded
 from maxmargin._core.stopping import Limits
 from maxmargin._core.threads import ThreadPool
 from maxmargin.kernels.gram import Gram, is_worth_caching, zero_sums
+from maxmargin.kernels.low_rank import pivoted_cholesky
 from maxmargin.kernels.plan import KernelPlan
 from maxmargin.kernels.row_cache import READ_COST
 from maxmargin.linear.solver.hessian import factorise, substitute
 from maxmargin.ranking.queries import Band
 from maxmargin.ranking.solver.feature_space import Factorisation, FeatureSpace, Map
-from maxmargin.svm.approximation.landmarks import pivoted_cholesky
 
 _ALLOWANCE = 16 * 2**20  # bytes that F, or a factorisation, may take beyond its share of the cache
 _MOST_PIVOTS = 1024
@@ -160,12 +159,11 @@ class KernelFeatures(FeatureSpace):
     @cached_property
     def _factor(self) -> Floats:
         """Fᵀ. Its first rows are a coarser factor."""
-        plan, tiles, pool = self._plan, self._plan.exact, self.pool
-        room = int((self._share + _ALLOWANCE) / (16 * plan.shape[0]))
-        most = max(min(_MOST_PIVOTS, len(self._rows) // 4 + 32, room), 1)
-        pivots, L, _ = pivoted_cholesky(plan, most, np.random.default_rng(0), pool)
-        K = tiles.matrix(tiles.rows(pivots), tiles.columns(self._rows, None, pool), pool)
-        return np.asarray(solve_triangular(L, K[:, : len(self._rows)], lower=True))
+        size, rng = len(self._rows), np.random.default_rng(0)
+        room = int((self._share + _ALLOWANCE) / (12 * size))
+        most = max(min(_MOST_PIVOTS, size // 4 + 32, room), 1)
+        factor = pivoted_cholesky(self._plan, self._rows, most, 1e-10, rng, self.pool).factor
+        return factor if len(factor) else np.zeros((1, size))
 
     def _preconditioner_of(
         self, band: Band, curvatures: Floats

@@ -159,7 +159,6 @@ class Decomposition:
         extremes = self.selector.extremes
         best = certify(active.dual, active.Kc, None, extremes)
         unit = max(rule.scale(active.dual), best.violation if limits.unit else 0.0)
-        solver = AugmentedLagrangian(active.dual, active.Kc, self.gram, unit)
 
         def tolerance(thresholds: Floats) -> float:
             extremes[: len(thresholds)] = thresholds[:, np.newaxis]
@@ -167,6 +166,7 @@ class Decomposition:
 
         status, points = None, 0
         with single_threaded_blas(), np.errstate(over="ignore", invalid="ignore"):
+            solver = AugmentedLagrangian(active.dual, active.Kc, self.gram, unit)
             for point in solver.stages(tolerance):
                 self.steps, points = self.steps + 1, points + bool(point)
                 if point and (now := certify(*point)).dual > best.dual - 1e-9 * abs(best.dual):

@@ -16,12 +16,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from maxmargin._core.rows import Floats, Indices
-from maxmargin._core.simd import aligned, padded
-from maxmargin.kernels import cholesky
+from maxmargin._core.rows import Floats
 from maxmargin.kernels.gram import Gram
 from maxmargin.svm import problem
 from maxmargin.svm.problem import Dual
+from maxmargin.svm.solver.newton_system import NewtonSystem
 
 _USUAL_STEPS, _STEPS_IN_A_STAGE = 50, 100
 _WIDEST_BAND = 4.0  # σ times a variable's range, in units of a decision value
@@ -31,7 +30,6 @@ _DAMPED = 0.05  # the length of a step
 _NARROWING = 0.3  # of σ, from one stage to the next
 _ACCURACY = 0.3  # A stage ends when Newton's decrement is this share of the proximal term.
 _NEAR, _NEAR_ACCURACY = 3.0, 1e-6  # times the tolerance; and the share from there on
-_SPARE_BYTES = 50 * 2**20
 
 
 def estimated_cost(gram: Gram, free: int) -> float:
@@ -48,16 +46,16 @@ class AugmentedLagrangian:
         """A decision value has about the size `unit`."""
         dual, Kc = dual._replace(beta=dual.beta.copy()), Kc[: len(dual.beta)]
         self._dual, self._gram, self._groups = dual, gram, 1 + int(dual.group.any())
-        self._most = int(((gram.cache_bytes + _SPARE_BYTES) / 8) ** 0.5)
+        self._system = NewtonSystem(gram)
         self._sums = np.array(problem.group_sums(dual))[: self._groups]
         self._c, self._Kc = dual.coefficients(), Kc.copy()
         self._known = self._c.copy(), Kc.copy()  # coefficients, and their product with K
         self._rho = np.array(problem.certify(dual, Kc).thresholds)[: self._groups]
-        self._centre, self._memory = dual.beta, np.empty(0)
+        self._centre = dual.beta
         reach = dual.upper - dual.lower
         self._sigma = _WIDEST_BAND * unit / reach[reach > 0].mean()
         self._widest, self._many = self._sigma, float(_MANY_FREE)
-        self._rounding, self.violation = 0.0, np.inf
+        self.violation = np.inf
         """Of the KKT conditions, if the stage were solved as it stands."""
 
     def stages(self, tolerance: Callable[[Floats], float]) -> Iterator[tuple[Dual, Floats] | None]:
@@ -98,14 +96,16 @@ class AugmentedLagrangian:
     @property
     def is_exhausted(self) -> bool:
         """Whether σ has sunk into the rounding errors of K."""
-        return self._sigma < self._rounding
+        return 100 * self._sigma < self._system.rounding
 
     def _thin_the_band(self) -> None:
         """A wide band saves steps, but the cost of each is cubic in its rows."""
         while True:
             rows = np.count_nonzero(self._is_free(self._unclipped()).any(axis=1))
-            least = _NARROWEST if rows > self._most else _NARROW if rows > self._many else 1.0
-            if self._sigma <= least * self._widest:
+            least = (
+                _NARROWEST if rows > self._system.most else _NARROW if rows > self._many else 1.0
+            )
+            if self._sigma <= least * self._widest or self._system.rank_for(rows, self._sigma):
                 return
             self._sigma /= 2
 
@@ -132,8 +132,6 @@ class AugmentedLagrangian:
         others = self._centre if is_guess else np.clip(unclipped, dual.lower, dual.upper)
         beta = np.where(is_free, unclipped, others)
         rows = np.flatnonzero(is_free.any(axis=1))
-        if len(rows) > self._most:
-            return np.nan, False
         change = beta.sum(axis=1) - self._c
         image = self._times_K(beta.sum(axis=1)) - self._Kc
 
@@ -142,7 +140,9 @@ class AugmentedLagrangian:
         counts = counts[:, : self._groups].astype(float)
         shares = counts / counts.sum(axis=1, keepdims=True)
         try:
-            solved = self._solve(rows, sigma / counts.sum(axis=1), np.c_[-image[rows], shares])
+            solved = self._system.solve(
+                rows, sigma / counts.sum(axis=1), np.c_[-image[rows], shares]
+            )
         except np.linalg.LinAlgError:
             return np.nan, False
         totals = counts.sum(axis=0)
@@ -155,26 +155,10 @@ class AugmentedLagrangian:
         image += self._gram.change(correction)
         decrement, length = self._search(change + correction, image, shift)
         if length < _DAMPED and not is_guess:  # The band is too narrow.
-            self._many = min(1.25 * self._many, self._most)
+            self._many = min(1.25 * self._many, self._system.most)
         after = np.clip(self._unclipped(), dual.lower, dual.upper)
         is_same = np.where(is_free, self._is_free(after), after == beta).all()
         return decrement, bool(is_same and length > 1 - 1e-6)
-
-    def _solve(self, rows: Indices, ridge: Floats, right: Floats) -> Floats:
-        """(K + diag(ridge))⁻¹ right, among these rows."""
-        count, size = len(rows), padded(len(rows))
-        if not count:
-            return right
-        if len(self._memory) < size * size:
-            self._memory = np.empty(0)
-            self._memory = aligned((min(size + size // 8, padded(self._most)) ** 2,), np.float64)
-        A = self._memory[: size * size].reshape(size, size)
-        self._gram.block(rows, A[:count])
-        rounding = 4 * count**0.5 * np.finfo(float).eps * np.abs(A.diagonal()[:count])
-        A[count:], self._rounding = 0, float(rounding.mean()) / 100
-        A.flat[:: size + 1] += np.r_[ridge + rounding, np.ones(size - count)]
-        cholesky.factorise(A, self._gram.pool)
-        return cholesky.solve(A, np.pad(right, ((0, size - count), (0, 0))))[:count]
 
     def _search(self, change: Floats, image: Floats, shift: Floats) -> tuple[float, float]:
         """Move to the lowest point along this direction, up to a whole step. The slope is
