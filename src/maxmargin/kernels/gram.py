@@ -55,7 +55,7 @@ class Gram:
         shared: bool = False,
     ) -> None:
         self.plan, self.index, self.pool = plan, index, pool
-        self.cache_bytes, self._shared, self._started = cache_bytes, shared, False
+        self._cache_bytes, self._shared, self._started = cache_bytes, shared, False
         self._tiles = plan.exact
         self._active = index
         self._columns: Operand | None = None
@@ -74,6 +74,12 @@ class Gram:
     @property
     def is_exact(self) -> bool:
         return self._tiles is self.plan.exact
+
+    @property
+    def spare_bytes(self) -> float:
+        """Of those allowed for a cache."""
+        most = len(self.index) ** 2 * self.dtype.itemsize if self._cache else 0
+        return max(self._cache_bytes - most, 0.0)
 
     @property
     def value_cost(self) -> float:
@@ -103,14 +109,14 @@ class Gram:
         self._tiles = self.plan.exact if exact else self.plan.fast
         self._columns = self._cache = self._matrix = None
         if is_worth_caching(self._tiles) or self._is_kept_whole():
-            self._cache = RowCache(len(self.index), self.dtype, self.cache_bytes)
+            self._cache = RowCache(len(self.index), self.dtype, self._cache_bytes)
         self._started = True
 
     def _is_kept_whole(self) -> bool:
         """Over many solves, reading a small matrix beats even a cheap kernel."""
         size = len(self.index) * padded(len(self.index)) * self.dtype.itemsize
         is_slower = self._tiles.cost > READ_COST * self.dtype.itemsize
-        return self._shared and is_slower and size <= min(self.cache_bytes, _WHOLE_BYTES)
+        return self._shared and is_slower and size <= min(self._cache_bytes, _WHOLE_BYTES)
 
     def join(self, block_cache: BlockCache, first: int) -> None:
         """Share pieces of the `matrix` with other class pairs. One class has the `first` rows."""
@@ -121,7 +127,7 @@ class Gram:
         """Whether `matrix` may be called."""
         rows = len(self.index)
         size = rows * padded(rows) * self.dtype.itemsize
-        return self._active is self.index and rows <= MAX_ROWS and size <= self.cache_bytes
+        return self._active is self.index and rows <= MAX_ROWS and size <= self._cache_bytes
 
     def is_worth_whole(self, support: int) -> bool:
         """Whether `matrix` is cheap, or a solution with this many rows will need much of it."""
@@ -134,9 +140,9 @@ class Gram:
         if self._matrix is None:
             tiles, everyone = self._tiles, np.arange(len(self.index))
             self._cache = None
-            cache = RowCache(len(everyone), self.dtype, self.cache_bytes)
+            cache = RowCache(len(everyone), self.dtype, self._cache_bytes)
             if is_worth_copying(tiles) and not self.plan.kernel.is_given:
-                block_cache, classes = self._pair or (BlockCache(self.cache_bytes), [self.index])
+                block_cache, classes = self._pair or (BlockCache(self._cache_bytes), [self.index])
                 block_cache.fill(tiles, classes, cache.rows, self.pool)
             else:
                 self._square(tiles, everyone, cache.rows)

@@ -31,6 +31,7 @@ from maxmargin.svm.solver.stopping import StallDetector, StoppingRule
 # left outside, and further still if no variable is.
 _SHARE, _SHARE_WITH_ALL_FREE, _SHARE_WITH_ALL = 0.2, 0.05, 1e-4
 _REVIEW_ROUNDS = 16
+_LOST_MARGIN = 1e7  # times the rounding error of a decision value
 _MOST_POINTS = 8  # of Newton's method, once it is near the optimum
 _ROUGHEST = 0.1  # the likely error of a float32 Kc, over its size, at which float64 takes over
 
@@ -145,9 +146,8 @@ class Decomposition:
         if self._is_too_rough() or (stuck and not self.gram.is_exact):
             self.precision.use_float64()
             return None
-        if self.forecast.favours_newton(
-            self.active, violation / (tol or 1e-300), self.steps, stuck
-        ):
+        excess = violation / (tol or 1e-300)
+        if self.forecast.favours_newton(self.active, excess, self.steps, stuck):
             return self._use_newton()
         return Status.STALLED if stuck or self.steps > self._last_step else None
 
@@ -176,11 +176,10 @@ class Decomposition:
                     self._keep(False)
                 violation = solver.violation or 1e-300
                 self.stall.record(violation, rule.tolerance(self.steps), self._estimate, self.steps)
+                lost = _LOST_MARGIN * precision.noise
                 if time.monotonic() > limits.deadline:
                     status = Status.MAX_TIME
-                elif (
-                    limits.unit and rule.scale(active.dual) < 10 * violation < 1e7 * precision.noise
-                ):
+                elif limits.unit and rule.scale(active.dual) < 10 * violation < lost:
                     status = Status.STALLED  # The margin is lost in rounding errors.
                 is_close = best.relative_gap <= limits.tol or not limits.certified
                 is_solved = best.violation <= max(rule.asked() * is_close, precision.noise)
@@ -210,9 +209,8 @@ class Decomposition:
         """If rounding hides a violation of `tol`, a gap of `tol` that it cannot hide is proof."""
         self.precision.measure()
         dual, noise, primal = self.active.whole, self.precision.noise, abs(certificate.primal)
-        if not (
-            self.limits.certified and self.gram.is_exact and certificate.violation < 100 * noise
-        ):
+        is_rounding = self.gram.is_exact and certificate.violation < 100 * noise
+        if not (self.limits.certified and is_rounding):
             return False
         is_sure = noise * (dual.upper - dual.lower).sum() <= self.limits.widest_gap * primal
         return bool(is_sure and certificate.relative_gap <= self.limits.tol)

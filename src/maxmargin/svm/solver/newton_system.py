@@ -22,7 +22,7 @@ class NewtonSystem:
     """All rows of the `gram` must be active, in float64."""
 
     def __init__(self, gram: Gram) -> None:
-        rows, room = len(gram.index), (gram.cache_bytes + _SPARE_BYTES) / 8
+        rows, room = len(gram.index), (gram.spare_bytes + _SPARE_BYTES) / 8
         self._gram, self._memory = gram, np.empty(0)
         self._factor, self._missed = np.empty((0, rows)), np.empty(0)
         if rows > _FEW_ROWS and not gram.plan.remote:
