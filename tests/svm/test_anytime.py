@@ -122,6 +122,18 @@ def test_a_regression_in_small_units(clock, machine):
     assert cut_short(clock, model, 5, A, y / 1000)[0].score(A, y / 1000) > 0.93
 
 
+def test_the_pairs_that_were_finished_are_kept(clock, monkeypatch):
+    A, y = blobs(6000, classes=4)
+    whole, seconds = clock.fit(MODEL, A, y)
+    monkeypatch.setattr(anytime.Anytime, "_next_size", lambda self: 6000)
+    model, message = cut_short(clock, MODEL, 0.6 * seconds, A, y)
+    finished = model.duality_gap_ < 1e-3
+    assert 2 <= finished.sum() <= 4
+    assert "apart from some of its classes" in message
+    np.testing.assert_array_equal(model.objective_[finished], whole.objective_[finished])
+    assert model.score(A, y) > whole.score(A, y) - 0.08
+
+
 def test_one_class_keeps_its_share_of_outliers(clock):
     model, message = cut_short(clock, OneClassSVM(nu=0.3, n_jobs=1), 3, X)
     assert np.mean(model.predict(NEW) < 0) == pytest.approx(0.3, abs=0.05)

@@ -34,19 +34,18 @@ _LONG = 180.0  # seconds of a fit that deserves a warning
 _WORTH_A_FORECAST, _WORTH_A_FALLBACK = 20.0, 5.0
 _ROUGH_TOL, _ROUGH_REGRESSION_TOL = 0.1, 0.02  # The second is in deviations of the target.
 _CLOSE_GAP = 0.02
+_CERTIFYING = 1.1  # the least that a certified solve takes, over a rough one
 
 
 class _Attempt(NamedTuple):
     size: int
     """The rows that it was given."""
     outputs: Outputs
+    """Those of a sample have no certificate."""
     seconds: float
-    gap: float
-    """The widest, or an estimate of it."""
-
-    @property
-    def is_cut_short(self) -> bool:
-        return Status.MAX_TIME in self.outputs.statuses
+    gaps: Floats
+    """Of each output on those rows, or an estimate of it."""
+    is_cut_short: bool
 
 
 class Anytime:
@@ -65,9 +64,9 @@ class Anytime:
         """The outputs, with certificates that hold for all rows; and a note if they saw fewer."""
         (size, outputs, *_), note = self._best(), ""
         if size < self._size:
-            note = f"The model was fitted to {size:,} of the {self._size:,} rows."
+            note = f"The model was fitted to {size:,} of the {self._size:,} rows"
+            note += "." if outputs.gaps.min() == math.inf else ", apart from some of its classes."
             note += f" {_ADVICE}" * self._can_approximate
-            outputs = Outputs.of((output.uncertified() for output in outputs), len(outputs))
         if math.inf in outputs.gaps:
             expansion = self._model_of(outputs).expansion
             outputs = certified(self._job, expansion, outputs, self._patient)
@@ -85,7 +84,7 @@ class Anytime:
             attempt = self._attempt(size, self._patient if samples else self._limits)
             if attempt.is_cut_short:
                 is_better = not samples or self._beats(attempt, samples[-1])
-                return attempt if is_better else samples[-1]
+                return attempt if is_better else _with_finished(samples[-1], attempt)
             if size == self._size:
                 return attempt
             samples.append(attempt)
@@ -139,8 +138,11 @@ class Anytime:
         else:
             outputs = solve_all(job, limits)
         seconds = max(time.monotonic() - compilation.seconds - start, 1e-6)
-        gaps = map(min, outputs.gaps.data, job.monitor.gaps)  # A joint problem has one.
-        return _Attempt(size, outputs, seconds, max(gaps))
+        gaps = np.minimum(outputs.gaps, job.monitor.gaps)  # A joint problem has one estimate.
+        is_cut_short = Status.MAX_TIME in outputs.statuses
+        if size < self._size:
+            outputs.uncertify()
+        return _Attempt(size, outputs, seconds, gaps, is_cut_short)
 
     def _seconds_left(self) -> float:
         return max(self._limits.deadline - time.monotonic(), 0.0)
@@ -157,7 +159,7 @@ class Anytime:
         """Samples take about a tenth of the time, unless the whole problem is out of reach. The
         size is 0 if there is no time to improve on the last."""
         settings, whole, left = self._job.settings, self._size, self._seconds_left()
-        size, _, seconds, _ = self._samples[-1]
+        size, _, seconds, *_ = self._samples[-1]
 
         def within(limit: float, power: float = self._power()) -> float:
             return float(size * (limit / seconds) ** (1 / power))
@@ -167,7 +169,7 @@ class Anytime:
                 largest = whole / 5
             else:  # Only a forecast is wanted.
                 largest = min(whole / 16, within(4.0)) * (within(_LONG / 2, 2.0) < whole)
-        elif 1.1 * within(left) > whole:
+        elif within(left / _CERTIFYING) > whole:
             largest = whole / 4
         elif settings.checkpoint is not None:  # The next run gains only by the whole problem.
             largest = within(max(left - 0.75 * settings.max_time, 0.0))
@@ -182,7 +184,7 @@ class Anytime:
         return int(size * (largest / size) ** (1 / max(steps, 1)))
 
     def _warn_if_long(self, *, is_final: bool) -> None:
-        settings, (size, _, seconds, _) = self._job.settings, self._samples[-1]
+        settings, (size, _, seconds, *_) = self._job.settings, self._samples[-1]
         forecast = seconds * (self._size / size) ** max(self._power(), 1.8)
         if self._has_warned or not (is_final or seconds > 1) or not self._can_approximate:
             return
@@ -205,7 +207,7 @@ class Anytime:
         It can be judged only on rows that it was trained on. That flatters it, though less than it
         does the sample, so it must get halfway from the sample's held-out to its training loss.
         """
-        if partial.gap <= _CLOSE_GAP:
+        if partial.gaps.max() <= _CLOSE_GAP:
             return True
         if self._job.settings.kind.task is Task.NOVELTY:
             return False
@@ -228,6 +230,13 @@ class Anytime:
         else:
             errors = predictions != data.classes[data.codes[rows]]
         return float(np.average(errors, weights=data.weights[rows]))
+
+
+def _with_finished(sample: _Attempt, partial: _Attempt) -> _Attempt:
+    """Subproblems are independent, so those that a larger solve has finished are kept."""
+    for number in np.flatnonzero(partial.gaps <= _CLOSE_GAP):
+        sample.outputs[number] = partial.outputs[number]
+    return sample
 
 
 _ADVICE = "With approximation='auto', a fit on all rows takes far less time."

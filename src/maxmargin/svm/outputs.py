@@ -79,6 +79,10 @@ class Outputs:
     def gaps(self) -> Floats:
         return np.asarray(self.figures[2])
 
+    def uncertify(self) -> None:
+        """As `Output.uncertified`, for all."""
+        self.figures[1:3], self.statuses = np.inf, [Status.MAX_TIME] * len(self)
+
     def expansion(self, kernel: Kernel, X: Any, codes: Indices | None) -> Expansion:
         """With each row's class in `codes`, the support vectors are grouped by class."""
         uses = np.zeros(count(X), np.int64)
