@@ -209,7 +209,7 @@ class Anytime:
         """
         if partial.gaps.max() <= _CLOSE_GAP:
             return True
-        if self._job.settings.kind.task is Task.NOVELTY:
+        if self._job.settings.kind.task is Task.NOVELTY or len(self._job.data.sizes) > 1:
             return False
         ranks, random = self._ranks * self._size, np.random.default_rng(0)
         inside, count = ranks < sample.size, min(max(sample.size // 20, 200), 4000)
