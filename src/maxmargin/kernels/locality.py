@@ -100,7 +100,7 @@ def neighbourhood_order(X: Matrix, rows: Indices) -> Indices:
             own = order[:, start:stop]
             middle = start + _split(data, own[0], own[1], picks, *room)
             nodes += [(start, middle), (middle, stop)]
-    return order[1].copy()
+    return np.array(order[1])
 
 
 @jit

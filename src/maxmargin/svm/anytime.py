@@ -234,7 +234,7 @@ class Anytime:
 
 def _with_finished(sample: _Attempt, partial: _Attempt) -> _Attempt:
     """Subproblems are independent, so those that a larger solve has finished are kept."""
-    for number in np.flatnonzero(partial.gaps <= _CLOSE_GAP):
+    for number in np.flatnonzero(partial.gaps <= _CLOSE_GAP).tolist():
         sample.outputs[number] = partial.outputs[number]
     return sample
 

@@ -96,12 +96,12 @@ class AugmentedLagrangian:
     @property
     def is_exhausted(self) -> bool:
         """Whether σ has sunk into the rounding errors of K."""
-        return 100 * self._sigma < self._system.rounding
+        return bool(100 * self._sigma < self._system.rounding)
 
     def _thin_the_band(self) -> None:
         """A wide band saves steps, but the cost of each is cubic in its rows."""
         while True:
-            rows = np.count_nonzero(self._is_free(self._unclipped()).any(axis=1))
+            rows = int(self._is_free(self._unclipped()).any(axis=1).sum())
             least = (
                 _NARROWEST if rows > self._system.most else _NARROW if rows > self._many else 1.0
             )

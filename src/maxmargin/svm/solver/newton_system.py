@@ -66,7 +66,7 @@ class NewtonSystem:
     def _safe(self, ridge: Floats, diagonal: Floats) -> Floats:
         errors = 4 * len(ridge) ** 0.5 * _EPSILON * np.abs(diagonal)
         self.rounding = float(errors.mean())
-        return ridge + errors
+        return np.asarray(ridge + errors)
 
     def _by_woodbury(self, factor: Floats, ridge: Floats, right: Floats) -> Floats:
         """Its subtraction cancels, so the answer is refined once."""
