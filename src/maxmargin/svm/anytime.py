@@ -185,7 +185,8 @@ class Anytime:
 
     def _warn_if_long(self, *, is_final: bool) -> None:
         settings, (size, _, seconds, *_) = self._job.settings, self._samples[-1]
-        forecast = seconds * (self._size / size) ** max(self._power(), 1.8)
+        power = max(self._power(), 1.5 if self._job.plan.is_local else 2.0)
+        forecast = _CERTIFYING * seconds * (self._size / size) ** power
         if self._has_warned or not (is_final or seconds > 1) or not self._can_approximate:
             return
         if min(forecast, settings.max_time or math.inf) > _LONG and settings.max_iter < 0:
