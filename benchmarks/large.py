@@ -85,18 +85,16 @@ def measure(
     return Result(title, method, seconds, accuracy)
 
 
-def memory(problems: dict[str, tuple[Data, Any]]) -> None:
+def memory(data: Data) -> None:
     """Compiled code allocates nothing, so tracemalloc sees it all."""
-    print("\n| Data | Method | X, MB | Peak beside X, MB |\n|---|---|--:|--:|")
-    for title, (data, settings) in problems.items():
-        for method, approximation in ((EXACT, None), (AUTO, "auto")):
-            model = SVC(**settings, approximation=approximation)
-            clone(model).fit(data.X[:25_000], data.y[:25_000])  # This loads the compiled code.
-            tracemalloc.start()
-            model.fit(data.X, data.y)
-            peak = tracemalloc.get_traced_memory()[1]
-            tracemalloc.stop()
-            print(f"| {title} | {method} | {data.X.nbytes / 2**20:.0f} | {peak / 2**20:.0f} |")
+    for method, approximation in ((EXACT, None), (AUTO, "auto")):
+        model = SVC(**COVTYPE, approximation=approximation)
+        clone(model).fit(data.X[:25_000], data.y[:25_000])  # This loads the compiled code.
+        tracemalloc.start()
+        model.fit(data.X, data.y)
+        peak = tracemalloc.get_traced_memory()[1] / 2**20
+        tracemalloc.stop()
+        print(f"covtype, {method}: {peak:.0f} MB beside the {data.X.nbytes / 2**20:.0f} of X.")
 
 
 def compare(title: str, data: Data, settings: Any, unit: float) -> Iterator[Result]:
@@ -204,7 +202,7 @@ def main() -> None:
     if "workers" in options.parts:
         workers(forest)
     if "memory" in options.parts:
-        memory({"covtype": (forest, COVTYPE), "noisy": (noisy(260_000), NOISY)})
+        memory(forest)
     print(f"\nOne unit is now {unit_of(forest):.1f} s.")
 
 
