@@ -2,6 +2,8 @@
 
 python -m benchmarks.linear DATA_FOLDER [--sets a9a] [--problems hinge] [--costs 1]
 
+For the L1 penalties: --sets halves words --problems l1_logistic l1_squared_hinge --costs 0.1 1 10
+
 It needs `fork`, to stop a peer that is out of the race.
 """
 
@@ -19,7 +21,7 @@ from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import cases
+from benchmarks import cases, million
 from benchmarks.linear_peers import JOINT, PROBLEMS, Solver, Task
 
 CLOSE = 1e-4
@@ -30,12 +32,23 @@ def shirts(folder: Path) -> cases.Data:
     return data._replace(X=data.X / 255, y=data.y == 6)
 
 
+def halves(folder: Path) -> cases.Data:
+    data = cases.news20(folder)
+    return data._replace(y=data.y < 10)
+
+
+def words(_: Path) -> tuple[Any, Any]:
+    return million.problem(100_000)
+
+
 SETS = {
     "a9a": partial(cases.sparse_text, "a9a", ".gz"),
     "ijcnn1": partial(cases.densified, "ijcnn1", ".bz2"),
     "letter": partial(cases.scaled, "letter"),
     "news20": cases.news20,
     "fashion": shirts,
+    "halves": halves,
+    "words": words,
 }
 
 
@@ -117,7 +130,7 @@ def race(task: Task, problem: str, C: float, options: argparse.Namespace) -> Res
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of data sets")
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS)[:5])
     parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=PROBLEMS[:3])
     parser.add_argument("--costs", nargs="+", type=float, default=[0.01, 1, 100])
     parser.add_argument("--threads", type=int, default=os.cpu_count())

@@ -15,9 +15,10 @@ from sklearn import linear_model, svm
 
 import maxmargin
 
-PROBLEMS = ("hinge", "squared_hinge", "logistic", "crammer_singer", "softmax")
-JOINT = PROBLEMS[3:]
+JOINT, L1 = ("crammer_singer", "softmax"), ("l1_squared_hinge", "l1_logistic")
+PROBLEMS = ("hinge", "squared_hinge", "logistic", *JOINT, *L1)
 _LIBLINEAR = {"hinge": [3], "squared_hinge": [2, 1], "logistic": [0, 7], "crammer_singer": [4]}
+_LIBLINEAR |= {"l1_squared_hinge": [5], "l1_logistic": [6]}
 _DUAL_LADDER = (3, 1, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 1e-4)
 _PRIMAL_LADDER = (0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 1e-6, 1e-7, 1e-8)
 _MANY = 10**7  # iterations
@@ -55,19 +56,21 @@ class Task:
             lead = scores - scores[np.arange(len(scores)), self.y, None]
             rival = np.arange(lead.shape[1]) != self.y[:, None]
             losses = logsumexp(lead, axis=1) if problem == "softmax" else (lead + rival).max(axis=1)
-        elif problem == "logistic":
+        elif problem.endswith("logistic"):
             losses = np.logaddexp(0, -scores.T * self.signs)
         else:
             losses = np.maximum(0, 1 - scores.T * self.signs) ** (1 if problem == "hinge" else 2)
         penalised = weights[:, :-1] if problem == "softmax" else weights
-        return float(np.square(penalised).sum() / 2 + C * losses.sum())
+        penalty = np.abs(weights).sum() if problem in L1 else np.square(penalised).sum() / 2
+        return float(penalty + C * losses.sum())
 
     def ours(self, problem: str, C: float, threads: int) -> Solver:
-        if problem in ("logistic", "softmax"):
-            kind, settings = (
+        if problem.endswith(("logistic", "softmax")):
+            kind, solver = (
                 maxmargin.LogisticRegression,
-                {"solver": "liblinear" if problem == "logistic" else "lbfgs"},
+                "lbfgs" if problem in JOINT else "liblinear",
             )
+            settings = {"solver": solver, "l1_ratio": float(problem in L1)}
         else:
             kind, settings = maxmargin.LinearSVC, _svc_settings(problem)
         fit = self._estimator(kind, C=C, n_jobs=threads, **settings)
@@ -75,6 +78,8 @@ class Task:
 
     def peers(self, problem: str, C: float) -> list[Solver]:
         solvers = [self._liblinear(number, C) for number in _LIBLINEAR.get(problem, [])]
+        if problem in L1:
+            return solvers + self._l1_peers(problem, C)
         if problem in ("logistic", "softmax"):
             narrow = self.X.shape[1] * (len(self.signs) if problem == "softmax" else 1) < 2000
             for name in ["newton-cholesky"] * narrow + ["lbfgs", "newton-cg"]:
@@ -108,6 +113,26 @@ class Task:
             solvers.append(Solver("ReHLine", fit, (10, *_DUAL_LADDER, 1e-5)))
         return solvers
 
+    def _l1_peers(self, problem: str, C: float) -> list[Solver]:
+        """celer has no squared hinge, nor has skglm; both get X by columns."""
+        if problem != "l1_logistic":
+            return []
+        import celer
+        import skglm
+
+        X = self.extended.tocsc() if sp.issparse(self.X) else np.asfortranarray(self.extended)
+        by_celer = self._each(celer.LogisticRegression, X, C=C, max_iter=1000)
+        alpha = 1 / (C * len(self.y))
+        by_skglm = self._each(
+            skglm.SparseLogisticRegression, X, alpha=alpha, fit_intercept=False, max_iter=1000
+        )
+        # This compiles it.
+        skglm.SparseLogisticRegression(1e-4, fit_intercept=False).fit(X[:50], np.arange(50) % 2)
+        return [
+            Solver("celer", by_celer, _PRIMAL_LADDER),
+            Solver("skglm", lambda tol: by_skglm(tol * alpha), _DUAL_LADDER[1:]),
+        ]
+
     def _estimator(self, kind: Any, **settings: Any) -> Callable[[float], Any]:
         def fit(tol: float) -> Any:
             model = kind(tol=tol, **settings).fit(self.X, self.y)
@@ -115,8 +140,8 @@ class Task:
 
         return fit
 
-    def _each(self, kind: Any, **settings: Any) -> Callable[[float], Any]:
-        X = self.extended
+    def _each(self, kind: Any, X: Any = None, **settings: Any) -> Callable[[float], Any]:
+        X = self.extended if X is None else X
         return lambda tol: np.vstack(
             [kind(tol=tol, **settings).fit(X, signs).coef_ for signs in self.signs]
         )
@@ -133,9 +158,13 @@ class Task:
             return weights * (2 * labels[0] - 1) if count == 1 else weights[np.argsort(labels)]
 
         return Solver(
-            f"LIBLINEAR -s {number}", fit, _PRIMAL_LADDER if number in (0, 2) else _DUAL_LADDER
+            f"LIBLINEAR -s {number}",
+            fit,
+            _PRIMAL_LADDER if number in (0, 2, 5, 6) else _DUAL_LADDER,
         )
 
 
 def _svc_settings(problem: str) -> dict[str, str]:
+    if problem in L1:
+        return {"penalty": "l1"}
     return {"multi_class" if problem in JOINT else "loss": problem}
