@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, cast
 
 import numpy as np
+import scipy.sparse as sp
 
 from maxmargin._core.backend import RemoteRows
 from maxmargin._core.jit import inline, jit
 from maxmargin._core.outputs import add_outer, is_zero, row, score, temporaries, temporary, zeros
-from maxmargin._core.rows import Floats, Indices, Matrix, compiled_form, entry, length
+from maxmargin._core.rows import Floats, Indices, Matrix, compiled_form, entry, length, sparse_rows
 from maxmargin._core.scalars import plus
 from maxmargin._core.threads import LONGEST_CALL, WORTH_A_THREAD, ThreadPool
+from maxmargin.linear.four_rows import add_four, by_fours, score_four
 from maxmargin.linear.losses.interface import multiply_by_hessian
 
 
@@ -111,6 +113,15 @@ class Design:
         self.sweep(lambda part, _: _norms(self.X, self.index[part], out[part]), self.row_cost(1))
         return out
 
+    def cosines(self) -> Floats:
+        """Of the angles between each two rows, for a few rows that are at hand."""
+        stored = tuple(sparse_rows(self.X, self.index, np.float64))
+        X = sp.csr_array(stored, (len(self.index), self.width))
+        products = (X @ X.T).toarray()
+        lengths = np.sqrt(products.diagonal()) + 1e-300
+        cosines = products / lengths / lengths[:, np.newaxis]
+        return np.asarray(np.nan_to_num(cosines, posinf=0, neginf=0))
+
     def sweep(
         self,
         work: Callable[[slice, Any], None],
@@ -150,15 +161,30 @@ def _share_in_use(factors: Floats) -> float:
 
 @jit
 def _scores(X: Any, index: Indices, bias: float, weights: Floats, out: Floats) -> None:
-    for r in range(len(index)):
+    done = by_fours(X, weights, len(index))
+    for r in range(0, done, 4):
+        rows = index[r], index[r + 1], index[r + 2], index[r + 3]
+        score_four(X, rows, bias, weights, out, r)
+    for r in range(done, len(index)):
         score(X, index[r], bias, weights, row(out, r))
 
 
 @jit
 def _add_transposed(X: Any, index: Indices, bias: float, factors: Floats, out: Floats) -> None:
+    a = b = c = waiting = 0
     for r in range(len(index)):
-        if not is_zero(row(factors, r)):
+        if is_zero(row(factors, r)):
+            continue
+        if not by_fours(X, out, 4):
             add_outer(X, index[r], bias, row(factors, r), out)
+        elif waiting < 3:
+            a, b, c, waiting = r, a, b, waiting + 1
+        else:
+            add_four(X, (index[a], index[b], index[c], index[r]), bias, factors, (a, b, c, r), out)
+            waiting = 0
+    for _ in range(waiting):
+        add_outer(X, index[a], bias, row(factors, a), out)
+        a, b = b, c
 
 
 @jit
@@ -171,8 +197,15 @@ def _add_hessian_product(
     out: Floats,
     memory: Floats,
 ) -> None:
+    done = by_fours(X, out, len(index))
+    for r in range(0, done, 4):
+        rows = index[r], index[r + 1], index[r + 2], index[r + 3]
+        score_four(X, rows, bias, direction, memory, 0)
+        for at in range(4):
+            multiply_by_hessian(row(curvatures, r + at), row(memory, at))
+        add_four(X, rows, bias, memory, (0, 1, 2, 3), out)
     change = temporary(out, memory, 0)
-    for r in range(len(index)):
+    for r in range(done, len(index)):
         score(X, index[r], bias, direction, change)
         multiply_by_hessian(row(curvatures, r), change)
         add_outer(X, index[r], bias, change, out)

@@ -1,6 +1,7 @@
 """A fitted linear model: scores = X · coefᵀ + intercept."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +18,7 @@ from maxmargin._core.stopping import Status
 from maxmargin.linear.parameters import LinearSettings
 from maxmargin.linear.schedules import Epoch
 
-_CHUNK = 2**20  # values of X that are widened to float64 at a time
+_CHUNK = 2**20  # scores at a time, or values of X that are widened to float64
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,37 +40,58 @@ class LinearModel:
     def values(self, X: Matrix) -> Floats:
         """Rows × outputs, in float64."""
         rows = X.shape[0]
-        step = rows if X.dtype == np.float64 else max(1, _CHUNK * rows // max(X.size, 1))
+        widened = 0 if X.dtype == np.float64 else X.size // max(rows, 1)
+        step = max(1, 4 * _CHUNK // (4 * widened + self.coef.shape[0]))
         out = np.empty((rows, self.coef.shape[0]))
         weights = self.coef.T
         if sp.issparse(X) and not sp.issparse(weights) and X.size < len(weights):
             # SciPy would transpose all the weights, for the sake of these few.
             used, columns = np.unique(X.indices, return_inverse=True)
             X, weights = sp.csr_array((X.data, columns, X.indptr), (rows, len(used))), weights[used]
+        if sp.issparse(X) and not sp.issparse(weights):
+            weights = np.ascontiguousarray(weights)
         with np.errstate(over="ignore", invalid="ignore"):
             for at in range(0, rows, step):
                 part = (X if step >= rows else X[at : at + step]) @ weights
                 out[at : at + step] = part.toarray() if sp.issparse(part) else part
             out += self.intercept
-        if not np.isfinite(out).all():
+        if not (math.isfinite(out.min(initial=0)) and math.isfinite(out.max(initial=0))):
             raise InputError(
                 "The scores overflow on these rows. Scale them like the training data."
             )
         return out
 
+    def _by_blocks(self, function: Callable[[Floats], NDArray[Any]], X: Matrix) -> NDArray[Any]:
+        """``function(self.values(X))``, without the values of all rows at once."""
+        rows, step = X.shape[0], max(1, _CHUNK // self.coef.shape[0])
+        if rows <= step:
+            return function(self.values(X))
+        # Each sparse product would otherwise transpose the weights.
+        is_dense = isinstance(self.coef, np.ndarray)
+        model = replace(self, coef=np.asfortranarray(self.coef)) if is_dense else self
+        first = function(model.values(X[:step]))
+        out = np.empty((rows, *first.shape[1:]), first.dtype)
+        out[:step] = first
+        for at in range(step, rows, step):
+            out[at : at + step] = function(model.values(X[at : at + step]))
+        return out
+
     def predict(self, X: Matrix, n_jobs: int | None = None) -> NDArray[Any]:
-        values = self.values(X)
         if self.classes is None:
-            return values.ravel()
-        order = np.arange(len(self.classes)) if self.precedence is None else self.precedence
+            return self.values(X).ravel()
+        return np.asarray(self.classes[self._by_blocks(self._winners, X)])
+
+    def _winners(self, values: Floats) -> Indices:
+        order = self.precedence
         if values.shape[1] > 1:
-            return np.asarray(self.classes[order[values[:, order].argmax(axis=1)]])
-        at_zero = 0 if self.precedence is None else order[1]
-        codes = np.where(values == 0, at_zero, values > 0).ravel()
-        return np.asarray(self.classes[codes])
+            best = (values if order is None else values[:, order]).argmax(axis=1)
+            return np.asarray(best if order is None else order[best])
+        return np.where(values == 0, 0 if order is None else order[1], values > 0).ravel()
 
     def log_probabilities(self, X: Matrix) -> Floats:
-        values = self.values(X)
+        return self._by_blocks(self._log_probabilities, X)
+
+    def _log_probabilities(self, values: Floats) -> Floats:
         if values.shape[1] == 1:
             return np.asarray(-np.logaddexp(0, values * (1, -1)))
         if self.link == "logistic":
@@ -78,7 +100,8 @@ class LinearModel:
         return np.asarray(values - np.log(np.exp(values).sum(axis=1, keepdims=True)))
 
     def probabilities(self, X: Matrix, n_jobs: int | None = None) -> Floats:
-        return np.asarray(np.exp(self.log_probabilities(X)))
+        out = self.log_probabilities(X)
+        return np.asarray(np.exp(out, out=out))
 
 
 _FIELDS = ("learning_rate", "undone", "objective", "loss", "accuracy", "val_loss", "val_accuracy")

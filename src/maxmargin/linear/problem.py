@@ -22,6 +22,7 @@ import numpy as np
 from maxmargin._core.jit import jit
 from maxmargin._core.outputs import zeros
 from maxmargin._core.rows import Floats, Indices
+from maxmargin._core.simd import SHORT
 from maxmargin.linear.design import Design
 from maxmargin.linear.losses.interface import Loss, total_dual, total_value
 
@@ -58,6 +59,12 @@ class Problem:
     @property
     def is_penalised(self) -> bool:
         return bool(self.ridge or self.lasso)
+
+    @property
+    def values_by_row(self) -> int:
+        """The size of an array with a value for each row and output, with its padding."""
+        outputs = self.loss.outputs
+        return len(self.cost) * (1 if outputs == 1 else outputs + -outputs % SHORT)
 
     @cached_property
     def pass_cost(self) -> float:
@@ -143,26 +150,37 @@ def with_zero_sum(loss: Loss, cost: Floats, alpha: Floats) -> Floats:
         share = (size - abs(excess)) / (size + abs(excess))
         return np.where((alpha > 0) == (excess > 0), alpha * share, alpha)
 
-    # Read −Σ cost · αₖ over the rows of class y as a flow from y to k in a graph of the classes.
-    # The sum is 0 when as much flows into each class as out of it.
-    classes, own = loss.outputs, loss.targets
-    flows = np.zeros((classes, classes))
-    _add_flows(own, cost, alpha, flows)
-    kept, shares = flows.copy(), np.zeros((classes, alpha.shape[1]))
-    excess = flows.sum(axis=1) - flows.sum(axis=0)
-    buffers = np.empty(classes), np.empty(classes, np.int64), np.empty(classes, bool)
-    _cancel_excess(kept, excess, *buffers)
-    np.divide(kept, flows, out=shares[:, :classes], where=flows > 0)
-    scaled = alpha * shares[own]
-    scaled[np.arange(len(own)), own] = -scaled.sum(axis=1)
-    return np.asarray(scaled)
+    add_flows(loss.targets, cost, alpha, flows := np.zeros((loss.outputs, alpha.shape[1])))
+    return scaled_by_shares(alpha, loss.targets, balancing_shares(flows))
 
 
 @jit
-def _add_flows(own: Indices, cost: Floats, alpha: Floats, flows: Floats) -> None:
+def add_flows(own: Indices, cost: Floats, alpha: Floats, flows: Floats) -> None:
+    """Read −Σ cost · αₖ over the rows of class y as a flow from y to k in a graph of the classes.
+    Σ cost · α is 0 when as much flows into each class as out of it."""
     for i in range(len(own)):
-        for k in range(len(flows)):
-            flows[own[i], k] -= cost[i] * alpha[i, k] if k != own[i] else 0.0
+        line, values, factor = flows[own[i]], alpha[i], cost[i]
+        for k in range(len(line)):
+            line[k] -= factor * values[k]
+        line[own[i]] = 0.0
+
+
+def balancing_shares(flows: Floats) -> Floats:
+    """The share of each flow to keep, so that they balance. It is written over the `flows`."""
+    classes = len(flows)
+    kept = flows[:, :classes].copy()
+    excess = kept.sum(axis=1) - kept.sum(axis=0)
+    buffers = np.empty(classes), np.empty(classes, np.int64), np.empty(classes, bool)
+    _cancel_excess(kept, excess, *buffers)
+    np.divide(kept, flows[:, :classes], out=flows[:, :classes], where=flows[:, :classes] > 0)
+    return flows
+
+
+def scaled_by_shares(alpha: Floats, own: Indices, shares: Floats) -> Floats:
+    scaled = shares[own]
+    scaled *= alpha
+    scaled[np.arange(len(own)), own] = -scaled.sum(axis=1)
+    return np.asarray(scaled)
 
 
 @jit

@@ -235,7 +235,7 @@ def _start(
     weights = outputs.zeros(problem.design.width, count)
     outputs.columns(weights, count)[:] = table[-count:].T
     dual = earlier.duals[number] if number < len(earlier.duals) else None
-    if dual and type(dual.loss) is type(problem.loss):
+    if dual and dual.alpha.size and type(dual.loss) is type(problem.loss):
         pairs = zip(dual.loss, problem.loss, strict=True)  # type: ignore[call-overload]
         if all(np.array_equal(old, new) for old, new in pairs):
             return Start(weights, dual.alpha)

@@ -13,7 +13,17 @@ from maxmargin.linear.design import Design
 from maxmargin.linear.losses import single
 from maxmargin.linear.losses.multiclass import JOINT_LOSSES
 from maxmargin.linear.problem import Problem
-from maxmargin.linear.solver import dual_coordinate, hessian, newton, newton_system, proximal_newton
+from maxmargin.linear.solver import (
+    admm,
+    dual_coordinate,
+    hessian,
+    interior_point,
+    interior_system,
+    newton,
+    newton_system,
+    proximal_newton,
+    quasi_newton,
+)
 from maxmargin.linear.solver.stopping import LinearGapTracker
 from tests.linear.oracle import JOINT, minimum, objective
 from tests.oracles import blobs, wave
@@ -26,6 +36,7 @@ SINGLE = {
     "squared_epsilon_insensitive": lambda y: single.insensitive(y, 0.2, squared=True),
 }
 LOSSES = [*SINGLE, *JOINT]
+HINGES = ["hinge", "epsilon_insensitive", "weston_watkins", "crammer_singer"]
 
 
 def example(name, rows=40, seed=0):
@@ -41,25 +52,32 @@ def example(name, rows=40, seed=0):
     return X, y, random.uniform(0.2, 2, rows), loss
 
 
-def check(method, name, bias, ridge=1.0, l1=0.0, sparse=False, most=10_000):
+def problem_of(name, bias, ridge=1.0, l1=0.0, sparse=False):
     X, y, cost, loss = example(name)
     matrix = sp.csr_array(X) if sparse else X
     design = Design.of(matrix, np.arange(len(y)), 1 if bias is None else bias, ThreadPool(1))
-    problem = Problem(design, loss, cost, bias is None, ridge, l1)
+    return Problem(design, loss, cost, bias is None, ridge, l1)
+
+
+def check(method, name, bias, ridge=1.0, l1=0.0, sparse=False, most=10_000, gap=1e-7):
+    problem = problem_of(name, bias, ridge, l1, sparse)
     state = problem.origin()
     tracker = LinearGapTracker(problem, state, Limits(1e-4, most))
     assert not tracker.is_over()
     method(problem, state, tracker)
-    found = tracker.solution()
+    compare(tracker.solution(), name, problem, bias, most, gap)
 
-    terms = {"bias": bias, "ridge": ridge, "lasso": l1, "epsilon": 0.2}
+
+def compare(found, name, problem, bias, most, gap=1e-7):
+    (X, y, cost, loss), design = example(name), problem.design
+    terms = {"bias": bias, "ridge": problem.ridge, "lasso": problem.lasso, "epsilon": 0.2}
     W, best = outputs.columns(found.weights, loss.outputs), minimum(name, X, y, cost, **terms)
     value = objective(name, X, y, cost, W[:-1].T, W[-1] * design.bias, **terms)
     assert found.objective == pytest.approx(value, rel=1e-10)
     assert value * (1 - found.gap) <= best * (1 + 1e-7), "the bound must be true"
     if most > 1:
-        assert value == pytest.approx(best, rel=1e-6)
-        assert found.gap < 1e-7
+        assert value == pytest.approx(best, rel=10 * gap)
+        assert found.gap < gap
 
 
 def ascend(problem, state, tracker):
@@ -84,11 +102,47 @@ def test_newton_by_conjugate_gradients(way, name, monkeypatch):
     check(newton.minimise, name, None, sparse=True)
 
 
+@pytest.mark.parametrize(("bias", "most"), [(None, 1), (None, 100), (0, 100), (2, 100)])
+@pytest.mark.parametrize("name", HINGES)
+def test_admm(name, bias, most):
+    check(lambda *given: admm.minimise(*given, lambda *_: True), name, bias, most=most, gap=1e-4)
+
+
+@pytest.mark.parametrize(("bias", "most"), [(None, 1), (None, 30), (0, 30), (2, 30)])
+@pytest.mark.parametrize("name", HINGES)
+@pytest.mark.parametrize("way", ["whole", "blocks", "diagonal", "sparse diagonal"])
+def test_interior_point(way, name, bias, most, monkeypatch):
+    class Shape(interior_system._Shape):
+        def __init__(self, problem):
+            super().__init__(problem)
+            self.whole, self.has_blocks = 0 if way == "whole" else math.inf, way == "blocks"
+
+    monkeypatch.setattr(interior_system, "_Shape", Shape)
+    # Rounding ends its progress early, and `strategy` leaves the last digits to Newton's method.
+    check(interior_point.minimise, name, bias, sparse=way.startswith("sparse"), most=most, gap=1e-5)
+
+
+@pytest.mark.parametrize(("bias", "most"), [(None, 1), (None, 5), (0, 5), (2, 5)])
+@pytest.mark.parametrize("way", ["rows", "tiles", "sparse diagonal"])
+def test_quasi_newton(way, bias, most, monkeypatch):
+    monkeypatch.setattr(quasi_newton, "_BLAS_FROM", 0 if way == "tiles" else 16)
+    monkeypatch.setattr(quasi_newton, "_STEPS_PER_ROUND", 2 if most == 1 else 10)
+    monkeypatch.setattr(hessian, "fits", lambda *_: way != "sparse diagonal")
+    problem = problem_of("softmax", bias, sparse=way.startswith("sparse"))
+    found = quasi_newton.minimise(problem, Limits(1e-8, most), None, None, math.inf)
+    compare(found, "softmax", problem, bias, most)
+
+
 @pytest.mark.parametrize("most", [1, 10_000])
-@pytest.mark.parametrize("by_columns", [False, True])
+@pytest.mark.parametrize("way", ["matrix", "columns", "matrix of the working set"])
 @pytest.mark.parametrize(("bias", "ridge"), [(None, 0.0), (2, 0.0), (None, 0.5), (0, 0.5)])
 @pytest.mark.parametrize("name", ["squared_hinge", "logistic", "softmax"])
-def test_lasso_problems(name, bias, ridge, by_columns, most, monkeypatch):
-    if by_columns:
+def test_lasso_problems(name, bias, ridge, way, most, monkeypatch):
+    if way != "matrix":
         monkeypatch.setattr(hessian.HessianMatrix, "cost", lambda *_: math.inf)
-    check(proximal_newton.minimise, name, bias, ridge, 1 - ridge, by_columns, most)
+        monkeypatch.setattr(proximal_newton, "_LEAST_SET", 1)
+    if way == "columns":
+        monkeypatch.setattr(proximal_newton, "room", lambda _: 0)
+    elif way != "matrix":
+        monkeypatch.setattr(proximal_newton, "factor_cost", lambda _: -1e6)
+    check(proximal_newton.minimise, name, bias, ridge, 1 - ridge, way != "matrix", most)

@@ -8,10 +8,14 @@ maximises it over its own α, and W follows. That step is the loss's `prox`, wit
 A free intercept adds the constraint Σ cost · α = 0, and is its multiplier in the method of
 multipliers (Hestenes, 1969). During an epoch it follows that sum as a penalised intercept would.
 After each epoch it moves by that sum again.
+
+Under a large cost the epochs creep along one direction. So after the first rounds they get
+Nesterov's momentum, which restarts whenever the dual has fallen (O'Donoghue and Candès, 2015).
 """
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,16 +27,28 @@ from maxmargin._core.rows import Floats, Indices, prefetch_row, prefetch_start
 from maxmargin._core.scalars import greater
 from maxmargin._core.threads import LONGEST_CALL
 from maxmargin.linear.design import squared_norm
-from maxmargin.linear.losses.interface import TINY_SIGMA, Loss, prox, row_gap, slack, slacks
+from maxmargin.linear.losses.interface import (
+    TINY_SIGMA,
+    Loss,
+    prox,
+    prox_all,
+    row_gap,
+    slack,
+    slacks,
+)
 from maxmargin.linear.problem import Problem, State
 from maxmargin.linear.solver.shuffling import RUN, scatter, shuffle
 from maxmargin.linear.solver.stopping import LinearGapTracker
 
 _PASSES_PER_ROUND = 6  # passes' worth of visits between two evaluations of the gap
+_LEAST_VISITS = 6000  # or this many, as an evaluation has a fixed cost
 _GAP_LEFT = 0.003  # A round also ends when this share of the gap is left.
 _PENALTY_SHARE = 0.1  # the method of multipliers' penalty, as a share of ‖x‖²
 _REVISIT_ABOVE = 3.0  # A row is visited again if it gains this many times the mean gain,
 _REVISIT_UNTIL = 0.2  # and then again and again, until its gain falls to this share of the mean.
+_PLAIN_ROUNDS = 2  # before momentum begins
+_EPOCHS_PER_JUMP = 2
+_HUGE_SIGMA = 1e100  # at which `prox` is the projection on the feasible α
 _AHEAD = 6  # visits by which prefetching runs ahead
 
 
@@ -69,10 +85,13 @@ def maximise(
     After each round, `should_continue` is told its estimated nanoseconds.
     """
     epochs, size = _Epochs(problem, state), len(problem.cost)
+    most = max(_PASSES_PER_ROUND * size, _LEAST_VISITS)
     while True:
         visits, gap = 0, math.inf
         target = max(_GAP_LEFT * tracker.gap * tracker.primal, tracker.tol * tracker.estimate / 2)
-        while visits < _PASSES_PER_ROUND * size and gap > target and not tracker.is_late:
+        while visits < most and gap > target and not tracker.is_late:
+            if tracker.steps >= _PLAIN_ROUNDS and problem.loss.is_piecewise:
+                visits += epochs.extrapolate()
             count, gap = epochs.run()
             visits += count
             if not tracker.steps and 20 * count > size:  # The objective's size is not known yet.
@@ -104,6 +123,8 @@ class _Epochs:
         self._runs, self._memory = np.empty(size // RUN + 1, np.int64), temporaries(state.alpha)
         self._step = int(1 + LONGEST_CALL / visit_cost(problem))
         self._limit = self._gain = self._gap = math.inf
+        self._last_alpha, self._last_value = np.empty(0), -math.inf
+        self._epochs = self._jumps = 0
 
     def run(self) -> tuple[int, float]:
         """One epoch. Returns its visits, and a forecast of the gap."""
@@ -127,6 +148,37 @@ class _Epochs:
         # The visits saw the gaps that the last epoch left, and this epoch has reduced them again.
         fall, self._gap = gap / self._gap if gap < self._gap < math.inf else 1.0, gap
         return visits, gap * math.sqrt(max(fall, 0.0))
+
+    def extrapolate(self) -> int:
+        """Every few calls, move α further along its last change. Returns the visits that costs."""
+        problem, state, work = self._problem, self._state, self._work
+        self._epochs += 1
+        # A jump reads every α and weight, which few active rows must first earn.
+        reading = (state.alpha.size + state.weights.size) // 10
+        if self._epochs < _EPOCHS_PER_JUMP or self._epochs * (200 + len(self._active)) < reading:
+            return 0
+        self._epochs = 0
+        value = problem.dual(state.alpha, state.weights)
+        if problem.free_intercept:
+            value -= float(np.vdot(state.weights[-1], work.alpha_sum))
+        self._jumps = self._jumps + 1 if value > self._last_value > -math.inf else 0
+        last, self._last_alpha, self._last_value = self._last_alpha, state.alpha.copy(), value
+        if not self._jumps:
+            return 0
+        change = state.alpha[self._active] - last[self._active]
+        has_moved = change.reshape(len(change), -1).any(axis=1) if len(change) else change != 0
+        rows = self._active[has_moved]
+        part, alpha = problem.take(rows), state.alpha[rows]
+        centres = alpha + self._jumps / (self._jumps + 3) * change[has_moved]
+        scores, curvatures, changes = (np.zeros(alpha.shape) for _ in range(3))
+        prox_all(
+            part.loss, part.cost, scores, centres, _HUGE_SIGMA,
+            alpha, curvatures, changes, self._memory,
+        )  # fmt: skip
+        state.alpha[rows] = alpha
+        work.alpha_sum[0] += changes.sum(axis=0)
+        replace(part.design, bias=work.bias_step).add_transposed(changes, state.weights)
+        return len(rows) // 2 + 500
 
     def synchronise(self) -> None:
         """Bring the rest of the state in step with the weights."""

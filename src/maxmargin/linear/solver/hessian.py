@@ -22,6 +22,17 @@ def fits(problem: Problem, values: int) -> bool:
     return 8 * values <= max(_ALLOWANCE, 2 * len(problem.cost) * problem.design.stored)
 
 
+def room(problem: Problem) -> float:
+    """How many float64 values a solver may hold: most of twice the data's size and 100 MB.
+
+    Problems with one output share that, as a thread may be solving one for each class.
+    """
+    design = problem.design
+    size = design.X.itemsize if design.is_dense else design.X.data.itemsize + 4
+    sharing = design.pool.size - design.pool.spare if problem.loss.outputs == 1 else 1
+    return float((85e6 + 1.8 * size * len(problem.cost) * design.stored) / 8 / sharing)
+
+
 def curved_rows(curvatures: Floats) -> tuple[Indices, Floats]:
     """The positions of the rows that have curvature, and a copy of their curvatures."""
     rows = np.empty(len(curvatures), np.int64)

@@ -24,10 +24,17 @@ _INNER_TOL = 0.002  # A step that gains under this share of the proximal term en
 _LEAST_SIGMA = 1e-7  # of the size of a score; below, rounding errors in the scores would show
 _CONDITION = 1e4  # the most for cost · ‖x‖² / σ at the start; steps are short when it is large
 _INNER_STEPS = 30
+ROUNDS_TO_SPARE = 50
+"""Under `max_iter`, what the next method needs if this one is to hand over."""
 
 
-def minimise(problem: Problem, state: State, tracker: LinearGapTracker) -> None:
-    """Start from the weights of `state`, and for a hinge also from its α."""
+def minimise(
+    problem: Problem, state: State, tracker: LinearGapTracker, budget: float = math.inf
+) -> bool:
+    """Start from the weights of `state`, and for a hinge also from its α.
+
+    Returns whether the solve is over. If not, it has used its `budget` of estimated nanoseconds.
+    """
     unit, is_smooth = score_size(problem), problem.loss.is_smooth
     if is_smooth:
         function = AugmentedLagrangian(problem, state, zeros_like(state.alpha), TINY_SIGMA)
@@ -39,7 +46,12 @@ def minimise(problem: Problem, state: State, tracker: LinearGapTracker) -> None:
     while True:
         decrement, step, is_minimum = newton.advance()
         if tracker.is_over(decrement) or (is_smooth and not step):
-            return
+            return True
+        is_spent = newton.spent > budget * (1 if tracker.gap > 0.01 else 2)  # The end comes fast.
+        is_last_chance = tracker.steps_left < min(tracker.steps, 2 * ROUNDS_TO_SPARE)
+        has_successor = budget < math.inf and tracker.steps_left > ROUNDS_TO_SPARE
+        if has_successor and (is_spent or is_last_chance):
+            return False
         if not is_smooth and (is_minimum or newton.is_minimised(function, decrement, step)):
             # Part of the gap comes from the gradient, and the rest from the smoothing. Only the
             # second part needs a new subproblem.
@@ -55,6 +67,10 @@ def score_size(problem: Problem) -> float:
     return float(problem.cost @ np.abs(problem.loss.targets) / problem.cost.sum()) or 1.0
 
 
+def _search_cost(problem: Problem) -> float:
+    return 150e3 + 1.5 * problem.pass_cost + 25 * problem.values_by_row
+
+
 class _Newton:
     def __init__(self, function: AugmentedLagrangian, tracker: LinearGapTracker) -> None:
         self._whole, self._tracker = function, tracker
@@ -62,11 +78,18 @@ class _Newton:
         self._proximal_term = math.inf
         self._reserve = 1
         """A factor on the number of rows that join the violating ones in the working set."""
+        self._searching = 0.0  # nanoseconds
+
+    @property
+    def spent(self) -> float:
+        """Estimated nanoseconds so far."""
+        return self._system.spent + self._searching
 
     def advance(self) -> tuple[float, float, bool]:
         """One line search over all rows. Returns its Newton decrement, its step size, and
         whether it is known to have ended near the minimum."""
         whole, rows, is_minimum = self._whole, self._working_set(), False
+        self._searching += _search_cost(whole.problem) * (rows is not None)
         if rows is None:
             return *self._step(whole), False
         part = whole.part(rows)
@@ -90,6 +113,7 @@ class _Newton:
 
     def _step(self, function: AugmentedLagrangian) -> tuple[float, float]:
         scale = 1.0 if function.sigma == TINY_SIGMA else 1 / function.sigma
+        self._searching += _search_cost(function.problem)
         residual = function.negative_gradient()
         direction = self._system.solve(function.positions, function.curvatures, scale, residual)
         return function.line_search(direction)

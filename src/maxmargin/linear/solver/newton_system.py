@@ -30,13 +30,12 @@ class NewtonSystem:
     def __init__(self, problem: Problem, is_late: Callable[[], bool]) -> None:
         self._problem, self._outputs, self._is_late = problem, problem.loss.outputs, is_late
         self._matrix = hessian.HessianMatrix(problem)
-        self._ridge = np.full(problem.design.width, problem.ridge)
-        if problem.free_intercept:  # With no row on its margin, its curvature would be 0.
-            slight = 1e-4 * problem.ridge / problem.typical_norm
-            self._ridge[-1] = min(slight, 1e-8 * problem.cost.sum())
+        self._ridge = ridge_diagonal(problem)
         self._products = {"diagonal": 12, "blocks": 4}  # that each preconditioner last needed
         self._factors: list[Floats] = []
         self._since_factors = 0.0  # nanoseconds
+        self.spent = 0.0
+        """Estimated nanoseconds of all its solves."""
 
     def solve(
         self, positions: Indices | None, curvatures: Floats, scale: float, residual: Floats
@@ -60,6 +59,7 @@ class NewtonSystem:
         by_blocks = building + self._products["blocks"] * (product + applying)
         # An exact step also saves iterations.
         if direct <= 1.7 * min(by_diagonal, by_blocks):
+            self.spent += direct
             matrix = self._matrix.at(rows, curvatures)
             factor = hessian.factorise(matrix, np.tile(ridge, self._outputs))
             return self._substitute([factor], residual)
@@ -68,6 +68,7 @@ class NewtonSystem:
         else:
             if self._since_factors > building:
                 self._factors, self._since_factors = [], 0.0
+            self.spent += 0 if self._factors else building
             method, precondition = "blocks", self._blocks(design, curvatures, ridge)
             product += applying
         most = int(min(_MOST_PRODUCTS, 1 + 2 * direct / product))
@@ -76,6 +77,7 @@ class NewtonSystem:
         )
         self._products[method] = count
         self._since_factors += count * product
+        self.spent += count * product
         return solution
 
     def _conjugate_gradients(
@@ -87,26 +89,21 @@ class NewtonSystem:
         precondition: Preconditioner,
         most: int,
     ) -> tuple[Floats, int]:
-        solution, product = zeros_like(residual), zeros_like(residual)
-        ridge = ridge if residual.ndim == 1 else ridge[:, np.newaxis]
-        direction = zeros_like(residual)
-        direction[:] = precondition(residual)
-        first = size = float(np.vdot(residual, direction))
-        count = 0
-        while count < most and size > _FORCING**2 * first and not (count and self._is_late()):
+        product, ridge = zeros_like(residual), ridge if residual.ndim == 1 else ridge[:, np.newaxis]
+
+        def multiply(direction: Floats) -> Floats:
             design.pool.check()
             np.multiply(ridge, direction, out=product)
             design.add_hessian_product(curvatures, direction, product)
-            quadratic = float(np.vdot(direction, product))
-            if not quadratic > 0:
-                break
-            step = size / quadratic
-            _advance(step, direction.ravel(), product.ravel(), solution.ravel(), residual.ravel())
-            guess = precondition(residual)
-            size, before, count = float(np.vdot(residual, guess)), size, count + 1
-            direction *= size / before
-            direction += guess
-        return solution if count else direction, count
+            return product
+
+        def is_done(_: Floats, size: float, first: float) -> bool:
+            return size <= _FORCING**2 * first
+
+        solution, count = conjugate_gradients(
+            multiply, precondition, residual, is_done, most, self._is_late
+        )
+        return solution if count else precondition(residual), count
 
     def _diagonal(self, design: Design, curvatures: Floats, ridge: Floats) -> Preconditioner:
         squares = zeros_like(curvatures, design.width)
@@ -125,17 +122,17 @@ class NewtonSystem:
 
     def _block_costs(self, design: Design) -> tuple[float, float]:
         """Estimated nanoseconds to build the factors, and to apply them."""
-        sample = min(_SAMPLE * design.width, len(design.index))
-        needless = self._outputs == 1 and self._matrix.fits and 2 * sample > len(design.index)
+        rows = min(_SAMPLE * design.width, len(design.index))
+        needless = self._outputs == 1 and self._matrix.fits and 2 * rows > len(design.index)
         if needless or not hessian.fits(self._problem, self._outputs * design.width**2):
             return math.inf, math.inf
         sampling = 100e3 + 20 * len(design.index)
-        each = sampling + sample * hessian.outer_cost(design) + hessian.factor_cost(design.width)
+        each = sampling + rows * hessian.outer_cost(design) + hessian.factor_cost(design.width)
         return self._outputs * each, self._outputs * (5e3 + design.width**2)
 
     def _blocks(self, design: Design, curvatures: Floats, ridge: Floats) -> Preconditioner:
         def factor(weights: Floats) -> Floats:
-            rows, weights = _sample(weights, _SAMPLE * design.width)
+            rows, weights = sample(weights, _SAMPLE * design.width)
             matrix = np.zeros((design.width, design.width))
             design.take(rows).add(hessian.add_outer, weights, 1.0, matrix)
             return hessian.factorise(matrix, ridge)
@@ -158,7 +155,48 @@ class NewtonSystem:
         return solution
 
 
-def _sample(weights: Floats, size: float) -> tuple[Indices, Floats]:
+def ridge_diagonal(problem: Problem) -> Floats:
+    """The ridge of each feature's weights."""
+    ridge = np.full(problem.design.width, problem.ridge)
+    if problem.free_intercept:  # With no row on its margin, its curvature would be 0.
+        ridge[-1] = min(1e-4 * problem.ridge / problem.typical_norm, 1e-8 * problem.cost.sum())
+    return ridge
+
+
+def conjugate_gradients(
+    multiply: Callable[[Floats], Floats],
+    precondition: Preconditioner,
+    residual: Floats,
+    is_done: Callable[[Floats, float, float], bool],
+    most: int,
+    is_late: Callable[[], bool],
+) -> tuple[Floats, int]:
+    """A solution for the right-hand side `residual`, which it changes, and the products it took.
+
+    After each product, `is_done` is told the residual, and its squared size in the preconditioner's
+    norm, now and at first.
+    """
+    solution, direction = zeros_like(residual), zeros_like(residual)
+    direction[:] = precondition(residual)
+    first = size = float(np.vdot(residual, direction))
+    count = 0
+    while count < most and size > 0:
+        product = multiply(direction)
+        quadratic = float(np.vdot(direction, product))
+        if not quadratic > 0:
+            break
+        step = size / quadratic
+        _advance(step, direction.ravel(), product.ravel(), solution.ravel(), residual.ravel())
+        guess = precondition(residual)
+        size, before, count = float(np.vdot(residual, guess)), size, count + 1
+        if is_done(residual, size, first) or is_late():
+            break
+        direction *= size / before
+        direction += guess
+    return solution, count
+
+
+def sample(weights: Floats, size: float) -> tuple[Indices, Floats]:
     """About `size` rows, drawn in proportion to their weights, and weights that make up for it."""
     if np.count_nonzero(weights) <= size:
         rows = weights.nonzero()[0]

@@ -43,6 +43,8 @@ def rechecked(
     stretched a little, so that the rows on a margin clear it however their scores are rounded."""
     if not (problem.is_penalised and 0 < solution.objective < math.inf):
         return solution
+    if not solution.alpha.size:  # `quasi_newton` has no scores that could drift.
+        return solution
     weights, size = solution.weights, score_size(problem)
     offset = 0 if data.centre is None else np.linalg.norm(data.centre)
     terms = (math.sqrt(problem.typical_norm) + offset) * np.linalg.norm(weights[:-1])
