@@ -28,3 +28,11 @@ def test_outer_products_are_the_hessian(features, density, classes):
     matrix = np.zeros(expected.shape)
     hessian.add_outer(design, curvatures, -1.0, matrix)
     np.testing.assert_allclose(np.tril(matrix), -np.tril(expected), atol=1e-10)
+
+
+def test_padding_that_is_not_a_number_writes_nothing_beyond_the_matrix():
+    design = Design.of(np.ones((2, 1)), np.arange(2), 1, ThreadPool(1))
+    curvatures, memory = outputs.zeros(2, 3), np.zeros(1000)
+    curvatures[:] = np.nan
+    hessian.add_outer(design, curvatures, 1.0, memory[:36].reshape(6, 6))
+    assert not memory[36:].any()

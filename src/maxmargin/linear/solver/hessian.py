@@ -222,7 +222,7 @@ def _add_outer(
             continue
         for k in range(len(curvature)):
             total += curvature[k]
-        for k in range(len(curvature)):
+        for k in range(len(matrix) // width):  # After an overflow, the padding may not be 0.
             for j in range(k + 1 if curvature[k] else 0):
                 if curvature[j]:
                     factor = sign * curvature[k] * ((k == j) - curvature[j] / total)

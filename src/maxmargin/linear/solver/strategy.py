@@ -158,7 +158,7 @@ class _CostModel:
             self._newton = 50 * problem.pass_cost + 30 * system
         self._is_factorable = fits(problem, 3 * size**2) and factor_cost(size) < 5 * system
         self._admm = self.interior = math.inf
-        if design.is_local and not loss.is_smooth:
+        if design.is_local and not loss.is_smooth and math.isfinite(problem.typical_norm):
             if not needs_sparse_alpha and tracker.steps_left > newton.ROUNDS_TO_SPARE:
                 self.interior = interior_point.cost(problem)
             may_separate = len(problem.cost) < _SEPARABLE * design.width
