@@ -4,7 +4,7 @@ The first functions emit LLVM instructions for an intrinsic. They reach an array
 proxy of Numba's guide to extensions, since Numba's own helpers for arrays are private.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,15 @@ _NEXT, _DONE = 0, 1
 def fields(context: Any, builder: Any, kind: Any, array: Any = None) -> Any:
     """The `data`, `shape` and `strides` of an array of this Numba type, or of an empty one."""
     return cgutils.create_struct_proxy(kind)(context, builder, array)
+
+
+def summed(builder: Any, count: Any, kind: Any, term: Callable[[Any], Any]) -> Any:
+    """The sum of `term(k)` for k below `count`. The terms are integers, or vectors of them."""
+    total = cgutils.alloca_once(builder, kind)
+    builder.store(ir.Constant(kind, None), total)
+    with cgutils.for_range(builder, count) as loop:
+        builder.store(builder.add(builder.load(total), term(loop.index)), total)
+    return builder.load(total)
 
 
 def view(context: Any, builder: Any, kind: Any, data: Any, shape: Sequence[Any]) -> Any:

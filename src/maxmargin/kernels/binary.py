@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from maxmargin._core.jit import jit
-from maxmargin._core.memory import INTP, fields, prefetch
+from maxmargin._core.memory import INTP, fields, prefetch, summed
 from maxmargin._core.rows import Csr, Floats, Indices
 from maxmargin._core.simd import aligned
 from maxmargin.kernels.functions import Formula
@@ -116,13 +115,13 @@ def _add_lines(typing: Any, panel: Any, features: Any, out: Any) -> Any:
         )
         line = ir.VectorType(ir.IntType(8), _LANES)
         first = builder.bitcast(lines.data, line.as_pointer())
-        total = cgutils.alloca_once(builder, line)
-        builder.store(ir.Constant(line, None), total)
-        with cgutils.for_range(builder, listed.nitems) as loop:
-            feature = builder.zext(builder.load(builder.gep(listed.data, [loop.index])), INTP)
-            values = builder.load(builder.gep(first, [feature]), align=1)
-            builder.store(builder.add(builder.load(total), values), total)
-        builder.store(builder.load(total), builder.bitcast(target.data, line.as_pointer()), align=1)
+
+        def term(k: Any) -> Any:
+            feature = builder.zext(builder.load(builder.gep(listed.data, [k])), INTP)
+            return builder.load(builder.gep(first, [feature]), align=1)
+
+        total = summed(builder, listed.nitems, line, term)
+        builder.store(total, builder.bitcast(target.data, line.as_pointer()), align=1)
 
     return types.void(panel, features, out), build
 

@@ -111,7 +111,7 @@ def test_rows_labels_and_weights_of_one_task_match(kind, on_cluster, cluster):
 
 def multilabel(X, y, w, q):
     Y = np.stack([y, 1 - y], axis=1)
-    model = MultilabelSVM().fit(X, Y, w)
+    model = MultilabelSVM(tol=1e-7).fit(X, Y, w)
     return model.objective_, model.score(X, Y, w)
 
 
