@@ -6,7 +6,8 @@ each linear system. Under a large cost a hinge has two more: `admm` if the rows 
 and `interior_point`, which is dear but sure.
 
 They share one `State`. Each hands over when its rate of convergence, or what it has spent, says
-that the next will finish sooner. Softmax begins with `quasi_newton`, which needs no such state.
+that the next will finish sooner. Softmax of many classes begins with `quasi_newton`, which needs no
+such state.
 
 Running times are estimated from counts and never measured, which keeps the result reproducible.
 """
@@ -37,6 +38,7 @@ from maxmargin.linear.solver.stopping import LinearGapTracker, Solution
 _HARD = 3e3  # cost · ‖x‖², from which Newton's method needs many exact steps for a hinge
 _STUCK = 1e-3  # a gap at which a stall is the method's fault, and not that of rounding
 _ARRAYS = 9  # of rows × outputs, that Newton's method holds at once
+_MANY_CLASSES = 40  # With fewer, Newton's method or coordinate ascent is the quicker for softmax.
 _SEPARABLE = 8  # rows for each feature, up to which a perfect fit is plausible
 
 
@@ -99,7 +101,7 @@ def _quasi_newton_budget(problem: Problem) -> float:
     if _ARRAYS * problem.values_by_row > room(problem):
         return math.inf
     is_wide = design.width * 20 > len(problem.cost) * design.stored
-    if is_wide or problem.pass_cost < 300e3 or not problem.ridge:
+    if is_wide or loss.outputs < _MANY_CLASSES or problem.pass_cost < 300e3 or not problem.ridge:
         return 0.0
     return 100 * quasi_newton.evaluation_cost(problem)
 

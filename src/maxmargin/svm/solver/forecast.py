@@ -11,6 +11,7 @@ from maxmargin.svm.solver.shrinking import ActiveSet
 
 _CRAWLING_STEPS = 15  # for each row. A well-posed problem takes a few.
 _TRUST = 8  # An early forecast counts for no more than this many times the work behind it.
+_NEARLY_SOLVED = 10  # times the aim
 
 
 class Forecast:
@@ -32,6 +33,7 @@ class Forecast:
             return False
         before, higher = history[(len(history) - 1) // 2]
         rate = math.log(higher / least) / (spent - before or 1.0)
-        left = min(math.log(least) / rate if rate > 0 else math.inf, _TRUST * spent)
+        trust = _TRUST if least > _NEARLY_SOLVED else 1
+        left = min(math.log(least) / rate if rate > 0 else math.inf, trust * spent)
         free = np.count_nonzero((dual.beta > dual.lower) & (dual.beta < dual.upper))
         return left > estimated_cost(self._gram, int(free))
