@@ -209,7 +209,7 @@ def test_unlabelled_rows_come_in_every_spelling(command):
         ("svm-predict tags chain out", "of the kind sequence"),
         ("convert chain out --to libsvm", "cannot hold a sequence model"),
         ("train plain -o out --model sequence", "does not say where its sequences end"),
-        ("train plain -o out --model structured --cache-size 9", "--cache-size is for"),
+        ("train plain -o out --model linearsvc --cache-size 9", "--cache-size is for"),
         ("train plain -o out --model svc --unlabeled plain", "--unlabeled is for --model tsvc"),
         ("train plain -o out --model multiclass --costs flat", "flat"),
     ],
