@@ -157,7 +157,9 @@ def compare(seed: int, peer: Peer, longest: float) -> Result:
         ours.set_params(max_time=longest).fit(X, y)
     seconds = min(time.perf_counter() - start, longest)
     if seconds < longest or ours.converged_:
-        ours, seconds = timed_fit(ours.set_params(max_time=None), X, y)
+        trial, (ours, seconds) = seconds, timed_fit(ours.set_params(max_time=None), X, y)
+        if seconds > 10 * trial:  # Without a limit it took another way, and compiled that.
+            ours, seconds = timed_fit(ours, X, y)
     model = getattr(linear_model if machine == "LogisticRegression" else svm, machine)(**settings)
     lead, limit = np.nan, min(_ENOUGH * seconds, max(longest, 1.2 * seconds))
     try:
