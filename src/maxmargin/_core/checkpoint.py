@@ -120,6 +120,10 @@ class Checkpoint:
             raise InputError("it is of other data: X, y, the weights or the folds differ")
 
 
+NO_CHECKPOINT = Checkpoint(None, {}, {}, lambda message: None)
+"""It has no slots, so any number of fits may share it."""
+
+
 @contextmanager
 def checkpoint_of(
     settings: Any, warn: Callable[[str], None], X: Any, *arrays: Any, **more: Any
@@ -127,7 +131,7 @@ def checkpoint_of(
     """`arrays` are the rest of the data, and `more` the rest of the settings."""
     path = settings.checkpoint
     if path is None:
-        yield Checkpoint(None, {}, {}, warn)
+        yield NO_CHECKPOINT
         return
     if callable(getattr(settings, "kernel", None)):
         raise InputError(

@@ -48,6 +48,11 @@ class Stopwatch:
             self._total += max(seconds - self.seconds, 0.0)
 
 
+def working_time() -> float:
+    """Seconds on a clock that stands still during compilation."""
+    return time.monotonic() - compilation.seconds
+
+
 class Interruption:
     """Ctrl-C as a deadline, for a program that owns the process, as the command line does."""
 
@@ -69,7 +74,7 @@ class Interruption:
             self.is_expected, self.due = False, math.inf
 
     def request(self) -> None:
-        self.due = time.monotonic() - compilation.seconds
+        self.due = working_time()
 
 
 compilation, interruption = Stopwatch(), Interruption()

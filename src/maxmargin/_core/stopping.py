@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxmargin._core.clock import compilation, interruption
+from maxmargin._core.clock import compilation, interruption, working_time
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats
 
@@ -61,7 +61,7 @@ class Limits:
         return cls(
             float(settings.tol),
             int(settings.max_iter) if settings.max_iter >= 0 else cls.max_steps,
-            time.monotonic() - compilation.seconds + seconds,
+            working_time() + seconds,
             bool(getattr(settings, "shrinking", True)),
         )
 
@@ -70,10 +70,15 @@ class Limits:
         """On the clock of `time.monotonic`. Compilation puts it off, so do not keep a copy."""
         return min(self.due, interruption.due) + compilation.seconds
 
+    @property
+    def seconds_left(self) -> float:
+        """Until the `deadline`; negative after it."""
+        return self.deadline - time.monotonic()
+
     def seconds_of_grace(self) -> float:
         """From now until the end of the `grace`."""
         is_cut = interruption.is_requested and self.grace < math.inf
-        return self.deadline + (min(self.grace, 1.0) if is_cut else self.grace) - time.monotonic()
+        return self.seconds_left + (min(self.grace, 1.0) if is_cut else self.grace)
 
     def require_grace(self) -> None:
         if self.grace < math.inf and self.seconds_of_grace() < 0:

@@ -6,7 +6,6 @@ cluster's worker, unless a checkpoint has its scores.
 
 import math
 import threading
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -98,7 +97,7 @@ def _cross_validate(
             own[:] = np.stack([slot.array("scores", own[:, 0]) for slot in filter(None, slots)], 1)
             tick(1.0)
         elif isinstance(X, RemoteRows):
-            seconds = limits.deadline - time.monotonic()
+            seconds = limits.seconds_left
             own[:] = X.run(pool, None, _on_worker, search._replace(X=None), *arguments, seconds)
             tick(1.0)
         else:

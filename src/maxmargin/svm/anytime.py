@@ -6,7 +6,6 @@ whole problem then starts from nothing, so its answer does not depend on them.
 """
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -14,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxmargin._core.checkpoint import Checkpoint
-from maxmargin._core.clock import compilation, interruption
+from maxmargin._core.checkpoint import NO_CHECKPOINT
+from maxmargin._core.clock import interruption, working_time
 from maxmargin._core.progress import Listener, Monitor
 from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats, Indices
@@ -127,25 +126,24 @@ class Anytime:
             data = restricted(settings, job.data, self._ranks < share)
             listener = Listener(lambda done, gap: outer.report(done * share**2))
             monitor = Monitor(listener, data.sizes, lambda: "")
-            nowhere = Checkpoint(None, {}, {}, outer.warn)
-            job, tol = job._replace(data=data, monitor=monitor, checkpoint=nowhere), _ROUGH_TOL
+            job, tol = (
+                job._replace(data=data, monitor=monitor, checkpoint=NO_CHECKPOINT),
+                _ROUGH_TOL,
+            )
             if settings.kind.task is Task.REGRESSION:
                 tol = _ROUGH_REGRESSION_TOL * float(data.subsets[0].rows()[1].std())
             limits = replace(limits, tol=max(limits.tol, tol), certified=False)
-        start = time.monotonic() - compilation.seconds
+        start = working_time()
         if job.data.is_joint:
             outputs = Outputs.of(solve_jointly(job, limits), len(job.data.subsets))
         else:
             outputs = solve_all(job, limits)
-        seconds = max(time.monotonic() - compilation.seconds - start, 1e-6)
+        seconds = max(working_time() - start, 1e-6)
         gaps = np.minimum(outputs.gaps, job.monitor.gaps)  # A joint problem has one estimate.
         is_cut_short = Status.MAX_TIME in outputs.statuses
         if size < self._size:
             outputs.uncertify()
         return _Attempt(size, outputs, seconds, gaps, is_cut_short)
-
-    def _seconds_left(self) -> float:
-        return max(self._limits.deadline - time.monotonic(), 0.0)
 
     def _power(self) -> float:
         """Time grows as the rows to this power. Small samples understate it."""
@@ -158,7 +156,7 @@ class Anytime:
     def _next_size(self) -> int:
         """Samples take about a tenth of the time, unless the whole problem is out of reach. The
         size is 0 if there is no time to improve on the last."""
-        settings, whole, left = self._job.settings, self._size, self._seconds_left()
+        settings, whole, left = self._job.settings, self._size, max(self._limits.seconds_left, 0.0)
         size, _, seconds, *_ = self._samples[-1]
 
         def within(limit: float, power: float = self._power()) -> float:

@@ -6,11 +6,10 @@ from |f(x) − b| ≤ Σ|c| max K, and the optimum from 0.
 """
 
 import math
-import time
 
 import numpy as np
 
-from maxmargin._core.clock import compilation
+from maxmargin._core.clock import working_time
 from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats
 from maxmargin._core.stopping import Limits
@@ -65,8 +64,8 @@ def _values(job: Job, expansion: Expansion, limits: Limits) -> Floats | None:
         ahead = rows - done if len(parts) > 2 else min(step, rows - done)
         if pace * ahead > limits.seconds_of_grace():
             return None
-        start = time.monotonic() - compilation.seconds
+        start = working_time()
         parts.append(expansion.values(X[done : done + step], job.settings.n_jobs))
-        pace = (time.monotonic() - compilation.seconds - start) / len(parts[-1])
+        pace = (working_time() - start) / len(parts[-1])
         done, step = done + step, 2 * step
     return np.concatenate(parts)

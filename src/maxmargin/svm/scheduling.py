@@ -1,7 +1,6 @@
 """Running the subproblems of a fit on the threads, the workers and the memory at hand."""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -72,7 +71,7 @@ def solve_all(job: Job, limits: Limits) -> Outputs:
         output: Any = _restored(slot, len(rows), plan)
         if not output and workers:
             parts = settings, subset.title, targets, weights, row_weights, start, seed
-            seconds = limits.deadline - time.monotonic()
+            seconds = limits.seconds_left
             output = workers.run(pool, rows, _on_worker, plan.kernel, seconds, *parts)
         elif not output:
             gram, resumable = gram_for(rows, targets), replace(limits, slot=_arranged(slot, own))

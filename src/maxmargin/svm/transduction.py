@@ -76,7 +76,7 @@ def train(
     # Solve exactly for the chosen labels. That solution may show another swap.
     relay, fit = Relay(listener), None
     for _ in range(_MOST_SWAPS):
-        left = settings.max_time and max(limits.deadline - time.monotonic(), 1e-3)
+        left = settings.max_time and max(limits.seconds_left, 1e-3)
         fit = train_svc(
             plain.replace(max_time=left), X, classes[labels.codes], labels.weights(1.0),
             relay, earlier=fit,

@@ -1,7 +1,6 @@
 """One cell: its problem, its solution by the exact solver, and that solution in a checkpoint."""
 
 import math
-import time
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -127,7 +126,7 @@ def solve_batch(
     """On a worker. X holds the rows of one problem after another."""
     limits, cells, at = Limits.of(settings, seconds), [], 0
     for problem in problems:
-        if (left := limits.deadline - time.monotonic()) > 0:
+        if (left := limits.seconds_left) > 0:
             cells.append(
                 solve_cell(X[at : at + len(problem.rows)], problem, settings, pairwise, left)
             )

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from maxmargin._core.checkpoint import Checkpoint
+from maxmargin._core.checkpoint import NO_CHECKPOINT
 from maxmargin._core.progress import Listener
 from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats, Indices
@@ -45,7 +45,7 @@ def better_method(job: LargeJob) -> Cells | Landmarks:
         settings=job.settings.replace(probability=False),
         limits=replace(Limits.of(job.settings, job.seconds_left / 4), certified=False),
         listener=Listener(),
-        checkpoint=Checkpoint(None, {}, {}, job.listener.warn),
+        checkpoint=NO_CHECKPOINT,
     )
     held_out, by_cells = _loss_of_cells(trial, cells)
     if trial.seconds_left <= 0 or not len(held_out):

@@ -1,12 +1,11 @@
 """What the approximations share: the data of a fit, its limits, and samples of its rows."""
 
-import time
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxmargin._core.backend import RemoteRows
-from maxmargin._core.checkpoint import Checkpoint
+from maxmargin._core.checkpoint import NO_CHECKPOINT, Checkpoint
 from maxmargin._core.progress import Listener, Monitor
 from maxmargin._core.rows import Floats, Indices, Matrix, normal_matrix
 from maxmargin._core.stopping import Limits
@@ -42,7 +41,7 @@ class LargeJob(NamedTuple):
 
     @property
     def seconds_left(self) -> float:
-        return self.limits.deadline - time.monotonic()
+        return self.limits.seconds_left
 
     @property
     def classes(self) -> int:
@@ -73,8 +72,7 @@ class LargeJob(NamedTuple):
         everyone[sample] = weights
         y = self.data.classes[self.targets] if self.classes else self.targets
         data = training_set(settings, len(everyone), y, everyone, lambda _: None)
-        none = Checkpoint(None, {}, {}, self.listener.warn)
-        return self._replace(settings=settings, data=data, used=sample, checkpoint=none)
+        return self._replace(settings=settings, data=data, used=sample, checkpoint=NO_CHECKPOINT)
 
     def sample(self, rows: Indices, size: int) -> tuple[Indices, Floats]:
         """About `size` of these rows, in their order and with some of each class; and for each,
