@@ -15,7 +15,8 @@ from maxmargin.kernels.tiles import MAX_ROWS, Destination, Operand, Tiles, one_s
 
 _SMALL = 320  # Up to this many rows, float32 saves less than its recheck costs.
 _STILL_MOVING = 128  # a guess at how many rows change after a restriction
-_CHEAP = 6e6  # nanoseconds of a whole matrix that the rounds it spares would cost too
+_CHEAP = 5e5  # nanoseconds of a whole matrix that the rounds it spares would cost too
+_MUCH = 0.3  # the share of support vectors from which a whole matrix is cheaper than their rows
 _WHOLE_BYTES = 24 * 2**20
 _COPY_BYTES = 8 * 2**20  # of one operand that `product` lays out
 
@@ -60,10 +61,13 @@ class Gram:
         self._active = index
         self._columns: Operand | None = None
         self._cache: RowCache | None = None
+        self._held: RowCache | None = None  # for `hold`, if there is no other cache
         self._matrix: Floats | None = None
         self._pair: tuple[BlockCache, list[Indices]] | None = None
         self.check: Callable[[], None] = lambda: None
         """Is called between the parts of a long product, and may end it by raising."""
+        self.support_share = 0.0
+        """Of the rows: as many are expected to become support vectors."""
         self.work = 0.0
         """Estimated nanoseconds of all updates so far."""
 
@@ -107,7 +111,7 @@ class Gram:
 
     def set_precision(self, *, exact: bool) -> None:
         self._tiles = self.plan.exact if exact else self.plan.fast
-        self._columns = self._cache = self._matrix = None
+        self._columns = self._cache = self._held = self._matrix = None
         if is_worth_caching(self._tiles) or self._is_kept_whole():
             self._cache = RowCache(len(self.index), self.dtype, self._cache_bytes)
         self._started = True
@@ -132,8 +136,9 @@ class Gram:
     def is_worth_whole(self, support: int) -> bool:
         """Whether `matrix` is cheap, or a solution with this many rows will need much of it."""
         rows = len(self.index)
-        is_cheap = rows * rows * self._tiles.cost <= _CHEAP or self._pair is not None
-        return is_cheap or self._matrix is not None or 5 * support > rows
+        if self._matrix is not None or rows * rows * self._tiles.cost <= _CHEAP:
+            return True
+        return max(support / rows, self.support_share) > _MUCH
 
     def matrix(self) -> Floats:
         """All of K, padded with finite values. It lies in the cache, so `restrict` spoils it."""
@@ -150,15 +155,36 @@ class Gram:
             self._cache, self._matrix = cache, cache.rows
         return self._matrix
 
+    @property
+    def rows_at_hand(self) -> int:
+        """How many rows `hold` has room for."""
+        if self._cache:
+            return len(self._cache.rows)
+        size = len(self._active)
+        return min(int(self._held_bytes // (padded(size) * self.dtype.itemsize)), size)
+
+    @property
+    def _held_bytes(self) -> float:
+        return min(self._cache_bytes, _WHOLE_BYTES) if self._started and not self.plan.remote else 0
+
+    def hold(self, positions: Indices) -> RowCache:
+        """A cache that has these rows, even if `update` would rather compute them again."""
+        if not (cache := self._cache or self._held):
+            cache = self._held = RowCache(len(self._active), self.dtype, self._held_bytes)
+        if len(positions):
+            self._fetch(cache, positions)
+        return cache
+
     def activate(self, rows: Indices) -> None:
         self._active = self.index if len(rows) == len(self.index) else self.index[rows]
-        self._columns = self._matrix = None
+        self._columns = self._held = self._matrix = None
         if self._cache:
             self._cache.reset(len(rows))
 
     def restrict(self, kept: Indices) -> None:
         """Keep these positions active, and whatever is cached of them."""
-        self._active, self._columns, self._matrix = self._active[kept], None, None
+        self._active = self._active[kept]
+        self._columns = self._held = self._matrix = None
         if self._cache:
             self._cache.restrict(kept)
 

@@ -56,12 +56,12 @@ class RowCache:
         work = READ_COST * self.rows.itemsize * len(wanted) * columns
         parts = min(pool.spare + 1, int(work / WORTH_A_THREAD))
         if parts <= 1:
-            _add_rows(self.rows, slots, weights, 0, columns, out)
+            add_rows(self.rows, slots, weights.copy(), 0, columns, out)
             return
 
         def add_part(part: int) -> None:
             start, stop = (padded(columns * edge // parts) for edge in (part, part + 1))
-            _add_rows(self.rows, slots, weights, start, stop, out)
+            add_rows(self.rows, slots.copy(), weights.copy(), start, stop, out)
 
         pool.map(add_part, range(parts))
 
@@ -114,14 +114,30 @@ def _admit(
 
 
 @jit
-def _add_rows(
+def add_rows(
     rows: Floats, slots: Indices, weights: Floats, start: int, stop: int, out: Floats
 ) -> None:
+    """``out += weights @ rows[slots]`` on these columns, but for slots of -1. Spoils `slots` and
+    `weights`. Four rows share a pass over the sums."""
+    count = 0
+    for r in range(len(slots)):
+        slots[count], weights[count] = slots[r], weights[r]
+        count += (slots[r] >= 0) & (weights[r] != 0)
     for at in range(start, stop, _STRIP):
-        for r in range(len(slots)):
-            if slots[r] >= 0:
-                for j in range(at, min(at + _STRIP, stop), width(rows)):
-                    accumulate(out, j, weights[r], load(rows, (slots[r], j)))
+        end = min(at + _STRIP, stop)
+        for r in range(0, count - 3, 4):
+            s0, s1, s2, s3 = slots[r], slots[r + 1], slots[r + 2], slots[r + 3]
+            w0, w1, w2, w3 = weights[r], weights[r + 1], weights[r + 2], weights[r + 3]
+            for j in range(at, end, width(rows)):
+                k0, k1 = load(rows, (s0, j)), load(rows, (s1, j))
+                k2, k3 = load(rows, (s2, j)), load(rows, (s3, j))
+                accumulate(out, j, w0, k0)
+                accumulate(out, j, w1, k1)
+                accumulate(out, j, w2, k2)
+                accumulate(out, j, w3, k3)
+        for r in range(count - count % 4, count):
+            for j in range(at, end, width(rows)):
+                accumulate(out, j, weights[r], load(rows, (slots[r], j)))
 
 
 @jit

@@ -43,6 +43,7 @@ def solve_all(job: Job, limits: Limits) -> Outputs:
         blocks = BlockCache(job.cache_bytes)
     one_for_all = settings.multi_class == "ovr" and len(subsets) > 1 and width == 1
     common: Gram | None = None
+    support_share = 0.0
 
     def gram_for(rows: Indices, targets: Floats) -> Gram:
         nonlocal common
@@ -52,6 +53,7 @@ def solve_all(job: Job, limits: Limits) -> Outputs:
         gram = gram_of(plan, rows, pool, job.cache_bytes / width, _cost(settings), shared)
         if one_for_all and not isinstance(gram, LinearGram):
             common = gram
+        gram.support_share = support_share
         if blocks:
             gram.join(blocks, int(np.count_nonzero(targets > 0)))
         return gram
@@ -88,6 +90,10 @@ def solve_all(job: Job, limits: Limits) -> Outputs:
     outputs = Outputs(len(subsets)) if earlier else solve_small_pairs(job, limits, seed)
     left = sorted(outputs.missing.tolist(), key=lambda number: -data.subsets.sizes[number])
     with ThreadPool(threads) as pool:
+        if len(left) > 3 and not workers and subsets.sizes[left[0]] <= MAX_ROWS:
+            number = left.pop(0)  # It shows the others whether to compute their whole matrices.
+            outputs[number] = first = solve_one(number)
+            support_share = len(first.support) / max(subsets.sizes[number], 1)
         pool.map(lambda number: outputs.__setitem__(number, solve_one(number)), left, width)
     return outputs
 

@@ -9,7 +9,7 @@ from maxmargin.svm.problem import Dual
 from maxmargin.svm.solver import newton
 from maxmargin.svm.solver.selection import WHOLE_BLOCK
 
-_STEPS_PER_VARIABLE, _STEPS_ON_THE_MATRIX = 8, 4
+STEPS_PER_VARIABLE, _STEPS_ON_THE_MATRIX = 8, 4
 
 
 class Blocks:
@@ -40,18 +40,18 @@ class Blocks:
             self._memory = aligned((count + count // 4,), self._gram.dtype)
         K = self._memory[:count].reshape(len(block), -1)
         self._gram.block(dual.rows_of(block), K)
-        return K, _STEPS_PER_VARIABLE * max(len(block), 64)
+        return K, STEPS_PER_VARIABLE * max(len(block), 64)
 
     def cost(self, K: Floats, steps: int) -> float:
         """Estimated nanoseconds of a round on this block, but for its update."""
-        return 200e3 + K.size * self._gram.value_cost * K.itemsize / 8 + _steps_cost(K, steps)
+        return 200e3 + K.size * self._gram.value_cost * K.itemsize / 8 + steps_cost(K, steps)
 
     def try_newton(
         self, dual: Dual, Kc: Floats, block: Indices, K: Floats, changes: Floats, steps: int
     ) -> float:
         """Once SMO has used all its `steps`. Adds to `changes`; returns the objective's fall."""
         self._is_easy = len(block) <= WHOLE_BLOCK and self.takes_all(dual)
-        self._credit += _steps_cost(K, steps)
+        self._credit += steps_cost(K, steps)
         beta = dual.beta.reshape(-1)
         before = beta[block]
         free = np.flatnonzero((before > dual.lower.flat[block]) & (before < dual.upper.flat[block]))
@@ -67,5 +67,5 @@ class Blocks:
         return gain
 
 
-def _steps_cost(K: Floats, steps: int) -> float:
+def steps_cost(K: Floats, steps: int) -> float:
     return steps * (50 + len(K) * K.itemsize / 8)

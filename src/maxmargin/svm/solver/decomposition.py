@@ -7,6 +7,7 @@ If the rounds crawl, `lagrangian` takes over.
 
 import math
 import time
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from maxmargin.kernels.gram import Gram
 from maxmargin.svm import problem
 from maxmargin.svm.problem import Certificate, Dual, DualSolution, certify
 from maxmargin.svm.solver.block import Blocks
+from maxmargin.svm.solver.cached_rounds import CachedRounds
 from maxmargin.svm.solver.forecast import Forecast
 from maxmargin.svm.solver.lagrangian import AugmentedLagrangian
 from maxmargin.svm.solver.neighbours import NeighbourSelector
@@ -62,8 +64,9 @@ class Decomposition:
         dual, gram.check = dual._replace(beta=dual.beta.copy()), limits.require_grace
         is_local = gram.plan.is_local
         self.selector = NeighbourSelector(self.groups, gram) if is_local else Selector(self.groups)
-        self.active = ActiveSet(dual, gram, Kc, self.selector.forget)
         self.blocks = Blocks(gram, self.groups)
+        self.cached = CachedRounds(gram, self.blocks, self.groups)
+        self.active = ActiveSet(dual, gram, Kc, partial(_forget, self.selector, self.cached))
         self.precision = Precision(self.active, gram, limits.certified)
         self.rule = StoppingRule(limits, self.selector.extremes, self.precision)
         self.stall = StallDetector(observer)
@@ -77,13 +80,20 @@ class Decomposition:
         status = None
         while status is None:
             dual, Kc = active.dual, active.Kc
-            is_whole = blocks.takes_all(dual)
-            block, violation = selector.choose(dual, Kc, is_whole)
+            is_whole = not self.cached.is_under_way and blocks.takes_all(dual)
+            is_cached = not is_whole and self.cached.apply_to(dual)
+            block, violation = selector.choose(dual, Kc, is_whole or is_cached)
             tol = self.rule.tolerance(self.steps)
             if not violation > tol:
                 status = Status.CONVERGED if self._is_solved(violation, tol) else None
             elif self.steps >= limits.max_steps:
                 status = Status.MAX_ITER
+            elif is_cached:
+                steps, gain, cost = self.cached.run(dual, Kc, tol, limits.max_steps - self.steps)
+                self.steps += steps
+                self.gain += gain
+                self.forecast.spent += cost
+                status = self._review(violation, tol, True)
             elif is_whole or not (limits.shrinking and active.shrink(selector.extremes)):
                 target = max(0.9 * tol, self._share(len(block)) * violation)
                 K, most = blocks.matrix(dual, block)
@@ -231,6 +241,11 @@ class Decomposition:
             status = Status.STALLED  # Rounding errors set in before `tol` was reached.
         Kc = active.Kc[: len(active.rows)]
         return DualSolution(active.whole, Kc, certificate, self.steps, status)
+
+
+def _forget(selector: Selector, cached: CachedRounds) -> None:
+    selector.forget()
+    cached.forget()
 
 
 def _feasible_near(dual: Dual, coefficients: Floats, gram: Gram) -> tuple[Dual, Floats]:

@@ -90,7 +90,7 @@ def _follow(dual: Dual, variables: Indices, offsets: Floats, is_free: NDArray[np
 
 
 @inline
-def _prune(
+def prune(
     keys: Floats, candidates: Indices, count: int, wanted: int, low: float, high: float
 ) -> tuple[int, float]:
     """Keep about the `wanted` least keys, and no more. Returns how many, and a bound on them.
@@ -155,7 +155,7 @@ def _add_violators(
                     if found == len(keys) - 1:
                         break
             if found > wanted:
-                found, cut = _prune(keys, candidates, found, wanted, least, greatest)
+                found, cut = prune(keys, candidates, found, wanted, least, greatest)
                 greatest = cut
         # The maximal violating pair is always in the block; without it a round can stall.
         candidates[found] = worst

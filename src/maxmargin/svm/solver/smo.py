@@ -42,7 +42,7 @@ def _mark(dual: Dual, v: int, position: int, work: Floats) -> None:
 def _shift_and_pick(K: Floats, i: int, j: int, step: float, group: int, work: Floats) -> int:
     """Apply a step to the gradient, and find the least one that can rise in a group."""
     best = splat(work, 4 * _BARRED)
-    for at in range(0, K.shape[1], width(work)):
+    for at in range(0, work.shape[1], width(work)):
         g = load(work, (_GRADIENT, at)) + step * (load(K, (i, at)) - load(K, (j, at)))
         store(work, (_GRADIENT, at), g)
         best = maximum(tagged(load(work, (_RISE + group, at)) - g, at), best)
@@ -53,7 +53,7 @@ def _shift_and_pick(K: Floats, i: int, j: int, step: float, group: int, work: Fl
 def _partner(K: Floats, i: int, floor: float, group: int, work: Floats) -> int:
     """The variable whose fall gains most against a rise of `i`."""
     best = splat(work, -1)
-    for at in range(0, K.shape[1], width(work)):
+    for at in range(0, work.shape[1], width(work)):
         slope = load(work, (_GRADIENT, at)) - work[_GRADIENT, i] + load(work, (_FALL + group, at))
         slope = maximum(slope, 0)
         curvature = load(work, (_DIAGONAL, at)) + work[_DIAGONAL, i] - 2 * load(K, (i, at))
@@ -64,9 +64,9 @@ def _partner(K: Floats, i: int, floor: float, group: int, work: Floats) -> int:
 
 
 @inline
-def _greatest_falling(columns: int, group: int, work: Floats) -> int:
+def _greatest_falling(group: int, work: Floats) -> int:
     best = splat(work, 4 * _BARRED)
-    for at in range(0, columns, width(work)):
+    for at in range(0, work.shape[1], width(work)):
         g = load(work, (_GRADIENT, at)) + load(work, (_FALL + group, at))
         best = maximum(tagged(g, at), best)
     return int(best_tag(best))
@@ -88,10 +88,11 @@ def solve_block(
 ) -> tuple[int, float]:
     """Move `dual.beta` until the block's violation is at most `target`, and fill in `changes`.
 
-    Returns the steps, and the fall in the objective.
+    `work` has a column for each variable, padded, and K has at least as many. Returns the steps,
+    and the fall in the objective.
     """
     beta, copies = dual.beta.flat, dual.beta.shape[1]
-    for position in range(K.shape[1]):
+    for position in range(work.shape[1]):
         for row in range(WORKSPACE_ROWS):
             work[row, position] = 0 if row < _RISE else _BARRED
     for position in range(len(block)):
@@ -118,7 +119,7 @@ def solve_block(
         j = _partner(K, i, floor, group, work)
         slope = work[_GRADIENT, j] - work[_GRADIENT, i] + work[_FALL + group, j]
         if not slope > target:
-            worst = _greatest_falling(K.shape[1], group, work)
+            worst = _greatest_falling(group, work)
             excess = work[_GRADIENT, worst] - work[_GRADIENT, i] + work[_FALL + group, worst]
             if not excess > target:
                 j = 0
