@@ -155,7 +155,8 @@ def test_short_runs_add_up_with_a_checkpoint(clock, tmp_path):
     )
     assert model.score(NEW, LABELS) > whole.score(NEW, LABELS) - 0.02
     assert np.count_nonzero(np.load(tmp_path / "s")["0.coefficients"]) > 3000
-    assert model.set_params(max_time=None).fit(X, Y).n_iter_ < 0.8 * whole.n_iter_
+    model, rest = clock.fit(model.set_params(max_time=None), X, Y)
+    assert rest < 0.9 * seconds
 
 
 def test_folds_that_are_cut_short_are_reported(clock, monkeypatch):

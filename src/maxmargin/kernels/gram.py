@@ -150,10 +150,18 @@ class Gram:
                 block_cache, classes = self._pair or (BlockCache(self._cache_bytes), [self.index])
                 block_cache.fill(tiles, classes, cache.rows, self.pool)
             else:
-                self._square(tiles, everyone, cache.rows)
+                self._fill(tiles, everyone, everyone, cache.rows)
             cache.hold_all()
             self._cache, self._matrix = cache, cache.rows
         return self._matrix
+
+    @property
+    def gains_by_sampling(self) -> bool:
+        """Whether `update` costs a kernel value for each row, every time that a variable moves."""
+        is_plain = type(self) is Gram and not self.plan.is_local
+        return is_plain and not (
+            self._cache and (self._shared or 4 * self.rows_at_hand > len(self.index))
+        )
 
     @property
     def rows_at_hand(self) -> int:
@@ -196,16 +204,18 @@ class Gram:
             return math.inf if self._shared else cost + shrunk * _STILL_MOVING * self._tiles.cost
         return cost
 
-    def exact_block(self, positions: Indices) -> Floats:
-        out = aligned((len(positions), padded(len(positions))), np.float64)
-        self._square(self.plan.exact, positions, out)
-        return np.ascontiguousarray(out[:, : len(positions)])
+    def exact_block(self, positions: Indices, others: Indices | None = None) -> Floats:
+        """K among the `positions`, or between them and the `others`."""
+        others = positions if others is None else others
+        out = aligned((len(positions), padded(len(others))), np.float64)
+        self._fill(self.plan.exact, positions, others, out)
+        return np.ascontiguousarray(out[:, : len(others)])
 
     def block(self, positions: Indices, out: Floats) -> None:
         """``out = K[positions][:, positions]``, padded with finite values."""
         cache = self._cache
         if cache is None:
-            self._square(self._tiles, positions, out)
+            self._fill(self._tiles, positions, positions, out)
             return
         # Whole rows are wasted on members that do not move, but spare a small matrix a sweep.
         if len(self._active) < 1500:
@@ -214,14 +224,14 @@ class Gram:
         uncached, fresh = positions[slots < 0], out
         if len(uncached):
             fresh = aligned((len(uncached), padded(len(uncached))), self.dtype)
-            self._square(self._tiles, uncached, fresh)
+            self._fill(self._tiles, uncached, uncached, fresh)
         assemble(cache.rows, slots, positions, fresh, out)
 
-    def _square(self, tiles: Tiles, positions: Indices, out: Floats) -> None:
+    def _fill(self, tiles: Tiles, positions: Indices, others: Indices, out: Floats) -> None:
         index = self._active[positions]
         if not len(index):
             return
-        columns = tiles.columns(index, None, self.pool)
+        columns = tiles.columns(self._active[others], None, self.pool)
         for at in range(0, len(index), MAX_ROWS):
             tiles.matrix(tiles.rows(index[at : at + MAX_ROWS]), columns, self.pool, out[at:])
 

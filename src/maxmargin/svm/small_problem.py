@@ -7,14 +7,13 @@ import math
 
 import numpy as np
 
-from maxmargin._core.simd import aligned, padded
 from maxmargin._core.stopping import Limits, Status
 from maxmargin.kernels.gram import Gram
 from maxmargin.svm.problem import Dual, DualSolution, certify
-from maxmargin.svm.solver.smo import WORKSPACE_ROWS, solve_block
+from maxmargin.svm.solver.smo import solve_block, workspace
 
 _MOST_VARIABLES = 256
-_ROUNDS, _STEPS = 6, 1024
+_ROUNDS, _STEPS = 6, 8192
 _LEAST_UNIT = 1e-2  # of the decision values; below it, rounding may matter
 _EPSILON = float(np.finfo(float).eps)
 
@@ -33,7 +32,7 @@ def solve_small(dual: Dual, gram: Gram, limits: Limits) -> DualSolution | None:
     K = tiles.matrix(tiles.rows(own), tiles.columns(own), gram.pool)
     by_rows = K[::copies, :size:copies]
     dual, groups = dual._replace(beta=dual.beta.copy()), 1 + int(dual.group.any())
-    work, changes = aligned((WORKSPACE_ROWS, padded(size)), np.float64), np.empty(size)
+    room = workspace(size, np.float64)
     extremes, aim, steps = np.empty((2, 2)), limits.tol, 0
     for turn in range(_ROUNDS):
         Kc = by_rows @ dual.coefficients() if turn or dual.beta.any() else np.zeros(rows)
@@ -51,6 +50,6 @@ def solve_small(dual: Dual, gram: Gram, limits: Limits) -> DualSolution | None:
         if steps >= _STEPS or not violation > 0:
             break
         steps += solve_block(
-            dual, Kc, everyone, K, extremes, groups, violation, 0.9 * aim, _STEPS, work, changes
+            dual, Kc, everyone, K, extremes, groups, violation, 0.9 * aim, _STEPS, room
         )[0]
     return None

@@ -17,7 +17,7 @@ from maxmargin.svm.parameters import DualSettings
 from maxmargin.svm.problem import AT_BOUND, Dual, certify
 from maxmargin.svm.solver.decomposition import Decomposition
 from maxmargin.svm.solver.linear_kernel import LinearGram, primal_loss
-from maxmargin.svm.solver.smo import WORKSPACE_ROWS, solve_block
+from maxmargin.svm.solver.smo import solve_block, workspace
 
 _STEPS_PER_VARIABLE = 4  # on the whole matrix; a problem that needs more is ill-conditioned
 
@@ -79,7 +79,7 @@ class WarmStart:
             return None
         dual, tol = self._start(cost, near), self._limits.tol
         copies, block = dual.beta.shape[1], np.arange(len(K))
-        work, changes = aligned((WORKSPACE_ROWS, K.shape[1]), K.dtype), np.empty(len(K))
+        room = workspace(len(K), K.dtype)
         coefficients, Kc, steps = near.coefficients, near.Kc.copy(), 0
         while steps < _STEPS_PER_VARIABLE * len(K):
             difference, coefficients = dual.coefficients() - coefficients, dual.coefficients()
@@ -94,7 +94,7 @@ class WarmStart:
             extremes = np.full((2, 2), certificate.thresholds[0])
             steps += 100 + solve_block(
                 dual, Kc, block, K, extremes, 1, certificate.violation, 0.9 * tol,
-                _STEPS_PER_VARIABLE * len(K), work, changes,
+                _STEPS_PER_VARIABLE * len(K), room,
             )[0]  # fmt: skip
         return None
 

@@ -64,7 +64,7 @@ class RemoteGram(Gram):
         Gram.__init__(self, plan, index, pool, 0.0)
         self._X, self._name = plan.points.matrix, os.urandom(8)
         self._selected: tuple[Indices, Any] | None = None
-        self._held: tuple[Indices, Matrix] = np.arange(0), None
+        self._fetched: tuple[Indices, Matrix] = np.arange(0), None
 
     def set_precision(self, *, exact: bool) -> None:
         self._tiles, self._started = self.plan.exact if exact else self.plan.fast, True
@@ -76,20 +76,21 @@ class RemoteGram(Gram):
         gram.block(gram.index, own)
         out[:] = own
 
-    def exact_block(self, positions: Indices) -> Floats:
-        gram = self._local_gram(positions)
-        return gram.exact_block(gram.index)
+    def exact_block(self, positions: Indices, others: Indices | None = None) -> Floats:
+        both = positions if others is None else np.append(positions, others)
+        gram, first = self._local_gram(both), len(positions)
+        return gram.exact_block(gram.index[:first], None if others is None else gram.index[first:])
 
     def _local_gram(self, positions: Indices) -> Gram:
         """Of these active rows, fetched to the client."""
         rows = self._active[positions]
         X = self._rows(rows)
-        self._held = rows, X
+        self._fetched = rows, X
         return Gram(KernelPlan(self.plan.kernel, X), np.arange(len(rows)), self.pool, 0.0)
 
     def _rows(self, wanted: Indices) -> Matrix:
         """Those of the last working set are at hand, and the others are fetched."""
-        held, X = self._held
+        held, X = self._fetched
         if len(new := np.setdiff1d(wanted, held)):
             fetched = self._X[new]
             held, X = np.append(held, new), fetched if X is None else stacked([X, fetched])

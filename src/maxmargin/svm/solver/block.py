@@ -8,6 +8,7 @@ from maxmargin.kernels.gram import Gram
 from maxmargin.svm.problem import Dual
 from maxmargin.svm.solver import newton
 from maxmargin.svm.solver.selection import WHOLE_BLOCK
+from maxmargin.svm.solver.smo import step_cost
 
 STEPS_PER_VARIABLE, _STEPS_ON_THE_MATRIX = 8, 4
 
@@ -68,4 +69,4 @@ class Blocks:
 
 
 def steps_cost(K: Floats, steps: int) -> float:
-    return steps * (50 + len(K) * K.itemsize / 8)
+    return steps * step_cost(len(K), K.itemsize)

@@ -5,23 +5,24 @@ K are computed, and only their part of the block's matrix. So a solve computes l
 rows of its support vectors, and a round is one compiled call.
 """
 
-from typing import NamedTuple
+import time
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from maxmargin._core.jit import helper, jit
 from maxmargin._core.rows import Floats, Indices
-from maxmargin._core.simd import aligned, as_matrix, padded, value, width
+from maxmargin._core.simd import aligned, padded, value, width
 from maxmargin._core.threads import LONGEST_CALL
 from maxmargin.kernels.gram import Gram
 from maxmargin.kernels.row_cache import READ_COST, add_rows
 from maxmargin.svm.problem import Dual, certificate_parts
 from maxmargin.svm.solver.block import STEPS_PER_VARIABLE, Blocks, steps_cost
 from maxmargin.svm.solver.selection import WHOLE_BLOCK, prune
-from maxmargin.svm.solver.smo import WORKSPACE_ROWS, solve_block
+from maxmargin.svm.solver.smo import Workspace, solve_block, workspace
 
-_MOST_ROWS = 8192
+_MOST_ROWS = 5000
 _LARGEST_BLOCK = 960
 _FEW_NEW, _MOST_NEW = 64, 384  # variables in a round
 _SMALL_BLOCK = 192  # Up to this size, no member has to leave.
@@ -39,8 +40,7 @@ class _Block(NamedTuple):
     fresh: Indices
     """The positions whose rows and columns of `K` are yet to be filled in."""
     K: Floats
-    work: Floats
-    changes: Floats
+    work: Workspace
     slots: Indices
     keys: Floats
     candidates: Indices
@@ -78,7 +78,7 @@ class CachedRounds:
         if self.is_under_way:
             return True
         self._block = None
-        free = np.count_nonzero((dual.beta > dual.lower) & (dual.beta < dual.upper))
+        free = int(np.count_nonzero((dual.beta > dual.lower) & (dual.beta < dual.upper)))
         return self._capacity(dual) >= min(free + 4 * _FEW_NEW, dual.beta.size)
 
     def _capacity(self, dual: Dual) -> int:
@@ -88,26 +88,29 @@ class CachedRounds:
     def _empty_block(self, dual: Dual) -> _Block:
         most, dtype, sides = self._capacity(dual), self._gram.dtype, 2 * self._groups
         members, fresh, slots = np.empty((3, most), np.int64)
+        outside = sides, dual.beta.size + 1
         return _Block(
             members, np.zeros(dual.beta.size, np.bool_), fresh,
-            aligned((most, padded(most) + 16), dtype), aligned((WORKSPACE_ROWS, padded(most)), dtype),
-            np.empty(most), slots, np.empty((sides, dual.beta.size + 1)),
-            np.empty((sides, dual.beta.size + 1), np.int64), np.empty(sides, np.int64), np.empty((2, 2)),
+            aligned((most, padded(most) + 16), dtype), workspace(most, dtype),
+            slots, np.empty(outside), np.empty(outside, np.int64), np.empty(sides, np.int64),
+            np.empty((2, 2)),
         )  # fmt: skip
 
-    def run(self, dual: Dual, Kc: Floats, tol: float, max_steps: int) -> Progress:
+    def run(self, dual: Dual, Kc: Floats, tol: float, max_steps: int, deadline: float) -> Progress:
         """Move `dual.beta` and its Kc toward a violation of `tol`, for some milliseconds."""
         if self._block is None:
             self._block, self._size = self._empty_block(dual), 0
         gram, block, size = self._gram, self._block, self._size
         cache, row_cost = gram.hold(block.variables[:0]), len(Kc) * READ_COST * gram.dtype.itemsize
         fresh = steps = limit = 0
-        violation = gain = cost = 0.0
+        violation = gain = cost = fetching = 0.0
         for turn in range(_ROUNDS + 1):
-            is_last = turn == _ROUNDS or cost > LONGEST_CALL
+            is_late = turn > 0 and time.monotonic() > deadline
+            is_last = turn == _ROUNDS or cost + fetching > LONGEST_CALL or is_late
             taken, more, violation, size, fresh = _round(
-                dual, Kc, cache.rows, cache.slots, block, size, fresh, violation, tol, limit, is_last
-            )
+                dual, Kc, cache.rows, cache.slots, block, size, fresh, violation, tol, limit,
+                is_last,
+            )  # fmt: skip
             steps, gain = steps + taken, gain + more
             cost += 50e3 + steps_cost(block.K[:size], taken) + size * row_cost / 2
             if turn and taken == limit:
@@ -120,6 +123,7 @@ class CachedRounds:
                     fresh = _FULL
                     break
             gram.hold(dual.rows_of(block.variables[:size]))
+            fetching += fresh * len(Kc) * gram.value_cost / 4
             limit = min(STEPS_PER_VARIABLE * max(size, 64), max_steps - steps)
         self._size, self._has_failed = size, not gain > 0
         if fresh == _FULL or self._has_failed:
@@ -242,16 +246,16 @@ def _round(
         for position in range(size):
             block.slots[position] = slots[block.variables[position] >> shift]
         _fill(block, size, fresh, rows, shift)
-        work = as_matrix(block.work[0], WORKSPACE_ROWS, size + -size % width(block.K))
         share = _SHARE if 8 * fresh > size else _SHARE / 8 if 32 * fresh > size else _LAST_SHARE
         steps, gain = solve_block(
             dual, Kc, block.variables[:size], block.K, block.extremes, len(block.keys) // 2,
-            violation, max(0.9 * tol, share * violation), max_steps, work, block.changes,
+            violation, max(0.9 * tol, share * violation), max_steps, block.work,
         )  # fmt: skip
         moved, is_last = 0, is_last or steps == 0 or steps == max_steps
         for position in block.fresh[:fresh]:
-            moved += block.changes[position] != 0
-        add_rows(rows, block.slots[:size], block.changes, np.int64(0), rows.shape[1], Kc)
+            moved += block.work.changes[position] != 0
+        start: Any = np.int64(0)  # A literal would compile `add_rows` once more.
+        add_rows(rows, block.slots[:size], block.work.changes, start, rows.shape[1], Kc)
     first, second, violation, _, _, _ = certificate_parts(dual, Kc, np.nan, block.extremes)
     if is_last or not violation > tol:
         return steps, gain, violation, size, _ENDED

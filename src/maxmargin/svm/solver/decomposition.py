@@ -12,7 +12,6 @@ from functools import partial
 import numpy as np
 
 from maxmargin._core.rows import Floats
-from maxmargin._core.simd import aligned
 from maxmargin._core.stopping import Limits, Observer, Status
 from maxmargin._core.threads import single_threaded_blas
 from maxmargin.kernels.gram import Gram
@@ -24,9 +23,10 @@ from maxmargin.svm.solver.forecast import Forecast
 from maxmargin.svm.solver.lagrangian import AugmentedLagrangian
 from maxmargin.svm.solver.neighbours import NeighbourSelector
 from maxmargin.svm.solver.precision import Precision
+from maxmargin.svm.solver.sampling import Sampler
 from maxmargin.svm.solver.selection import Selector
 from maxmargin.svm.solver.shrinking import ActiveSet
-from maxmargin.svm.solver.smo import WORKSPACE_ROWS, solve_block
+from maxmargin.svm.solver.smo import solve_block, workspace
 from maxmargin.svm.solver.stopping import StallDetector, StoppingRule
 
 # A block is solved until its violation has fallen to this share: further if no free variable is
@@ -69,6 +69,7 @@ class Decomposition:
         self.active = ActiveSet(dual, gram, Kc, partial(_forget, self.selector, self.cached))
         self.precision = Precision(self.active, gram, limits.certified)
         self.rule = StoppingRule(limits, self.selector.extremes, self.precision)
+        self.sampler = Sampler(self.active, limits.shrinking and gram.gains_by_sampling)
         self.stall = StallDetector(observer)
         self.forecast = Forecast(gram)
         self._last_step = math.inf
@@ -88,8 +89,11 @@ class Decomposition:
                 status = Status.CONVERGED if self._is_solved(violation, tol) else None
             elif self.steps >= limits.max_steps:
                 status = Status.MAX_ITER
+            elif self.sampler.turn(violation, self.rule.scale(dual)):
+                continue
             elif is_cached:
-                steps, gain, cost = self.cached.run(dual, Kc, tol, limits.max_steps - self.steps)
+                most = limits.max_steps - self.steps
+                steps, gain, cost = self.cached.run(dual, Kc, tol, most, limits.deadline)
                 self.steps += steps
                 self.gain += gain
                 self.forecast.spent += cost
@@ -97,10 +101,11 @@ class Decomposition:
             elif is_whole or not (limits.shrinking and active.shrink(selector.extremes)):
                 target = max(0.9 * tol, self._share(len(block)) * violation)
                 K, most = blocks.matrix(dual, block)
-                work, changes = aligned((WORKSPACE_ROWS, K.shape[1]), K.dtype), np.empty(len(block))
+                room = workspace(len(block), K.dtype)
+                changes = room.changes
                 steps, gain = solve_block(
                     dual, Kc, block, K, selector.extremes, self.groups, violation, target,
-                    min(most, limits.max_steps - self.steps), work, changes,
+                    min(most, limits.max_steps - self.steps), room,
                 )  # fmt: skip
                 self.steps += steps
                 self.gain += gain

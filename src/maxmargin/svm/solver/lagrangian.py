@@ -33,8 +33,10 @@ _NEAR, _NEAR_ACCURACY = 3.0, 1e-6  # times the tolerance; and the share from the
 
 
 def estimated_cost(gram: Gram, free: int) -> float:
-    """Nanoseconds of a whole solve, if SMO now has this many free variables."""
-    rows, free = len(gram.index), min(free, _MANY_FREE * 3 // 4)
+    """Nanoseconds of a whole solve, if SMO now has this many free variables. However few those
+    are, the first stages set about an eighth of the rows free."""
+    rows = len(gram.index)
+    free = min(max(free, rows // 8), _MANY_FREE * 3 // 4)
     step = 500e3 + 200 * rows + free**3 / 100 + free * (2 * rows + free) * gram.value_cost
     return _USUAL_STEPS * step
 
@@ -132,28 +134,28 @@ class AugmentedLagrangian:
         others = self._centre if is_guess else np.clip(unclipped, dual.lower, dual.upper)
         beta = np.where(is_free, unclipped, others)
         rows = np.flatnonzero(is_free.any(axis=1))
-        change = beta.sum(axis=1) - self._c
-        image = self._times_K(beta.sum(axis=1)) - self._Kc
 
         # For each of the rows: its free variables in each group.
         counts = np.stack([(is_free & (dual.group == g))[rows].sum(axis=1) for g in (0, 1)], 1)
         counts = counts[:, : self._groups].astype(float)
         shares = counts / counts.sum(axis=1, keepdims=True)
+        ridge, target = sigma / counts.sum(axis=1), beta.sum(axis=1)
+        # An exact solve may start anywhere on these rows. The last target spares a product with K.
+        is_anywhere = len(rows) and not self._system.rank_for(len(rows), ridge.min())
+        lag = target[rows] - self._known[0][rows] if is_anywhere else np.zeros(len(rows))
+        target[rows] = self._known[0][rows] if is_anywhere else target[rows]
+        right = (self._Kc - self._times_K(target.copy()))[rows] + ridge * lag
         try:
-            solved = self._system.solve(
-                rows, sigma / counts.sum(axis=1), np.c_[-image[rows], shares]
-            )
+            solved = self._system.solve(rows, ridge, np.c_[right, shares])
         except np.linalg.LinAlgError:
             return np.nan, False
         totals = counts.sum(axis=0)
         system = (np.diag(totals) - shares.T @ counts) / sigma + shares.T @ solved[:, 1:]
         system += np.diag(1e-12 * np.abs(system.diagonal()) + (totals == 0) / sigma)
         missing = self._sums - problem.group_sums(dual._replace(beta=beta))[: self._groups]
-        shift = np.linalg.solve(system, missing - shares.T @ solved[:, 0])
-        correction = np.zeros(len(change))
-        correction[rows] = solved[:, 0] + solved[:, 1:] @ shift
-        image += self._gram.change(correction)
-        decrement, length = self._search(change + correction, image, shift)
+        shift = np.linalg.solve(system, missing - shares.T @ (solved[:, 0] - lag))
+        target[rows] += solved[:, 0] + solved[:, 1:] @ shift
+        decrement, length = self._search(target - self._c, self._times_K(target) - self._Kc, shift)
         if length < _DAMPED and not is_guess:  # The band is too narrow.
             self._many = min(1.25 * self._many, self._system.most)
         after = np.clip(self._unclipped(), dual.lower, dual.upper)

@@ -37,7 +37,7 @@ def descend(
             factor = np.ascontiguousarray(np.linalg.cholesky(K + np.diag(ridge)).T)
     except np.linalg.LinAlgError:  # An indefinite kernel is left to SMO.
         return 0.0, estimated_cost(size)
-    free, work = np.ones(size, np.bool_), np.empty((5, size))
+    free, work = np.ones(size), np.empty((5, size))
     batch = max(1, int(_SLICE_NANOSECONDS / (_STEP_NANOSECONDS * size**2)))
     gain, steps, taken = 0.0, 0, batch
     while taken == batch:
@@ -45,6 +45,28 @@ def descend(
         more, taken = _steps(dual, variables, K, factor, gradient, free, batch, work)
         gain, steps = gain + more, steps + taken
     return gain, estimated_cost(size, steps + 1)
+
+
+@helper
+def descend_small(
+    dual: Dual, variables: Indices, K: Floats, gradient: Floats, epsilon: float, room: Floats
+) -> float:
+    """As `descend`, in compiled code, on a K with this relative error. `room` has six more rows."""
+    size = len(K)
+    U, free, work = room[:size], room[size], room[size + 1 :]
+    for i in range(size):
+        line = U[i, i:]
+        for j in range(size):
+            U[i, j] = K[i, j] if j >= i else 0.0
+        line[0] += 4 * size * epsilon * abs(line[0]) + 1e-150
+        for k in range(i):
+            _add(-U[k, i], U[k, i:], line)
+        if not line[0] > 0:
+            return 0.0
+        scale, free[i] = 1 / np.sqrt(line[0]), 1
+        for j in range(len(line)):
+            line[j] *= scale
+    return _steps(dual, variables, K, U, gradient, free, size, work)[0]
 
 
 @helper
@@ -71,7 +93,7 @@ def _add(scale: float, x: Floats, out: Floats) -> None:
 def _drop(U: Floats, free: Floats, k: int, row: Floats) -> None:
     """Remove variable k from UᵀU, by rotating its row into the later ones."""
     size = len(U)
-    free[k] = False
+    free[k] = 0
     for j in range(size):
         row[j] = U[k, j]
         U[j, k] = 0.0

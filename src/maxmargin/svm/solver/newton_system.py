@@ -2,6 +2,7 @@
 
 The way is Cholesky's, unless a factor of low rank misses far less of K than the ridge. The Woodbury
 identity then gives x closely enough for a Newton step, in a time that is linear in the rows.
+A Cholesky factor is used again for as long as few rows join or leave.
 """
 
 import numpy as np
@@ -11,6 +12,7 @@ from maxmargin._core.simd import aligned, padded
 from maxmargin.kernels import cholesky
 from maxmargin.kernels.gram import Gram
 from maxmargin.kernels.low_rank import pivoted_cholesky
+from maxmargin.svm.solver.bordered import BorderedFactor
 
 _SPARE_BYTES = 50 * 2**20  # beyond `cache_size`
 _HIGHEST_RANK, _FEW_ROWS = 1000, 600
@@ -36,6 +38,8 @@ class NewtonSystem:
             self._missed = (np.cumsum(squares[::-1])[::-1] - squares + found.left.sum()) / rows
         self.most = int((room - self._factor.size) ** 0.5)
         """The most rows that Cholesky's way has room for."""
+        self._diagonal = 0.0  # the mean of the last matrix
+        self._last: BorderedFactor | None = None
         self.rounding = 0.0
         """About the norm of the rounding errors in the last system."""
 
@@ -52,15 +56,23 @@ class NewtonSystem:
             return self._by_woodbury(self._factor[:rank].take(rows, axis=1), ridge, right)
         if len(rows) > self.most:
             raise np.linalg.LinAlgError
-        count, size = len(rows), padded(len(rows))
+        if self._last:
+            safe = self._safe(ridge, np.full(len(rows), self._diagonal))
+            if (found := self._last.solve(rows, ridge, safe, right)) is not None:
+                return found
+        count, size, self._last = len(rows), padded(len(rows)), None
         if len(self._memory) < size * size:
             self._memory = np.empty(0)
             self._memory = aligned((min(size + size // 8, padded(self.most)) ** 2,), np.float64)
         A = self._memory[: size * size].reshape(size, size)
         self._gram.block(rows, A[:count])
-        A[count:] = 0
+        A[count:] = A[:, count:] = 0
+        self._diagonal = float(A.diagonal()[:count].mean())
         A.flat[:: size + 1] += np.r_[self._safe(ridge, A.diagonal()[:count]), np.ones(size - count)]
         cholesky.factorise(A, self._gram.pool)
+        if count > _FEW_ROWS / 2 and not self._gram.plan.remote:
+            room = self.most**2 - len(self._memory) + _SPARE_BYTES / 32
+            self._last = BorderedFactor(self._gram, A, rows, ridge, room)
         return cholesky.solve(A, np.pad(right, ((0, size - count), (0, 0))))[:count]
 
     def _safe(self, ridge: Floats, diagonal: Floats) -> Floats:

@@ -12,10 +12,10 @@ from maxmargin._core.jit import helper, jit
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.simd import aligned, as_matrix, padded, width
 from maxmargin.svm.problem import Dual, certificate_parts
-from maxmargin.svm.solver.smo import WORKSPACE_ROWS, solve_block
+from maxmargin.svm.solver.smo import Workspace, solve_block, workspace
 from maxmargin.svm.solver.stopping import small_unit
 
-_STEPS_PER_VARIABLE = 4
+_STEPS_PER_VARIABLE = 40
 _ROUNDS = 6
 _LEAST_MARGIN = 1e-3  # of a ν machine; below it, rounding may matter
 
@@ -56,10 +56,9 @@ class _Pair(NamedTuple):
 
     dual: Dual
     K: Floats
-    work: Floats
+    work: Workspace
     cost: Floats
     Kc: Floats
-    changes: Floats
     counting: Indices
     extremes: Floats
 
@@ -85,8 +84,8 @@ def solve_pairs(
     room = _Pair(
         Dual(*np.empty((4, most, 1)), np.zeros((most, 1), np.int8)),  # type: ignore[call-arg]
         aligned((most, padded(most)), np.float64),
-        aligned((WORKSPACE_ROWS, padded(most)), np.float64),
-        np.empty(most), np.empty(most), np.empty(most), np.arange(most), np.empty((2, 2)),
+        workspace(most, np.float64),
+        np.empty(most), np.empty(most), np.arange(most), np.empty((2, 2)),
     )  # fmt: skip
     _solve_pairs(classes, request, first, others.start, across, column, folds, room, out)
     end = int(figures[-1, 0])
@@ -99,8 +98,8 @@ def _cut(room: _Pair, n: int) -> _Pair:
     columns = n + -n % width(room.K)
     return _Pair(
         Dual(linear[:n], lower[:n], upper[:n], beta[:n], group[:n]),
-        as_matrix(room.K[0], n, columns), as_matrix(room.work[0], WORKSPACE_ROWS, columns),
-        room.cost[:n], room.Kc[:n], room.changes[:n], room.counting[:n], room.extremes,
+        as_matrix(room.K[0], n, columns), room.work,
+        room.cost[:n], room.Kc[:n], room.counting[:n], room.extremes,
     )  # fmt: skip
 
 
@@ -155,7 +154,7 @@ def _state(dual: Dual, left: int, cost: Floats, nu: float) -> None:
 @helper
 def _optimise(pair: _Pair, is_nu: bool, tol: float, gap_tol: float) -> tuple[float, ...]:
     """The margin, which divides the solution; the threshold, objective and gap; the steps or -1."""
-    dual, K, work, _, Kc, changes, counting, extremes = pair
+    dual, K, work, _, Kc, counting, extremes = pair
     aim, steps, limit = tol, 0, _STEPS_PER_VARIABLE * max(len(K), 128)
     for turn in range(_ROUNDS + 1):
         _multiply(K, dual.beta, Kc)
@@ -176,7 +175,7 @@ def _optimise(pair: _Pair, is_nu: bool, tol: float, gap_tol: float) -> tuple[flo
             break
         steps += solve_block(
             dual, Kc, counting, K, extremes, 1 + is_nu, violation, 0.9 * aim,
-            limit, work, changes,
+            limit, work,
         )[0]  # fmt: skip
     return 1.0, 0.0, 0.0, 0.0, -1.0
 
@@ -184,15 +183,15 @@ def _optimise(pair: _Pair, is_nu: bool, tol: float, gap_tol: float) -> tuple[flo
 @helper
 def _cross_validate(pair: _Pair, request: Request, left: int, folds: Indices, out: Floats) -> bool:
     """Whether every fold was solved. Its rows stay in the problem, with a cost of 0."""
-    cost = pair.cost
+    cost, kept = pair.cost, pair.work.changes[: len(pair.cost)]
     is_nu: Any = np.bool_(False)  # A literal would compile `_optimise` once more.
     for fold in range(request.folds):
         positives = negatives = 0
         for r in range(len(cost)):
-            pair.changes[r] = cost[r] * (folds[r] != fold)
+            kept[r] = cost[r] * (folds[r] != fold)
             positives += folds[r] != fold and r < left
             negatives += folds[r] != fold and r >= left
-        _state(pair.dual, left, pair.changes, 0.0)
+        _state(pair.dual, left, kept, 0.0)
         _, threshold, _, _, steps = _optimise(pair, is_nu, request.fold_tol, np.inf)
         if steps < 0:
             return False

@@ -84,12 +84,16 @@ class ActiveSet:
         idle = 1 - len(kept) / size
         if idle < 0.2 or spent * idle <= gram.restriction_cost(len(kept), size - len(kept)):
             return False
-        self._shrunk.append((np.delete(self.rows, kept), self.coefficients()))
-        self.gather()
-        self._load(self.rows[kept])
-        gram.restrict(kept)
-        self._shrunk_at = gram.work
+        self.keep(kept)
         return True
+
+    def keep(self, positions: Indices) -> None:
+        """Drop all the active rows but those at these increasing positions."""
+        self._shrunk.append((np.delete(self.rows, positions), self.coefficients()))
+        self.gather()
+        self._load(self.rows[positions])
+        self._gram.restrict(positions)
+        self._shrunk_at = self._gram.work
 
     def unshrink(self) -> None:
         """Make every row active, with its Kc up to date."""

@@ -6,16 +6,24 @@ A step raises the variable of least gradient, and lowers the one that gains most
 second-order working-set selection of Fan, Chen and Lin (2005). The block's gradient has the
 kernel's precision. It is measured from the middle of the violation, and in units of it, so float32
 resolves it however small it is.
+
+If the steps zigzag among a few free variables, as on a matrix of low rank, Newton steps on those
+take turns with them. They get about as much time as the zigzag took.
 """
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxmargin._core.jit import inline, jit
+from maxmargin._core.jit import helper, inline, jit, jitable
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.simd import (
+    aligned,
+    as_matrix,
     best_tag,
     load,
     maximum,
+    padded,
     rough_reciprocal,
     splat,
     store,
@@ -23,12 +31,36 @@ from maxmargin._core.simd import (
     width,
 )
 from maxmargin.svm.problem import Dual
+from maxmargin.svm.solver.newton import descend_small
 
 _BARRED = -1e30  # added to the score of a variable that cannot move; finite, so it can be tagged
 _GRADIENT, _DIAGONAL, _RISE, _FALL = 0, 1, 2, 4  # rows of the workspace; the last two by group
-WORKSPACE_ROWS = 6
+_LINES = 6
+_MOST_FREE = 128  # variables in a Newton step
 # Compiled code that called np.finfo would import SciPy's linear algebra whenever it is loaded.
 _SINGLE, _DOUBLE = ((float(f.eps), float(f.tiny) ** 0.6) for f in map(np.finfo, ("f4", "f8")))
+
+
+class Workspace(NamedTuple):
+    """For a block of up to some size."""
+
+    lines: Floats
+    changes: Floats
+    """Of the block's β in the last solve. The block may be shorter."""
+    floats: Floats
+    integers: Indices
+
+
+def workspace(size: int, dtype: Any) -> Workspace:
+    free = min(size, _MOST_FREE)
+    lines, floats = aligned((_LINES * padded(size),), dtype), np.empty((2 * free + 8) * free)
+    return Workspace(lines, np.empty(size), floats, np.empty(2 * free, np.int64))
+
+
+@jitable
+def step_cost(size: int, itemsize: int) -> float:
+    """Estimated nanoseconds of a step on a block of this size."""
+    return 50 + size * itemsize / 8
 
 
 @inline
@@ -72,6 +104,44 @@ def _greatest_falling(group: int, work: Floats) -> int:
     return int(best_tag(best))
 
 
+@helper
+def _newton(
+    dual: Dual, block: Indices, K: Floats, unit: float, zigzags: int, work: Floats, room: Workspace
+) -> tuple[float, int]:
+    """Newton steps, if so many `zigzags` have earned them. Returns their gain, and how many do."""
+    most, size = len(room.integers) // 2, 0
+    positions, variables = room.integers[:most], room.integers[most:]
+    for position in range(len(block)):
+        rise = max(work[_RISE, position], work[_RISE + 1, position])
+        if rise + max(work[_FALL, position], work[_FALL + 1, position]) == 0:
+            if size < most:
+                positions[size], variables[size] = position, block[position]
+            size += 1
+    cost = 1500 + size * (size * (size / 12 + 15) + len(block) / 2)
+    needed = max(int(cost / step_cost(len(block), K.itemsize)), 3 * size + 16)
+    if size > most or size < 3:
+        return 0.0, zigzags + 4 * size + 16
+    if zigzags < needed:
+        return 0.0, needed
+    floats = as_matrix(room.floats, 2 * size + 8, size)
+    own, gradient, before = floats[:size], floats[size], floats[size + 1]
+    for k in range(size):
+        gradient[k] = work[_GRADIENT, positions[k]] * unit
+        for other in range(size):
+            own[k, other] = K[positions[k], positions[other]]
+    epsilon = (_SINGLE if K.itemsize == 4 else _DOUBLE)[0]
+    for k in range(size):
+        before[k] = dual.beta.flat[variables[k]]
+    gain = descend_small(dual, variables[:size], own, gradient, epsilon, floats[size + 2 :])
+    for k in range(size):
+        change = (dual.beta.flat[variables[k]] - before[k]) / unit
+        for at in range(0, work.shape[1], width(work)):
+            g = load(work, (_GRADIENT, at)) + change * load(K, (positions[k], at))
+            store(work, (_GRADIENT, at), g)
+        _mark(dual, variables[k], positions[k], work)
+    return gain, needed
+
+
 @jit
 def solve_block(
     dual: Dual,
@@ -83,17 +153,17 @@ def solve_block(
     violation: float,
     target: float,
     max_steps: int,
-    work: Floats,
-    changes: Floats,
+    room: Workspace,
 ) -> tuple[int, float]:
-    """Move `dual.beta` until the block's violation is at most `target`, and fill in `changes`.
+    """Move `dual.beta` until the block's violation is at most `target`, and fill in `room.changes`.
 
-    `work` has a column for each variable, padded, and K has at least as many. Returns the steps,
-    and the fall in the objective.
+    K may be larger than the block. Returns the steps, and the fall in the objective.
     """
     beta, copies = dual.beta.flat, dual.beta.shape[1]
+    work = as_matrix(room.lines, _LINES, len(block) + -len(block) % width(K))
+    changes = room.changes
     for position in range(work.shape[1]):
-        for row in range(WORKSPACE_ROWS):
+        for row in range(_LINES):
             work[row, position] = 0 if row < _RISE else _BARRED
     for position in range(len(block)):
         v = block[position]
@@ -106,12 +176,18 @@ def solve_block(
         changes[position] = -beta[v]
 
     epsilon, tiny = _SINGLE if K.itemsize == 4 else _DOUBLE
-    steps = settled = group = i = j = 0
+    steps = settled = group = i = j = zigzags = 0
+    due = 32
     step, gain, target = 0.0, 0.0, target / violation
     while settled < groups and steps < max_steps:
         group = groups - 1 - group
         i = _shift_and_pick(K, i, j, step / violation, group, work)
         step, settled = 0.0, settled + 1
+        if zigzags >= due:
+            more, due = _newton(dual, block, K, violation, zigzags, work, room)
+            gain, zigzags = gain + more, 0 if zigzags >= due else zigzags
+            i = j = settled = 0
+            continue
         if work[_RISE + group, i] < 0:
             i = 0  # It may lie in the padding, where K has no row.
             continue
@@ -139,6 +215,7 @@ def solve_block(
         _mark(dual, down, j, work)
         gain += step * (slope * violation - step * curvature / 2)
         steps, settled = steps + 1, 0
+        zigzags += step < min(room_up, room_down)
     for position in range(len(block)):
         changes[position] += beta[block[position]]
     return steps, gain
