@@ -35,6 +35,7 @@ def rounds(monkeypatch):
     """Makes `ROWS` many, and lists the rounds that chose neighbours."""
     monkeypatch.setattr(locality, "MANY_ROWS", 1000)
     monkeypatch.setattr("maxmargin.svm.solver.selection._ALL_FREE", 100)
+    monkeypatch.setattr("maxmargin.svm.solver.cached_rounds._MOST_ROWS", 0)
     calls, choose = [], NeighbourSelector._among_many_free
     monkeypatch.setattr(
         NeighbourSelector, "_among_many_free", lambda *a: calls.append(1) or choose(*a)

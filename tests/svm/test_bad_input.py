@@ -175,8 +175,7 @@ def test_a_nu_too_small_for_any_margin_warns():
 
 
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
-def test_a_slow_fit_names_the_badly_scaled_features(container, monkeypatch):
-    monkeypatch.setattr("maxmargin.svm.solver.forecast._CRAWLING_STEPS", 10**9)  # SMO alone
+def test_a_slow_fit_names_the_badly_scaled_features(container, smo_alone):
     X, y = blobs(300, 6)
     X[:, [1, 4]] *= [3e3, 1e5]
     with pytest.warns(

@@ -99,7 +99,7 @@ def test_batches_give_the_probabilities_of_the_general_solver(make, least, batch
     np.testing.assert_allclose(ours.predict_proba(X), general.predict_proba(X), atol=1e-3)
 
 
-def test_a_pair_that_needs_many_steps_goes_to_the_general_solver(batched):
+def test_a_pair_that_needs_many_steps_goes_to_the_general_solver(batched, smo_alone):
     X, y = blobs(240, 2, classes=4, spread=2)
     X[y == 3] += 20
     model = SVC(C=3e4, gamma=0.1).fit(X, y)

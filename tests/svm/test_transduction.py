@@ -79,8 +79,7 @@ def test_a_deadline_is_reported():
         assert not TransductiveSVC(max_time=1e-9).fit(X[:10], y[:10], X[10:]).converged_
 
 
-def test_it_warns_of_a_badly_scaled_feature_as_the_plain_svm_does(monkeypatch):
-    monkeypatch.setattr("maxmargin.svm.solver.forecast._CRAWLING_STEPS", 10**9)  # SMO alone
+def test_it_warns_of_a_badly_scaled_feature_as_the_plain_svm_does(smo_alone):
     X, y = blobs(200)
     settings, said = {"C": 1e4, "kernel": "poly", "gamma": 1e-4, "max_iter": 25_000}, []
     for kind in SVC, TransductiveSVC:

@@ -64,6 +64,22 @@ def test_a_system_is_solved_either_way(gamma, is_low):
     assert error < (0.05 if is_low else 1e-6)
 
 
+def test_a_factor_serves_again_when_few_rows_change(monkeypatch):
+    X, random = blobs(900, 3)[0], np.random.default_rng(0)
+    system, K = NewtonSystem(exact_gram(X, 3.0)), gram(X, X, gamma=3.0)
+    factors, factorise = [], cholesky.factorise
+    monkeypatch.setattr(cholesky, "factorise", lambda *a: factors.append(factorise(*a)))
+    is_in, ridge = np.arange(900) < 700, np.full(900, 1e-4)
+    for _ in range(5):
+        rows = np.flatnonzero(is_in)
+        right = random.normal(size=(len(rows), 2))
+        expected = np.linalg.solve(K[np.ix_(rows, rows)] + np.diag(ridge[rows]), right)
+        np.testing.assert_allclose(system.solve(rows, ridge[rows], right), expected, atol=1e-3)
+        is_in[random.choice(900, 20)] ^= True
+        ridge[random.choice(900, 3)] /= 2
+    assert len(factors) == 1
+
+
 def test_the_factor_does_not_depend_on_the_threads():
     X = blobs(1300)[0]
     K = gram(X, X) + np.eye(1300)
