@@ -44,3 +44,14 @@ def test_other_targets_are_still_checked(name, value, message):
     X, y = blobs(30)
     with pytest.raises(ValueError, match=message):
         getattr(maxmargin, name)().fit(X, np.append(y[1:], value))
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_a_thin_margin_is_resolved_without_decomposition(classes, monkeypatch):
+    monkeypatch.setattr(formulations, "Decomposition", None)
+    X, y = blobs(160, 12, classes=classes, spread=3)
+    settings = {"nu": 0.1, "gamma": 1e-4, "decision_function_shape": "ovo"}
+    ours = maxmargin.NuSVC(**settings).fit(X, y)
+    theirs = svm.NuSVC(**settings, tol=1e-10).fit(X, y)
+    assert np.abs(ours.dual_coef_).max() > 1e4  # It is the reciprocal of the margin.
+    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=0.1)

@@ -148,28 +148,49 @@ def copy_rows(X: Any, index: Indices, centre: Floats, out: Floats) -> None:
             line[np.uint64(column)] = value - centre[np.uint64(column)]
 
 
+@generic
+def _kept(X: Any, x: Any) -> Any:
+    """Whether a sparse copy has this value: a dense matrix's zeros are left out."""
+    return (lambda X, x: x != 0) if isinstance(X, types.Array) else lambda X, x: True
+
+
 @jit
-def _copy_sparse_rows(X: Csr, index: Indices, out: Csr) -> None:
+def _count_sparse_rows(X: Any, index: Indices, indptr: Indices) -> None:
+    indptr[0] = total = 0
     for r in range(len(index)):
-        i, first = index[r], out.indptr[r]
+        i = index[r]
         for k in range(length(X, i)):
-            at = np.uint64(first + k)
-            out.indices[at], out.data[at] = entry(X, i, k)
+            total += _kept(X, entry(X, i, k)[1])
+        indptr[r + 1] = total
+
+
+@jit
+def _copy_sparse_rows(X: Any, index: Indices, out: Csr) -> None:
+    """`out` has room for one more value, so that no branch depends on the data."""
+    at = np.uint64(0)
+    for i in index:
+        for k in range(length(X, i)):
+            column, x = entry(X, i, k)
+            out.indices[at], out.data[at] = column, x
+            at += np.uint64(_kept(X, x))
 
 
 def sparse_rows(X: Floats | Csr, index: Indices, dtype: Any) -> Csr:
     """``X[index]`` as new arrays."""
-    if isinstance(X, np.ndarray):
-        part = X[index]
-        rows, columns = part.nonzero()
-        with np.errstate(over="ignore"):
-            values = part[rows, columns].astype(dtype, copy=False)
-        return Csr(values, columns.astype(np.int32), rows.searchsorted(np.arange(len(index) + 1)))
-    indptr = np.zeros(len(index) + 1, np.int64)
-    np.cumsum(X.indptr[index + 1] - X.indptr[index], out=indptr[1:])
-    out = Csr(np.empty(indptr[-1], dtype), np.empty(indptr[-1], np.int32), indptr)
-    _copy_sparse_rows(X, index, out)
-    return out
+    indptr = np.empty(len(index) + 1, np.int64)
+    _count_sparse_rows(X, index, indptr)
+    data, indices = np.empty(indptr[-1] + 1, dtype), np.empty(indptr[-1] + 1, np.int32)
+    _copy_sparse_rows(X, index, Csr(data, indices, indptr))
+    return Csr(data[:-1], indices[:-1], indptr)
+
+
+def as_sparse(X: Matrix) -> Matrix:
+    if sp.issparse(X):
+        return X
+    data, indices, indptr = sparse_rows(frozen(X), np.arange(len(X)), X.dtype)
+    if len(data) <= MAX_FEATURES:  # SciPy would widen the indices to match.
+        indptr = indptr.astype(np.int32)
+    return sp.csr_array((data, indices, indptr), X.shape)
 
 
 def row_hashes(X: Matrix) -> NDArray[np.uint64]:

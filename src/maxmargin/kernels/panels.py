@@ -12,7 +12,16 @@ from numba import types
 
 from maxmargin._core.jit import generic, jit
 from maxmargin._core.memory import claim, complete, completed, prefetch, task_queue
-from maxmargin._core.rows import Floats, Indices, copy_rows, sparse_rows
+from maxmargin._core.rows import (
+    Floats,
+    Indices,
+    copy_rows,
+    entry,
+    length,
+    prefetch_row,
+    prefetch_start,
+    sparse_rows,
+)
 from maxmargin._core.simd import aligned, lanes, load, padded, scratch, splat, store, value, width
 from maxmargin._core.threads import LONGEST_CALL, WORTH_A_THREAD, ThreadPool
 from maxmargin.kernels.functions import Formula
@@ -23,7 +32,9 @@ HEIGHT = 4 * _BLOCK
 """Rows in a tile."""
 _RUN = 32  # panels in a task, at most
 _TOGETHER_BYTES = 2**17
-_STAGE_BYTES = 2**18  # of rows that are transposed at a time
+_TASK_BYTES = 2**20  # of panels that are laid out in a call
+_STRETCH = 128  # features whose lines of a panel stay in the first-level cache
+_AHEAD = 8  # rows
 
 
 class PanelTiles(Tiles):
@@ -48,14 +59,11 @@ class PanelTiles(Tiles):
     def _lay_columns(self, points: Points, index: Indices, pool: ThreadPool) -> Floats:
         count = lanes(self.dtype)
         panels = aligned((padded(len(index)) // count, self._features, count), self.dtype)
-        step = max(1, _STAGE_BYTES // (count * self.row_bytes))
+        step = max(1, _TASK_BYTES // (count * self.row_bytes))
 
         def transpose(at: int) -> None:
-            own, part = panels[at : at + step], index[at * count : (at + step) * count]
-            stage = np.empty((len(own) * count, self._features), self.dtype)
-            copy_rows(points.data, part, self._centre, stage)
-            stage[len(part) :] = 0
-            own[:] = stage.reshape(len(own), count, self._features).mT
+            part = np.ascontiguousarray(index[at * count : (at + step) * count])
+            _transpose(points.data, part, self._centre, panels[at : at + step])
 
         pool.map(transpose, range(0, len(panels), step))
         return panels
@@ -91,6 +99,46 @@ class SparsePanelTiles(PanelTiles):
 
     def _lay_rows(self, points: Points, index: Indices) -> Any:
         return sparse_rows(points.data, index, self.dtype)
+
+
+@generic
+def _fill_panel(X: Any, index: Any, first: Any, centre: Any, panel: Any) -> Any:
+    def dense(X, index, first, centre, panel):  # type: ignore[no-untyped-def]
+        count = min(width(panel), len(index) - first)
+        for start in range(0, len(panel), _STRETCH):
+            lines, own = panel[start : start + _STRETCH], centre[start:]
+            for lane in range(count):
+                later = value(index, min(first + lane + _AHEAD, len(index) - 1))
+                for k in range(start, start + len(lines) + 7, 8):
+                    prefetch(X, later * X.shape[1] + k)
+                source, column = X[value(index, first + lane), start:], np.uint64(lane)
+                for k in range(len(lines)):
+                    lines[k, column] = source[k] - own[k]
+
+    def sparse(X, index, first, centre, panel):  # type: ignore[no-untyped-def]
+        for k in range(len(panel)):
+            store(panel, (k, 0), splat(panel, -centre[k]))
+        for lane in range(min(width(panel), len(index) - first)):
+            prefetch_start(X, value(index, min(first + lane + 2 * _AHEAD, len(index) - 1)))
+            prefetch_row(X, value(index, min(first + lane + _AHEAD, len(index) - 1)))
+            i = value(index, first + lane)
+            for e in range(length(X, i)):
+                k, x = entry(X, i, e)
+                panel[np.uint64(k), lane] = x - value(centre, k)
+
+    return dense if isinstance(X, types.Array) else sparse
+
+
+@jit
+def _transpose(X: Any, index: Indices, centre: Floats, panels: Floats) -> None:
+    """Lay out ``X[index] - centre``, subtracted in float64 and then rounded."""
+    for p in range(len(panels)):
+        panel, first = panels[p], p * width(panels)
+        if first + width(panels) > len(index):
+            for k in range(len(panel)):
+                store(panel, (k, 0), splat(panel, 0))
+        if first < len(index):
+            _fill_panel(X, index, first, centre, panel)
 
 
 @generic

@@ -9,7 +9,16 @@ import scipy.sparse as sp
 
 from maxmargin._core.backend import RemoteRows
 from maxmargin._core.errors import InputError
-from maxmargin._core.rows import Floats, Indices, Matrix, count, shape_of, stored_bytes, take
+from maxmargin._core.rows import (
+    Floats,
+    Indices,
+    Matrix,
+    as_sparse,
+    count,
+    shape_of,
+    stored_bytes,
+    take,
+)
 from maxmargin.kernels.binary import MOST_FEATURES, BinaryTiles, levels_of
 from maxmargin.kernels.blas import BlasTiles
 from maxmargin.kernels.functions import Formula, Kernel
@@ -66,7 +75,7 @@ class KernelPlan:
         narrow = features <= PANEL_FEATURES
 
         if is_product and thin:  # Zeros stay zeros only about the origin.
-            self.points = Points(X if sp.issparse(X) else sp.csr_array(X), kernel, None, True)
+            self.points = Points(as_sparse(X), kernel, None, True)
             self._layout = self._sparse_layout(fits_dense)
             if self._expands_well():
                 return

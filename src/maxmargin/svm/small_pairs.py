@@ -41,7 +41,8 @@ def solve_small_pairs(job: Job, limits: Limits, seed: int) -> Outputs:
     edges, places = np.array(bounds), [slice(*pair) for pair in pairwise(bounds)]
     members = [rows[span] for span in places]
     (C, nu), tol = _cost_and_nu(settings), float(limits.tol)
-    request = Request(nu, tol, FOLDS if settings.probability else 0, max(tol, FOLD_TOL))
+    error = float(plan.errors.max() * np.finfo(float).eps)
+    request = Request(nu, tol, FOLDS if settings.probability else 0, max(tol, FOLD_TOL), error)
     weights = [data.row_weights[own] for own in members]
     known_folds: dict[tuple[int, int], tuple[Floats, Indices]] = {}
 

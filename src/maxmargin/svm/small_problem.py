@@ -11,10 +11,10 @@ from maxmargin._core.stopping import Limits, Status
 from maxmargin.kernels.gram import Gram
 from maxmargin.svm.problem import Dual, DualSolution, certify
 from maxmargin.svm.solver.smo import solve_block, workspace
+from maxmargin.svm.solver.stopping import is_resolved
 
-_MOST_VARIABLES = 256
+_MOST_ROWS = 256
 _ROUNDS, _STEPS = 6, 8192
-_LEAST_UNIT = 1e-2  # of the decision values; below it, rounding may matter
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -22,15 +22,14 @@ def solve_small(dual: Dual, gram: Gram, limits: Limits) -> DualSolution | None:
     """None if the problem needs the general solver."""
     plan, (rows, copies), size = gram.plan, dual.beta.shape, dual.beta.size
     is_limited = limits.slot or limits.due < math.inf or limits.max_steps < Limits.max_steps
-    if size > _MOST_VARIABLES or is_limited or type(gram) is not Gram or plan.kernel.is_given:
+    if rows > _MOST_ROWS or is_limited or type(gram) is not Gram or plan.kernel.is_given:
         return None
-    noise = float((dual.upper - dual.lower).sum()) * float(plan.errors.max()) * _EPSILON
-    if not noise < 1e-3 * _LEAST_UNIT * limits.tol:
-        return None
+    error = float(plan.errors.max()) * _EPSILON
     tiles, index, everyone = plan.exact, gram.index, np.arange(size)
-    own = index if copies == 1 else index.repeat(copies)
-    K = tiles.matrix(tiles.rows(own), tiles.columns(own), gram.pool)
-    by_rows = K[::copies, :size:copies]
+    K = tiles.matrix(tiles.rows(index), tiles.columns(index), gram.pool)
+    by_rows = K[:, :rows]
+    if copies > 1:
+        K = K.repeat(copies, axis=1).repeat(copies, axis=0)
     dual, groups = dual._replace(beta=dual.beta.copy()), 1 + int(dual.group.any())
     room = workspace(size, np.float64)
     extremes, aim, steps = np.empty((2, 2)), limits.tol, 0
@@ -40,9 +39,9 @@ def solve_small(dual: Dual, gram: Gram, limits: Limits) -> DualSolution | None:
         violation = certificate.violation
         if violation <= aim:
             unit = limits.unit(certificate.thresholds) if limits.unit else 1.0
-            if not unit >= _LEAST_UNIT:
-                break
             aim, wanted = min(aim, limits.tol * unit), limits.tol * abs(certificate.dual)
+            if not is_resolved(aim, error, float(np.abs(dual.beta).sum())):
+                break
             if violation <= aim and not (limits.certified and certificate.gap > wanted):
                 return DualSolution(dual, Kc, certificate, steps, Status.CONVERGED)
             if violation <= aim:

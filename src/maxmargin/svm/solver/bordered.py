@@ -10,10 +10,10 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from maxmargin._core.rows import Floats, Indices
+from maxmargin.kernels import cholesky
 from maxmargin.kernels.gram import Gram
 
 _MOST_NEW = 0.25  # columns of W, over the base rows. A third would cost as much as a new factor.
-_WIDTH = 64  # of the columns that one task solves for
 
 
 class BorderedFactor:
@@ -60,12 +60,7 @@ class BorderedFactor:
         if len(joined):
             new[: len(joined), : len(self._rows)] = self._gram.exact_block(joined, self._rows)
         new[np.arange(len(joined), count), self._rows.searchsorted(left)] = 1
-
-        def solve_part(at: int) -> None:
-            part = new[at : at + _WIDTH]
-            part[:] = solve_triangular(self._L, part.T, lower=True, check_finite=False).T
-
-        self._gram.pool.map(solve_part, range(0, count, _WIDTH))
+        cholesky.divide(new, self._L, self._gram.pool)
         slots, self._used = np.arange(first, first + count), first + count
         self._slots[0, joined], self._slots[1, left] = slots[: len(joined)], slots[len(joined) :]
         return True

@@ -13,11 +13,10 @@ from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.simd import aligned, as_matrix, padded, width
 from maxmargin.svm.problem import Dual, certificate_parts
 from maxmargin.svm.solver.smo import Workspace, solve_block, workspace
-from maxmargin.svm.solver.stopping import small_unit
+from maxmargin.svm.solver.stopping import is_resolved, small_unit
 
 _STEPS_PER_VARIABLE = 40
-_ROUNDS = 6
-_LEAST_MARGIN = 1e-3  # of a ν machine; below it, rounding may matter
+_ROUNDS = 8
 
 
 class Classes(NamedTuple):
@@ -38,6 +37,8 @@ class Request(NamedTuple):
     folds: int
     """Of a cross-validation, or 0."""
     fold_tol: float
+    error: float
+    """A bound on that of a kernel value."""
 
 
 class Answers(NamedTuple):
@@ -152,7 +153,9 @@ def _state(dual: Dual, left: int, cost: Floats, nu: float) -> None:
 
 
 @helper
-def _optimise(pair: _Pair, is_nu: bool, tol: float, gap_tol: float) -> tuple[float, ...]:
+def _optimise(
+    pair: _Pair, is_nu: bool, tol: float, gap_tol: float, error: float
+) -> tuple[float, ...]:
     """The margin, which divides the solution; the threshold, objective and gap; the steps or -1."""
     dual, K, work, _, Kc, counting, extremes = pair
     aim, steps, limit = tol, 0, _STEPS_PER_VARIABLE * max(len(K), 128)
@@ -162,9 +165,13 @@ def _optimise(pair: _Pair, is_nu: bool, tol: float, gap_tol: float) -> tuple[flo
             dual, Kc, np.nan, extremes
         )
         margin = (first - second) / 2 if is_nu and (turn or violation <= aim) else 1.0
-        if not margin > max(_LEAST_MARGIN, is_nu * aim):
+        # A margin within the violation is not yet known.
+        aim = min(aim, tol * small_unit(margin) if margin > is_nu * violation else violation / 100)
+        total = 0.0
+        for r in range(len(K)):
+            total += abs(dual.beta[r, 0])
+        if not is_resolved(aim, error, total):
             break
-        aim = min(aim, tol * small_unit(margin))
         if violation <= aim:
             wanted = gap_tol * abs(quadratic + linear)
             if not gap > wanted:
@@ -192,7 +199,7 @@ def _cross_validate(pair: _Pair, request: Request, left: int, folds: Indices, ou
             positives += folds[r] != fold and r < left
             negatives += folds[r] != fold and r >= left
         _state(pair.dual, left, kept, 0.0)
-        _, threshold, _, _, steps = _optimise(pair, is_nu, request.fold_tol, np.inf)
+        _, threshold, _, _, steps = _optimise(pair, is_nu, request.fold_tol, np.inf, request.error)
         if steps < 0:
             return False
         for r in range(len(cost)):
@@ -224,7 +231,7 @@ def _solve_pairs(
         _copy(classes.cost[edges[j] :], n - left, pair.cost[left:])
         _assemble(classes, i, j, across, column + edges[j] - edges[start], pair.K)
         _state(pair.dual, left, pair.cost, request.nu)
-        found = _optimise(pair, request.nu > 0, request.tol, request.tol)
+        found = _optimise(pair, request.nu > 0, request.tol, request.tol, request.error)
         margin, figures[1], figures[2], figures[3], figures[4] = found
         for r in range(n):
             out.places[end] = edges[i] + r if r < left else edges[j] + r - left

@@ -23,6 +23,13 @@ def small_unit(size: float) -> float:
     return min(1.0, 10 * size)
 
 
+@jitable
+def is_resolved(violation: float, error: float, total: float) -> bool:
+    """Whether a violation lies well above the rounding errors of Kc. `error` bounds that of a
+    kernel value, and `total` is Σ|β|."""
+    return error * total < 1e-2 * violation
+
+
 class StoppingRule:
     """A KKT violation within `tol`; and, if bounded effort will get it, a gap of at most `tol`.
 
