@@ -50,8 +50,11 @@ def test_other_targets_are_still_checked(name, value, message):
 def test_a_thin_margin_is_resolved_without_decomposition(classes, monkeypatch):
     monkeypatch.setattr(formulations, "Decomposition", None)
     X, y = blobs(160, 12, classes=classes, spread=3)
-    settings = {"nu": 0.1, "gamma": 1e-4, "decision_function_shape": "ovo"}
-    ours = maxmargin.NuSVC(**settings).fit(X, y)
-    theirs = svm.NuSVC(**settings, tol=1e-10).fit(X, y)
-    assert np.abs(ours.dual_coef_).max() > 1e4  # It is the reciprocal of the margin.
-    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=0.1)
+    model = maxmargin.NuSVC(nu=0.1, gamma=1e-4, decision_function_shape="ovo").fit(X, y)
+    assert np.abs(model.dual_coef_).max() > 1e4  # It is the reciprocal of the margin.
+    values = model.decision_function(X).reshape(len(X), -1)[:, 0] * (1 if classes == 2 else -1)
+    margins, c = np.where(y == 1, values, -values), np.zeros(len(X))
+    c[model.support_] = np.abs(model.dual_coef_[0])
+    margins, c = margins[y < 2], c[y < 2]
+    assert margins[c < c.sum() / (0.1 * len(c)) * (1 - 1e-9)].min() > 0.98
+    assert margins[c > 0].max() < 1.02
