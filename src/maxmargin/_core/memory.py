@@ -8,15 +8,17 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-INTP = ir.IntType(types.intp.bitwidth)
-"""LLVM's type for an index or a size."""
+from maxmargin._core.jit import intrinsic, ir, lazy_module, types
+
+cgutils = lazy_module("numba.core.cgutils")
 _NEXT, _DONE = 0, 1
+
+
+def intp(value: int) -> Any:
+    """LLVM's constant for an index or a size."""
+    return ir.IntType(types.intp.bitwidth)(value)
 
 
 def fields(context: Any, builder: Any, kind: Any, array: Any = None) -> Any:
@@ -37,8 +39,8 @@ def view(context: Any, builder: Any, kind: Any, data: Any, shape: Sequence[Any])
     """A C-ordered array at the address `data`. It does not own its memory."""
     array = fields(context, builder, kind)
     array.data = builder.bitcast(data, array.data.type)
-    array.itemsize = stride = INTP(kind.dtype.bitwidth // 8)
-    count = INTP(1)
+    array.itemsize = stride = intp(kind.dtype.bitwidth // 8)
+    count = intp(1)
     for axis in reversed(range(kind.ndim)):
         array.shape = builder.insert_value(array.shape, shape[axis], axis)
         array.strides = builder.insert_value(array.strides, stride, axis)
@@ -62,10 +64,10 @@ def address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     if not isinstance(signature.args[1], types.BaseTuple):
         assert kind.layout == "C"
         return builder.gep(array.data, [index])
-    offset = INTP(0)
+    offset = intp(0)
     for axis in range(kind.ndim):
         if kind.layout == "C":  # Steps count values.
-            step = INTP(1)
+            step = intp(1)
             for later in range(axis + 1, kind.ndim):
                 step = builder.mul(step, builder.extract_value(array.shape, later))
         else:  # Steps count bytes.
@@ -84,7 +86,7 @@ def task_queue() -> NDArray[np.int64]:
 
 def _counter(context: Any, builder: Any, signature: Any, arguments: Any, which: int) -> Any:
     queue = fields(context, builder, signature.args[0], arguments[0])
-    return builder.gep(queue.data, [INTP(which)])
+    return builder.gep(queue.data, [intp(which)])
 
 
 def _incrementer(which: int) -> Any:

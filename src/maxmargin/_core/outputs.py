@@ -8,12 +8,9 @@ first its length is the constant 1, and the loops over it compile away.
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from maxmargin._core.jit import generic, inline
-from maxmargin._core.memory import INTP, fields, view
+from maxmargin._core.jit import generic, inline, intrinsic, ir, types
+from maxmargin._core.memory import fields, intp, view
 from maxmargin._core.rows import Floats, entry, length
 from maxmargin._core.scalars import plus
 from maxmargin._core.simd import SHORT, aligned, load_short, store
@@ -51,7 +48,7 @@ def row(typing: Any, array: Any, i: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         whole = fields(context, builder, array, arguments[0])
-        size = builder.extract_value(whole.shape, 1) if array.ndim > 1 else INTP(1)
+        size = builder.extract_value(whole.shape, 1) if array.ndim > 1 else intp(1)
         data = builder.gep(whole.data, [builder.mul(arguments[1], size)], inbounds=True)
         return view(context, builder, kind, data, [size])
 
@@ -69,7 +66,7 @@ def temporary(typing: Any, like: Any, memory: Any, number: Any) -> Any:
             with builder.goto_entry_block():
                 data = builder.alloca(ir.DoubleType())
                 builder.store(ir.DoubleType()(0), data)
-            return view(context, builder, kind, data, [INTP(1)])
+            return view(context, builder, kind, data, [intp(1)])
         whole = fields(context, builder, memory, arguments[1])
         size = builder.extract_value(whole.shape, 1)
         data = builder.gep(whole.data, [builder.mul(arguments[2], size)])

@@ -5,13 +5,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
-from numba import types
 from numpy.typing import NDArray
 
 from maxmargin._core import simd
 from maxmargin._core.backend import RemoteRows
 from maxmargin._core.errors import InputError
-from maxmargin._core.jit import generic, jit
+from maxmargin._core.jit import generic, jit, types
 from maxmargin._core.memory import prefetch
 
 Floats: TypeAlias = NDArray[Any]

@@ -4,10 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
-from maxmargin._core.jit import inline
+from maxmargin._core.jit import inline, intrinsic, types
 from maxmargin._core.simd import exp2
 
 _LN2 = math.log(2)

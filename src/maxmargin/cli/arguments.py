@@ -28,7 +28,7 @@ def parser(only: str | None = None) -> argparse.ArgumentParser:
     command("predict", "Write one prediction for each row; scores go to standard error.", _predict)
     command("tune", "Scale, search for C and gamma by cross-validation, and save the best.", _tune)
     command("report", "Write one HTML page on how well a model does, and why.", _report)
-    command("compile", "Fill the cache of compiled code, as for a container image.")
+    command("compile", "Say which compiled code is in use, and compile what it lacks.")
     command("convert", "Write a model or a data file in another format.", _convert)
     command("shims", "Write executables under the old tools' names into a folder.", _shims)
     for name, old in COMMANDS.items():  # Only for the list: they read their own flags.

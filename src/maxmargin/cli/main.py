@@ -34,8 +34,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def console() -> int:
-    """As a process of its own. Importing Numba makes a few hundred thousand objects that all live
-    to the end, and searching them for garbage would take a third of a small job's time."""
+    """As a process of its own. The objects that imports make all live to the end, and searching
+    them for garbage would take much of a small job's time."""
     gc.set_threshold(500_000)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Labels may be outside the locale's alphabet.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -10,13 +10,10 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from maxmargin._core.jit import jit
-from maxmargin._core.memory import INTP, fields, prefetch, summed
+from maxmargin._core.jit import intrinsic, ir, jit, types
+from maxmargin._core.memory import fields, prefetch, summed
 from maxmargin._core.rows import Csr, Floats, Indices
 from maxmargin._core.simd import aligned
 from maxmargin.kernels.functions import Formula
@@ -117,7 +114,7 @@ def _add_lines(typing: Any, panel: Any, features: Any, out: Any) -> Any:
         first = builder.bitcast(lines.data, line.as_pointer())
 
         def term(k: Any) -> Any:
-            feature = builder.zext(builder.load(builder.gep(listed.data, [k])), INTP)
+            feature = builder.zext(builder.load(builder.gep(listed.data, [k])), k.type)
             return builder.load(builder.gep(first, [feature]), align=1)
 
         total = summed(builder, listed.nitems, line, term)

@@ -77,7 +77,8 @@ def localised(plan: KernelPlan, rows: int) -> KernelPlan:
     if math.isinf(plan.kernel.slope(plan.shape[1])):
         return plan
     tiles, sample = plan.exact, np.linspace(0, plan.shape[0] - 1, 2 * _SAMPLE).astype(np.int64)
-    K = tiles.matrix(tiles.rows(sample[::2]), tiles.columns(sample[1::2]), ThreadPool(1))
+    left, right = sample[::2].copy(), sample[1::2].copy()
+    K = tiles.matrix(tiles.rows(left), tiles.columns(right), ThreadPool(1))
     if np.mean(2 ** least_exponent(np.float32) < K) > _MOST_VALUES:
         return plan
     local = LocalPlan(plan, math.sqrt(np.square(K).mean() + 1 / K.size), rows)

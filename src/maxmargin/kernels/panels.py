@@ -8,9 +8,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numba import types
 
-from maxmargin._core.jit import generic, jit
+from maxmargin._core.jit import generic, jit, types
 from maxmargin._core.memory import claim, complete, completed, prefetch, task_queue
 from maxmargin._core.rows import (
     Floats,

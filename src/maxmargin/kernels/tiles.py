@@ -9,9 +9,8 @@ from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numba import types
 
-from maxmargin._core.jit import generic, inline, jit, method, tuple_class
+from maxmargin._core.jit import generic, inline, jit, method, tuple_class, types
 from maxmargin._core.rows import Floats, Indices, Matrix, compiled_form, count, entry, length
 from maxmargin._core.scalars import plus
 from maxmargin._core.simd import (

@@ -6,9 +6,7 @@ Arguments are as in `_core.outputs`, and `rows` is a tuple of four numbers.
 
 from typing import Any
 
-from numba import types
-
-from maxmargin._core.jit import generic
+from maxmargin._core.jit import generic, types
 from maxmargin._core.simd import SHORT, load_short, store, value
 
 

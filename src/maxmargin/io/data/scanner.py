@@ -8,11 +8,8 @@ but a few cases in a thousand (Lemire, 2021). Those are left to Python.
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from maxmargin._core.jit import helper, inline, jit
+from maxmargin._core.jit import helper, inline, intrinsic, ir, jit, types
 from maxmargin._core.rows import MAX_FEATURES, Floats, Indices
 
 _TAB, _NEWLINE, _RETURN, _SPACE, _HASH, _COMMA, _COLON = b"\t\n\r #,:"

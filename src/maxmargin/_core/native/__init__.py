@@ -1,0 +1,1 @@
+"""Machine code that depends on no version of Python or Numba: making, storing and loading it."""

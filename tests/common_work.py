@@ -1,0 +1,193 @@
+"""What people commonly do, and so what the package ships compiled code for.
+
+`make signatures` runs it, and lists the calls of compiled code that it made.
+"""
+
+import contextlib
+import gc
+import io
+import pickle
+import sys
+import tempfile
+import warnings
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.datasets import dump_svmlight_file
+
+import maxmargin as mm
+from maxmargin._core.jit import Compiled
+from maxmargin._core.native.build import RARE
+from maxmargin._core.native.signatures import spelt
+from maxmargin.cli.main import main
+from maxmargin.kernels.functions import KERNELS
+
+DTYPES = np.float64, np.float32
+
+
+def table(rows, features, dtype=np.float64, density=None, is_binary=False):
+    """Rows, and a noisy target. With a `density`, they are sparse."""
+    random = np.random.default_rng(rows + features)
+    X = random.normal(size=(rows, features))
+    if density:
+        X = (X * (not is_binary) + is_binary) * (random.random(X.shape) < density)
+    target = X @ random.normal(size=features)
+    target = target / target.std() + 0.5 * random.normal(size=rows)
+    return (sp.csr_array if density else np.asarray)(X.astype(dtype)), target
+
+
+def classes(target, count):
+    return np.argsort(np.argsort(target)) * count // len(target)
+
+
+def use(model, X, target, count=0):
+    """Fit, with this many classes; and predict in every way, before and after storing the model."""
+    model.fit(X, classes(target, count) if count else target)
+    with tempfile.TemporaryDirectory() as folder:
+        mm.save(model, Path(folder, "model"))
+        copies = mm.load(Path(folder, "model")), pickle.loads(pickle.dumps(model))
+    for each, name in product((model, *copies), ("predict", "decision_function", "predict_proba")):
+        if hasattr(each, name):
+            getattr(each, name)(X[:300])
+            getattr(each, name)(X[:1])
+
+
+def tables(dtype, rows):
+    """One for each layout of tiles."""
+    yield table(rows, 12, dtype)
+    yield table(rows, 12, dtype, 0.7)
+    yield table(rows, 200, dtype)
+    yield table(rows, 100, dtype, 0.1)
+    yield table(rows, 400, dtype, 0.1, is_binary=True)
+    yield table(min(rows, 600), 1100, dtype)
+    yield table(min(rows, 600), 3000, dtype, 0.01)
+    X, target = table(max(rows, 1000), 100, dtype, 0.1)
+    yield X.toarray(), target
+
+
+def use_files(folder):
+    X, target = table(200, 5)
+    dump_svmlight_file(X, classes(target, 2), str(folder / "data.txt"), zero_based=False)
+    np.savetxt(folder / "data.csv", np.c_[X, classes(target, 3)], "%.5g", ",")
+    for name in ("data.txt", "data.csv"):
+        mm.load_data(folder / name)
+        command("train", folder / name, "-o", folder / "model.mm", "--scale")
+        command("predict", folder / "model.mm", folder / name, "-o", folder / "out")
+    for train, predict in (("svm-train", "svm-predict"), ("liblinear-train", "liblinear-predict")):
+        command(train, folder / "data.txt", folder / "old")
+        command(predict, folder / "data.txt", folder / "old", folder / "out")
+
+
+def command(*arguments):
+    said = io.StringIO()
+    with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
+        assert not main([*map(str, arguments)]), said.getvalue()
+
+
+def usual():
+    """An installation from source compiles this much."""
+    for dtype, rows in product(DTYPES, (100, 1500)):
+        for X, target in tables(dtype, rows):
+            for count in (2, 3, 10):
+                use(mm.SVC(), X, target, count)
+            use(mm.SVC(kernel="poly"), X, target, 2)
+            use(mm.SVR(), X, target)
+            for count, C in product((2, 3), (1, 100)):
+                use(mm.LinearSVC(C=C), X, target, count)
+    for dtype, density in product(DTYPES, (None, 0.2)):
+        X, target = table(14_000, 20, dtype, density)
+        use(mm.SVC(), X, target, 2)
+        use(mm.LinearSVC(), X, target, 2)
+        use(mm.LinearSVC(), X, target, 3)
+    use(mm.SVR(C=100), *table(1500, 3))
+    use(mm.SVC(C=1e4, gamma=0.1), *table(1000, 3), 2)
+    use(mm.SVC(cache_size=2, gamma=0.02), *table(6000, 200), 2)
+    with tempfile.TemporaryDirectory() as folder:
+        use_files(Path(folder))
+
+
+def kernel_machines(dtype):
+    for rows in (100, 1000):
+        for number, (X, target) in enumerate(tables(dtype, rows)):
+            for count in (2, 4):
+                use(mm.SVC(probability=True), X, target, count)
+                for kernel in KERNELS.keys() - {"precomputed"} if number % 3 == 0 else ["linear"]:
+                    use(mm.SVC(kernel=kernel), X, target, count)
+            use(mm.OneClassSVM(), X, target)
+            use(mm.SVCCV([1, 10], [0.01], cv=2), X, target, 3)
+        X, target = table(rows, 12, dtype)
+        use(mm.NuSVC(), X, target, 3)
+        use(mm.NuSVR(), X, target)
+        use(mm.SVRCV([1, 10], [0.1], cv=2), X, target)
+        use(mm.SVC(multi_class="ovr"), X, target, 3)
+        use(mm.SVC(gamma=1e6), X, target, 2)
+        mm.SVC(kernel="precomputed").fit(X @ X.T, target > 0).predict(X @ X.T)
+        mm.analysis.leave_one_out(mm.SVC(), X[:400], target[:400] > 0)
+    for density in (None, 0.2):
+        X, target = table(3000, 20, dtype, density)
+        use(mm.SVC(kernel="linear"), X, target, 2)
+        use(mm.SVR(kernel="linear"), X, target)
+        mm.TransductiveSVC().fit(X[:150], np.r_[classes(target[:50], 2), [-1] * 100]).predict(X)
+        for loss in ("crammer_singer", "weston_watkins"):
+            use(mm.SVC(multi_class=loss), X[:400], target[:400], 3)
+    X, target = table(11_000, 2, dtype)
+    for method, gamma in ((None, 1e4), ("cells", 1e2), ("nystroem", 1.0)):
+        use(mm.SVC(gamma=gamma, approximation=method), X, target, 2)
+
+
+def linear_models(dtype):
+    shapes = (60, 5, None), (60, 40, 0.2), (3000, 20, None), (3000, 40, 0.2), (500, 1200, None)
+    for rows, features, density in (*shapes, (1500, 3000, 0.01)):
+        X, target = table(rows, features, dtype, density)
+        for C in (0.01, 1, 100):
+            use(mm.LinearSVR(C=C), X, target)
+            for count in (2, 3):
+                use(mm.LogisticRegression(C=C), X, target, count)
+                use(mm.LinearSVC(C=C, loss="hinge"), X, target, count)
+        for count in (2, 3):
+            use(mm.LogisticRegression(l1_ratio=1), X, target, count)
+            use(mm.LinearSVC(penalty="l1", C=0.1), X, target, count)
+            use(mm.LinearClassifier(), X, target, count)
+        use(mm.LinearSVC(multi_class="crammer_singer"), X, target, 3)
+        use(mm.LogisticRegression(), X, target, 20)
+        for loss in ("crammer_singer", "weston_watkins", "softmax"):
+            use(mm.LinearClassifier(loss=loss, solver="sgd", max_epochs=2), X, target, 3)
+
+
+def structured_models(dtype):
+    for density in (None, 0.2):
+        X, target = table(300, 20, dtype, density)
+        y = classes(target, 3)
+        mm.StructuredSVM(mm.Multiclass()).fit(X, y).predict(X)
+        mm.MultilabelSVM().fit(X, np.eye(3, dtype=int)[y]).predict(X)
+        words = [X[at : at + 5] for at in range(0, 300, 5)]
+        mm.SequenceSVM().fit(words, list(y.reshape(-1, 5))).predict(words)
+        mm.RankSVM().fit(X, y, np.arange(300) // 30).predict(X)
+
+
+def rare():
+    for dtype, job in product(DTYPES, (kernel_machines, linear_models, structured_models)):
+        job(dtype)
+    with tempfile.TemporaryDirectory() as folder:
+        use(mm.SVC(checkpoint=Path(folder, "state")), *table(300, 5), 2)
+    command("demo")
+
+
+def calls_so_far():
+    functions = [each for each in gc.get_objects() if type(each) is Compiled]
+    return {spelt(each.function, signature) for each in functions for signature in each.origins}
+
+
+def listing():
+    """The text of `signatures.txt`. Nothing may have run in this process before."""
+    with warnings.catch_warnings(action="ignore"):
+        usual()
+        first = calls_so_far()
+        rare()
+    return "\n".join([*sorted(first), RARE, *sorted(calls_so_far() - first), ""])
+
+
+if __name__ == "__main__":
+    Path(sys.argv[1]).write_text(listing())
