@@ -27,7 +27,12 @@ class Anderson:
     def extrapolated(self) -> Floats:
         used = min(self._count, len(self._gram))
         gram, last = self._gram[:used, :used], (self._count - 1) % len(self._gram)
-        if not (np.isfinite(gram).all() and (gram.diagonal() > 1e-290).all()):
-            return np.array(self._images[last])
-        shares = np.linalg.solve(gram + np.diag(1e-10 * gram.diagonal()), np.ones(used))
-        return np.asarray(shares / shares.sum() @ self._images[:used])
+        return np.asarray(combination(gram, last) @ self._images[:used])
+
+
+def combination(gram: Floats, last: int) -> Floats:
+    """The shares of the steps that have these inner products; if in doubt, only the `last`."""
+    if not (np.isfinite(gram).all() and (gram.diagonal() > 1e-290).all()):
+        return np.asarray(np.eye(len(gram))[last])
+    shares = np.linalg.solve(gram + np.diag(1e-10 * gram.diagonal()), np.ones(len(gram)))
+    return np.asarray(shares / shares.sum())
