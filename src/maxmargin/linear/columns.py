@@ -14,8 +14,8 @@ from maxmargin.linear.design import Design
 class Columns(NamedTuple):
     """Column j has the entries from ``starts[j]`` to ``ends[j]``.
 
-    An entry is a row and a float32, side by side: `rows` and `values` are views of one array, the second
-    shifted by one, and places count in twos. Rounded values give a good enough Hessian.
+    An entry is a row and a float32, side by side, so places count in twos. `rows` and `values` are
+    views of one array, the second shifted by one. Rounded values give a good enough Hessian.
     """
 
     starts: Indices

@@ -150,6 +150,17 @@ class Design:
                 out += total
 
 
+def without_empty_columns(X: Matrix) -> tuple[Matrix, Indices | None]:
+    """X, and the columns that it keeps, if it has so few values that many must be empty."""
+    if not sp.issparse(X) or not 0 < X.nnz < X.shape[1] > 1000:
+        return X, None
+    places = np.zeros(X.shape[1], np.int32)
+    places[X.indices] = 1
+    used = np.flatnonzero(places)
+    places[used] = np.arange(len(used))
+    return sp.csr_array((X.data, places[X.indices], X.indptr), (X.shape[0], len(used))), used
+
+
 def _outputs(array: Floats) -> int:
     return array.shape[1] if array.ndim > 1 else 1
 

@@ -75,7 +75,8 @@ class Problem:
     def typical_norm(self) -> float:
         """About the mean of ‖x‖², without the constant feature."""
         sample = np.arange(0, len(self.cost), 1 + len(self.cost) // 512)
-        return float(np.average(self.design.take(sample).norms(), weights=self.cost[sample])) or 1.0
+        shares = self.cost[sample]
+        return float(self.design.take(sample).norms() @ (shares / shares.sum())) or 1.0
 
     def penalised(self, weights: Floats) -> Floats:
         """The rows of the weights that the penalty covers."""

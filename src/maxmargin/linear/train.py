@@ -17,7 +17,7 @@ from maxmargin._core.progress import Listener, Monitor
 from maxmargin._core.rows import Floats, Indices, Matrix, normal_matrix, require_room
 from maxmargin._core.stopping import Limits, Status
 from maxmargin._core.threads import WORTH_A_THREAD, ThreadPool, single_threaded_blas, thread_count
-from maxmargin.linear.design import Design
+from maxmargin.linear.design import Design, without_empty_columns
 from maxmargin.linear.losses import single
 from maxmargin.linear.losses.interface import Loss
 from maxmargin.linear.losses.multiclass import JOINT_LOSSES
@@ -28,7 +28,7 @@ from maxmargin.linear.solver.rounding import Uncentred, rechecked
 from maxmargin.linear.solver.sgd import GradientDescent
 from maxmargin.linear.solver.stopping import Solution
 from maxmargin.linear.solver.strategy import Start, solve
-from maxmargin.linear.solver.tiny import solve_tiny
+from maxmargin.linear.solver.tiny import TinySolver
 
 _BINARY: dict[str, Callable[[Floats], Loss]] = {
     "hinge": single.hinge,
@@ -192,6 +192,9 @@ def _solve_all(
     """Solve the subproblems, in parallel, and fill in the model's weights for X − `centre`."""
     rows, has_margins = X if centre is None else X - centre, model.classes is not None
     limits, all_rows = Limits.of(settings), np.arange(X.shape[0])
+    tiny, used = TinySolver(X.shape[0]), None
+    if not (earlier or settings.checkpoint):  # Those hold a weight for every feature.
+        rows, used = without_empty_columns(rows)
 
     def solve_one(number: int) -> tuple[Solution, WarmDual | None]:
         part, observer = parts[number], monitor.observer(number)
@@ -206,16 +209,17 @@ def _solve_all(
         start = _start(earlier, number, part, objective, problem) if earlier else None
         own_limits = replace(limits, slot=checkpoint.slot(number))
         with np.errstate(all="ignore"):  # Overflow ends the solve, with the best finite weights.
-            if start or not (solution := solve_tiny(problem, own_limits)):
+            if start or not (solution := tiny.solve(problem, own_limits)):
                 solution = solve(problem, own_limits, observer, start)
-                given = Uncentred(X, centre, part.shift)
+                given = Uncentred(X if used is None else rows, centre, part.shift)
                 solution = rechecked(problem, solution, given, limits.tol, has_margins)
         observer(1.0, solution.gap, solution.steps)
         found = outputs.columns(solution.weights, loss.outputs).T * (objective.unit * part.factors)
         if loss.outputs > 1 and objective.free_intercept:  # Only their differences are determined.
             found[:, -1] -= found[:, -1].mean()
-        model.coef[part.places] = found[:, :-1]
-        model.intercept[np.atleast_1d(part.places)] = found[:, -1] * objective.bias + part.shift
+        places = np.atleast_1d(part.places)
+        model.coef[places if used is None else (places[:, np.newaxis], used)] = found[:, :-1]
+        model.intercept[places] = found[:, -1] * objective.bias + part.shift
         dual = WarmDual(problem.loss, solution.alpha) if settings.warm_start else None
         return solution._replace(weights=np.empty(0), alpha=np.empty(0)), dual
 

@@ -87,15 +87,16 @@ def maximise(
     epochs, size = _Epochs(problem, state), len(problem.cost)
     most = max(_PASSES_PER_ROUND * size, _LEAST_VISITS)
     while True:
-        visits, gap = 0, math.inf
+        visits, gap, known = 0, math.inf, math.inf
         target = max(_GAP_LEFT * tracker.gap * tracker.primal, tracker.tol * tracker.estimate / 2)
         while visits < most and gap > target and not tracker.is_late:
             if tracker.steps >= _PLAIN_ROUNDS and problem.loss.is_piecewise:
                 visits += epochs.extrapolate()
             count, gap = epochs.run()
             visits += count
-            if not tracker.steps and 20 * count > size:  # The objective's size is not known yet.
-                target = tracker.tol * problem.dual(state.alpha, state.weights) / 2
+            # At first the objective's size is not known.
+            if not tracker.steps and 20 * count > size and gap < known / 10:
+                target, known = tracker.tol * problem.dual(state.alpha, state.weights) / 2, gap
         epochs.synchronise()
         if tracker.is_over():
             return True

@@ -61,6 +61,7 @@ class HessianMatrix:
         changes, count = self._changes(rows, curvatures), len(rows) / (1 + self._is_incremental)
         count = count if changes is None else len(changes[0]) + len(changes[1])
         each = outer_cost(self._design, blocks_of(curvatures))
+        each = min(each, _product_cost(self._design, self._size // self._design.width))
         return count * each + factor_cost(self._size)
 
     def at(self, rows: Indices, curvatures: Floats) -> Floats:
@@ -104,6 +105,12 @@ def _dense_cost(design: Design) -> float:
     return 15 + 1.5 * design.width + design.width**2 / 30
 
 
+def _product_cost(design: Design, outputs: int) -> float:
+    """Of one row in `_add_by_products`."""
+    size = outputs * design.width
+    return outputs * _dense_cost(design) + design.building_cost() + 20 + 4 * size + size**2 / 30
+
+
 def factor_cost(size: int) -> float:
     return 30e3 + 8 * size**2 + size**3 / 70
 
@@ -119,11 +126,38 @@ def add_outer(design: Design, curvatures: Floats, sign: float, matrix: Floats) -
     if curvatures.ndim == 1 and outer_cost(design) == _dense_cost(design) and len(index) > 16:
         _add_dense(design, curvatures, sign, matrix)
         return
+    outputs, looped = len(matrix) // design.width, outer_cost(design, blocks_of(curvatures))
+    if outputs > 1 and len(index) * (looped - _product_cost(design, outputs)) > 50e3 * outputs:
+        _add_by_products(design, curvatures[:, :outputs], sign, matrix)
+        return
 
     def work(part: slice, total: Floats) -> None:
         _add_outer(X, index[part], bias, curvatures[part], sign, design.width, total)
 
-    design.sweep(work, outer_cost(design, blocks_of(curvatures)), matrix)
+    design.sweep(work, looped, matrix)
+
+
+def _add_by_products(design: Design, curvatures: Floats, sign: float, matrix: Floats) -> None:
+    """One matrix product gives all blocks. Those on the diagonal are then made on their own, as
+    their two terms would cancel."""
+    width, size = design.width, len(matrix)
+    shares = curvatures / np.sqrt(curvatures.sum(axis=1, keepdims=True) + 1e-300)
+    blocks = [slice(at, at + width) for at in range(0, size, width)]
+    kept, step = [matrix[at, at].copy() for at in blocks], max(256, 2**17 // size)
+
+    def work(part: slice, total: Floats) -> None:
+        rows, factors = design.index[part], shares[part]
+        for at in range(0, len(rows), step):
+            some = factors[at : at + step]
+            tile = np.empty((len(some), width))
+            _scale_rows(design.X, rows[at:], design.bias, np.ones(len(some)), width, tile)
+            tile = (some[:, :, np.newaxis] * tile[:, np.newaxis]).reshape(len(some), size)
+            (np.subtract if sign > 0 else np.add)(total, tile.T @ tile, out=total)
+
+    design.sweep(work, _product_cost(design, len(blocks)), matrix, least=step)
+    for at, block, own in zip(blocks, kept, row_diagonals(curvatures).T, strict=True):
+        _add_dense(design, own.copy(), sign, block)
+        matrix[at, at] = block
 
 
 def _add_dense(design: Design, curvatures: Floats, sign: float, matrix: Floats) -> None:

@@ -6,6 +6,7 @@ Each system is solved by the method that is forecast to be the cheapest:
 - Conjugate gradients, with a block-diagonal preconditioner: a Cholesky factor for each output, from
   a sample of the rows.
 - Conjugate gradients, with a diagonal (Jacobi) preconditioner.
+- Conjugate gradients, preconditioned by the last whole factor, if the curvatures change smoothly.
 """
 
 import math
@@ -31,7 +32,9 @@ class NewtonSystem:
         self._problem, self._outputs, self._is_late = problem, problem.loss.outputs, is_late
         self._matrix = hessian.HessianMatrix(problem)
         self._ridge = ridge_diagonal(problem)
-        self._products = {"diagonal": 12, "blocks": 4}  # that each preconditioner last needed
+        self._products = {"diagonal": 12 if problem.loss.is_piecewise else 4, "blocks": 4}
+        """That each preconditioner last needed."""
+        self._last = np.empty(0)
         self._factors: list[Floats] = []
         self._since_factors = 0.0  # nanoseconds
         self.spent = 0.0
@@ -57,13 +60,21 @@ class NewtonSystem:
         product = 60e3 + 1.5 * len(rows) * design.row_cost(self._outputs) + 12 * residual.size
         by_diagonal = (1 + self._products["diagonal"]) * product
         by_blocks = building + self._products["blocks"] * (product + applying)
+        by_last = self._products.get("last", math.inf) * (product + self._last.size)
         # An exact step also saves iterations.
-        if direct <= 1.7 * min(by_diagonal, by_blocks):
+        if direct <= (1.7 if self._problem.loss.is_piecewise else 1.2) * min(
+            by_diagonal, by_blocks, by_last
+        ):
             self.spent += direct
+            self._last = np.empty(0)  # Frees it first.
             matrix = self._matrix.at(rows, curvatures)
             factor = hessian.factorise(matrix, np.tile(ridge, self._outputs))
+            if not self._problem.loss.is_piecewise:
+                self._last, self._products["last"] = factor, 2
             return self._substitute([factor], residual)
-        if by_diagonal <= by_blocks:
+        if by_last < min(by_diagonal, by_blocks):
+            method, precondition = "last", lambda right: self._substitute([self._last], right)
+        elif by_diagonal <= by_blocks:
             method, precondition = "diagonal", self._diagonal(design, curvatures, ridge)
         else:
             if self._since_factors > building:

@@ -51,7 +51,7 @@ _FIRST_DAMPING = 1e-4
 _GROWTH = 2  # new weights in a working set, for each that is not 0
 
 
-class _Quadratic(NamedTuple):
+class Quadratic(NamedTuple):
     """The model of one iteration. Coordinate descent changes `weights` in place."""
 
     weights: Floats
@@ -81,7 +81,7 @@ def minimise(problem: Problem, state: State, tracker: LinearGapTracker) -> None:
     while True:
         weights = columns(state.weights, outputs).T.flatten()
         residual = columns(function.negative_gradient(), outputs).T.flatten()
-        model = _Quadratic(weights, residual, stage.lasso * covered, problem.ridge * covered)
+        model = Quadratic(weights, residual, stage.lasso * covered, problem.ridge * covered)
         if damping:
             model.ridge[:] += np.tile(damping * squares, outputs)
         rows, curvatures = curved_rows(function.curvatures)
@@ -149,11 +149,12 @@ def _settle_intercept(problem: Problem, state: State, zeros: Floats) -> None:
     least = math.inf
     for _ in range(3):
         slope, curvature = derivatives_along(
-            problem.loss, problem.cost, state.scores, along, trial - start, zeros, TINY_SIGMA, memory
+            problem.loss, problem.cost, state.scores, along, trial - start,
+            zeros, TINY_SIGMA, memory,
         )  # fmt: skip
         if not curvature > 0:
             break
-        new, violation = _soft_threshold(trial, -slope - ridge * trial, curvature + ridge, lasso)
+        new, violation = soft_threshold(trial, -slope - ridge * trial, curvature + ridge, lasso)
         if not violation < least / 2:
             break
         best, trial, least = trial, new, violation
@@ -162,7 +163,7 @@ def _settle_intercept(problem: Problem, state: State, zeros: Floats) -> None:
 
 
 @jitable
-def _soft_threshold(
+def soft_threshold(
     weight: float, residual: float, curvature: float, lasso: float
 ) -> tuple[float, float]:
     """The minimiser along one coordinate, and how far the gradient is from allowing `weight`."""
@@ -176,13 +177,13 @@ def _floored(diagonal: Floats, ridge: Floats) -> Floats:
     return np.asarray(np.maximum(diagonal, 1e-20 * diagonal.max() + 1e-100) + ridge)
 
 
-def _by_matrix(model: _Quadratic, lower: Floats, tracker: LinearGapTracker) -> None:
+def _by_matrix(model: Quadratic, lower: Floats, tracker: LinearGapTracker) -> None:
     hessian = np.tril(lower, -1)
     hessian += hessian.T
     np.fill_diagonal(hessian, _floored(lower.diagonal(), model.ridge))
     enough = 0.03 * _FORCING * model.violations().max()
     for _ in range(30):
-        if _sweep_matrix(model, hessian, 10, enough) or tracker.is_late:
+        if sweep_matrix(model, hessian, 10, enough) or tracker.is_late:
             return
         for _ in range(20):
             if not _step_on_support(model, hessian):
@@ -190,13 +191,13 @@ def _by_matrix(model: _Quadratic, lower: Floats, tracker: LinearGapTracker) -> N
 
 
 @jit
-def _sweep_matrix(model: _Quadratic, hessian: Floats, sweeps: int, enough: float) -> bool:
+def sweep_matrix(model: Quadratic, hessian: Floats, sweeps: int, enough: float) -> bool:
     weights, residual = model.weights, model.residual
     for _ in range(sweeps):
         worst = 0.0
         for j in range(len(weights)):
             line = hessian[j]
-            new, violation = _soft_threshold(weights[j], residual[j], line[j], model.lasso[j])
+            new, violation = soft_threshold(weights[j], residual[j], line[j], model.lasso[j])
             change, weights[j], worst = new - weights[j], new, max(worst, violation)
             for k in range(len(line) if change else 0):
                 residual[k] -= change * line[k]
@@ -205,7 +206,7 @@ def _sweep_matrix(model: _Quadratic, hessian: Floats, sweeps: int, enough: float
     return False
 
 
-def _step_on_support(model: _Quadratic, hessian: Floats) -> bool:
+def _step_on_support(model: Quadratic, hessian: Floats) -> bool:
     """A Newton step with the signs held, which correlated features need. Returns whether it
     stopped where a weight reached 0."""
     support = np.flatnonzero((model.weights != 0) | (model.lasso == 0))
@@ -231,7 +232,7 @@ def _step_on_support(model: _Quadratic, hessian: Floats) -> bool:
 
 
 class _WorkingSet(NamedTuple):
-    """Some weights of a `_Quadratic`, in the order of a sweep, and what their moves have done.
+    """Some weights of a `Quadratic`, in the order of a sweep, and what their moves have done.
 
     With one output, each row of the columns is multiplied by the root of its curvature. The last
     weight is then the intercept, which has no column, and is minimised after each move of another.
@@ -269,14 +270,12 @@ class _ColumnDescent:
         self._sweeps = 0
         """That the last descent took."""
 
-    def minimise(
-        self, whole: _Quadratic, rows: Indices, curvatures: Floats, is_rough: bool
-    ) -> None:
+    def minimise(self, whole: Quadratic, rows: Indices, curvatures: Floats, is_rough: bool) -> None:
         """Only these `rows` have curvature."""
         chosen, is_complete = self._choose(whole)
         if not len(chosen):
             return
-        model = _Quadratic(*(array[chosen] for array in whole))
+        model = Quadratic(*(array[chosen] for array in whole))
         work, table = self._prepare(model, chosen, rows, curvatures)
         # More digits are of no use while the working set still grows, or beyond those of `tol`.
         needed = 0.3 * self._tracker.tol / max(self._tracker.gap, self._tracker.tol)
@@ -299,7 +298,7 @@ class _ColumnDescent:
         self.cost = max(self.cost, min(self._sweeps, most) * each)
         whole.weights[chosen] = model.weights
 
-    def _choose(self, model: _Quadratic) -> tuple[Indices, bool]:
+    def _choose(self, model: Quadratic) -> tuple[Indices, bool]:
         """The working set in random order, and whether it has every weight that would move."""
         end = len(model.weights) - (self._outputs == 1)
         sizes, lasso = np.abs(model.residual[:end]), model.lasso[:end]
@@ -314,7 +313,7 @@ class _ColumnDescent:
         return np.append(chosen, np.arange(end, len(model.weights))), bool(is_complete)
 
     def _prepare(
-        self, model: _Quadratic, chosen: Indices, rows: Indices, curvatures: Floats
+        self, model: Quadratic, chosen: Indices, rows: Indices, curvatures: Floats
     ) -> tuple[_WorkingSet, Columns]:
         design, size = self._design, len(chosen)
         self._copier = self._copier or ColumnCopier(design, self._problem.typical_norm)
@@ -340,7 +339,7 @@ class _ColumnDescent:
 
     def _descend(
         self,
-        model: _Quadratic,
+        model: Quadratic,
         work: _WorkingSet,
         table: Columns,
         forcing: float,
@@ -456,7 +455,7 @@ def _gain(old: float, new: float, residual: float, curvature: float, lasso: floa
 
 @jit
 def _sweep_columns(
-    model: _Quadratic,
+    model: Quadratic,
     work: _WorkingSet,
     table: Columns,
     places: Indices,
@@ -474,7 +473,7 @@ def _sweep_columns(
     own, own_lasso, gain, squares = work.diagonal[last], model.lasso[last], 0.0, 0.0
     free = work.start[last] * own + model.residual[last]
     if not is_coupled:
-        weights[last] = _soft_threshold(0.0, free - means[-1], own, own_lasso)[0]
+        weights[last] = soft_threshold(0.0, free - means[-1], own, own_lasso)[0]
     for count in range(len(records)):
         squares = 0.0
         for j in places:
@@ -490,10 +489,10 @@ def _sweep_columns(
                 new = targets[j]
             else:
                 centred = max(curvature - link * (link / own), 1e-6 * curvature)
-                new, violation = _soft_threshold(old, residual, centred, lasso)
+                new, violation = soft_threshold(old, residual, centred, lasso)
                 # The intercept follows only as far as 0.
                 if own_lasso and (weights[last] - link * (new - old) / own) * weights[last] <= 0:
-                    new, violation = _soft_threshold(old, residual, curvature, lasso)
+                    new, violation = soft_threshold(old, residual, curvature, lasso)
                 work.slacks[j] = lasso - abs(residual) if new == 0 and old == 0 else -violation
                 squares += violation * violation
             if new == old:
@@ -510,7 +509,7 @@ def _sweep_columns(
             _scatter(table, j, step, changes)
             means[-1] += link * (new - old)
             old, residual = weights[last], free - means[-1] - own * weights[last]
-            weights[last] = _soft_threshold(old, residual, own, own_lasso)[0]
+            weights[last] = soft_threshold(old, residual, own, own_lasso)[0]
             gain += _gain(old, weights[last], residual, own, own_lasso)
         for j in range(len(weights)):
             records[count, j] = weights[j]

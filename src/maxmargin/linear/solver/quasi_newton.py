@@ -13,22 +13,24 @@ is the covariance about such means, pooled over the classes. One eigendecomposit
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxmargin._core.jit import jit
 from maxmargin._core.outputs import columns, row, zeros, zeros_like
 from maxmargin._core.rows import Floats, Indices
-from maxmargin._core.scalars import exp, greater, lesser, log1p, plus
+from maxmargin._core.scalars import exp, greater, log1p, plus
 from maxmargin._core.stopping import GapTracker, Limits, Observer, Status
 from maxmargin._core.threads import ThreadPool
 from maxmargin.linear.losses.interface import total_dual
 from maxmargin.linear.problem import Problem, add_flows, balancing_shares, scaled_by_shares
 from maxmargin.linear.solver import hessian
+from maxmargin.linear.solver.lasso_step import LassoStep, least_shift
 from maxmargin.linear.solver.stopping import Solution
 
 _BLOCK = 2**16  # scores at a time
+_RUN = 32  # rows
 _BLAS_FROM = 16  # classes
 _SERIAL = ThreadPool(1)
 _MEMORY = 10
@@ -57,20 +59,27 @@ def minimise(
             has_moved = search.advance()
         point, is_near = search.point, search.gap() <= search.aim * tracker.tol
         tracker.offer(point.weights, point.value)
-        if is_near or not (problem.free_intercept and problem.ridge):
+        if is_near or not _has_dear_bound(problem):
             tracker.certify(search.bound())
             search.aim /= 4 if is_near else 1
-        is_spent = search.evaluations * evaluation_cost(problem) > budget
+        spare = 1 if search.gap() > 100 * tracker.tol else 3  # The end is near.
+        is_spent = search.evaluations * evaluation_cost(problem) > spare * budget
         is_over = tracker.is_over() or not has_moved or is_spent
         if limits.slot:
             limits.slot.offer(lambda: {"weights": tracker.point}, is_over)
         if is_over:
             break
-    if tracker.status is not Status.CONVERGED:
+    hands_over = tracker.status is Status.STALLED and budget < math.inf
+    if tracker.status is not Status.CONVERGED and not hands_over:
         tracker.certify(search.bound())
     status = Status.CONVERGED if tracker.gap <= tracker.tol else tracker.status
-    gap = tracker.gap if problem.ridge else math.nan
+    gap = tracker.gap if problem.is_penalised else math.nan
     return Solution(tracker.point, np.empty(0), tracker.objective, gap, tracker.steps, status)
+
+
+def _has_dear_bound(problem: Problem) -> bool:
+    """Whether a lower bound takes passes of its own."""
+    return bool(problem.lasso or (problem.free_intercept and problem.ridge))
 
 
 class _Point(NamedTuple):
@@ -105,7 +114,8 @@ class _Search:
     def __init__(self, problem: Problem, origin: Floats, start: Floats | None) -> None:
         self._problem, self.evaluations, self._steps = problem, 0, 0
         self._pairs: list[tuple[Floats, Floats, float]] = []
-        self._memory = int(min(max(hessian.room(problem) / origin.size / 2 - 7, 2), _MEMORY))
+        pairs = hessian.room(problem) / origin.size / (6 if problem.lasso else 2) - 7
+        self._memory = int(min(max(pairs, 2), _MEMORY))
         self._moments: tuple[Floats, ...] = ()
         self.aim = 0.9
         """The share of `tol` that `gap` must reach before a true bound is worth its passes."""
@@ -142,7 +152,7 @@ class _Search:
             if refresh:
                 _curvatures(block.cost, scores, curvatures[block.rows])
                 block.add_transposed(scores, total[width:-2])
-                total[-2] += scores.sum(axis=0)
+                total[-2] += np.ones(len(scores)) @ scores
 
         total = self._sum(weights, add, (1 + refresh) * (width + 1))
         self.evaluations += 1
@@ -153,8 +163,12 @@ class _Search:
 
     def _next_direction(self) -> Floats:
         if self._moments:
-            self._precondition = _Preconditioner(self._problem, *self._moments)
+            kind = LassoStep if self._problem.lasso else _Preconditioner
+            self._precondition: Any = kind(self._problem, *_pooled(self._problem, *self._moments))
             self._moments = ()
+        if self._problem.lasso:
+            point = self.point
+            return np.asarray(self._precondition(point.weights, point.descent, self._pairs))
         direction, shares = self.point.descent.copy(), []
         for step, change, inverse in reversed(self._pairs):
             shares.append(inverse * np.vdot(step, direction))
@@ -171,12 +185,19 @@ class _Search:
         """One line search. Returns whether it found a lower point."""
         old, direction, self._steps = self.point, self._direction, self._steps + 1
         slope, step = float(np.vdot(old.descent, direction)), 1.0
-        refresh = self._steps in (1, 2, 3, 5, 8) or self._steps % 6 == 0
+        if lasso := self._problem.lasso:
+            sizes = np.abs(old.weights + direction) - np.abs(old.weights)
+            slope -= lasso * float(self._problem.penalised(sizes).sum())
+        early = (1, 2, 3, 5, 8) if self._problem.loss.outputs > _BLAS_FROM else (1, 3)
+        refresh = self._steps in early or self._steps % 6 == 0
         if self._steps == 1:  # No step can gain more than the whole objective.
             step = min(step, 2 * old.value / slope) if slope > 0 else 0.0
         for _ in range(20 if slope > 0 else 0):
-            new = self._evaluate(old.weights + step * direction, refresh)
+            trial = old.weights + step * direction
+            new = self._evaluate(least_shift(self._problem, trial) if lasso else trial, refresh)
             gain, change = old.value - new.value, old.descent - new.descent
+            if lasso and self._problem.ridge:  # Leave out what the shift has changed.
+                change -= self._problem.ridge_gradient(new.weights - trial)
             curvature = step * float(np.vdot(change, direction))
             # Where rounding hides the gain, the slope still shows it.
             is_level = abs(gain) <= 1e-14 * old.value and 0 < curvature < 1.5 * step * slope
@@ -196,16 +217,30 @@ class _Search:
     def gap(self) -> float:
         """About the relative duality gap. Without a penalty, what the next step expects."""
         problem, point = self._problem, self.point
+        if problem.lasso:
+            return self._lasso_gap() / point.value
         decrement = float(np.vdot(point.descent, self._direction)) / 2
         if not problem.ridge:  # Separable rows have an optimum of 0, at infinity.
             return 0.0 if point.value <= 1e-8 * problem.cost.sum() else 10 * decrement / point.value
         descent = problem.penalised(point.descent)
         return max(float(np.vdot(descent, descent)) / 2, decrement) / point.value
 
+    def _lasso_gap(self) -> float:
+        """For the two bounds of `Problem.dual`. Scaling α costs the entropy about its curvature."""
+        problem, weights = self._problem, self._problem.penalised(self.point.weights)
+        pulls = problem.penalised(self.point.descent) + problem.ridge * weights
+        penalty, along = problem.penalty(self.point.weights), float(np.vdot(pulls, weights))
+        factor = problem.lasso / max(float(np.abs(pulls).max()), problem.lasso)
+        gap = penalty - factor * along + (1 - factor) ** 2 * self.point.value
+        if problem.ridge:
+            excess = np.maximum(np.abs(pulls) - problem.lasso, 0)
+            gap = min(gap, penalty - along + float(np.vdot(excess, excess)) / 2 / problem.ridge)
+        return gap + float(np.abs(self.point.descent[-1]) @ np.abs(self._direction[-1]))
+
     def bound(self) -> float:
         """No weights have a lower objective than this."""
         problem, weights, outputs = self._problem, self.point.weights, self._problem.loss.outputs
-        if not (problem.free_intercept and problem.ridge):
+        if not _has_dear_bound(problem):
             return self.point.value * (1 - self.gap())
 
         def alpha_of(block: _Block, scores: Floats) -> Floats:
@@ -222,31 +257,51 @@ class _Search:
             alpha *= block.cost[:, np.newaxis]
             block.add_transposed(alpha, total[:-1])
 
-        shares = balancing_shares(self._sum(weights, add_block_flows, outputs))
+        if problem.free_intercept:
+            shares = balancing_shares(self._sum(weights, add_block_flows, outputs))
+        else:
+            shares = zeros(outputs, outputs)
+            shares[:, :outputs] = 1 - np.eye(outputs)
         total = self._sum(weights, add_dual, len(weights) + 1)
-        return float(total[-1, 0] - np.vdot(total[:-2], total[:-2]) / 2)
+        sizes = np.abs(problem.penalised(total[:-1]))
+        excess = np.maximum(sizes - problem.lasso, 0)
+        if not excess.any():
+            return float(total[-1, 0])
+        bound = total[-1, 0] - np.vdot(excess, excess) / 2 / problem.ridge if problem.ridge else 0.0
+        if problem.lasso:
+            shares *= problem.lasso / sizes.max()
+            bound = max(bound, self._sum(weights, add_dual, len(weights) + 1)[-1, 0])
+        return float(bound)
+
+
+def _pooled(
+    problem: Problem, sums: Floats, sizes: Floats, curvatures: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """sₖ, mₖ, and Σ or its diagonal. `sums` are sₖmₖ, and `curvatures` each row's, summed over the
+    classes."""
+    design, features = problem.design, problem.design.width - 1
+    sizes = np.maximum(sizes, 1e-12 * sizes.max() + 1e-100)
+    means, total = sums[:-1] / sizes, sizes.sum()
+    work = len(curvatures) * hessian.outer_cost(design) + features**3 / 4
+    if hessian.fits(problem, 5 * features**2) and work < 8 * evaluation_cost(problem):
+        matrix = np.zeros((design.width, design.width))
+        design.add(hessian.add_outer, curvatures, 1.0, matrix)
+        scatter = np.tril(matrix[:-1, :-1] - (means * sizes) @ means.T)
+        scatter += np.tril(scatter, -1).T + np.diag(1e-12 * matrix.diagonal()[:-1] + 1e-100)
+        return sizes, means, np.nan_to_num(scatter / total)
+    design.add_squares(curvatures, squares := np.zeros(design.width))
+    scatter = np.maximum(squares[:-1] - np.square(means) @ sizes, 1e-14 * squares[:-1])
+    return sizes, means, scatter / total + 1e-100
 
 
 class _Preconditioner:
-    def __init__(self, problem: Problem, sums: Floats, sizes: Floats, curvatures: Floats) -> None:
-        """`sums` are sₖmₖ, `sizes` sₖ, and `curvatures` each row's, summed over the classes."""
-        design, features = problem.design, problem.design.width - 1
-        sizes = np.maximum(sizes, 1e-12 * sizes.max() + 1e-100)
-        means, total = sums[:-1] / sizes, sizes.sum()
-        work = len(curvatures) * hessian.outer_cost(design) + features**3 / 4
-        self._basis = None
-        if hessian.fits(problem, 5 * features**2) and work < 8 * evaluation_cost(problem):
-            matrix = np.zeros((design.width, design.width))
-            design.add(hessian.add_outer, curvatures, 1.0, matrix)
-            scatter = matrix[:-1, :-1] - (means * sizes) @ means.T
+    def __init__(self, problem: Problem, sizes: Floats, means: Floats, variances: Floats) -> None:
+        design, self._basis = problem.design, None
+        if variances.ndim > 1:
             # Scaling first would keep small variances exact, but would not commute with the ridge.
-            variances, self._basis = np.linalg.eigh(np.nan_to_num(scatter / total))
-            means, floor = self._basis.T @ means, 1e-14 * matrix.diagonal()[:-1].max() / total
-        else:
-            design.add_squares(curvatures, squares := np.zeros(design.width))
-            variances = (squares[:-1] - np.square(means) @ sizes) / total
-            floor = 1e-14 * squares[:-1] / total
-        variances = np.maximum(variances, floor + 1e-100)
+            variances, self._basis = np.linalg.eigh(variances)
+            means = self._basis.T @ means
+            variances = np.maximum(variances, 1e-14 * variances[-1] + 1e-100)
         self._inverses = 1 / (np.outer(variances, sizes) + problem.ridge)
         # Eliminate the intercept. What it does not take up of mₖᵀmₖ is a matrix of rank 1.
         ridge = 0.0 if problem.free_intercept else problem.ridge or 1.0
@@ -268,29 +323,45 @@ class _Preconditioner:
         return out
 
 
-@jit
 def _softmax(targets: Indices, classes: int, cost: Floats, scores: Floats) -> float:
-    """Replace the scores with cost · α, and return the total loss. `Softmax` has the formulas; this
-    takes one exponential for both, and seeks the greatest score only if it must."""
-    loss = 0.0
+    """Replace the scores with cost · α, and return the total loss."""
+    return _flat_softmax(targets, classes, cost, scores.reshape(-1), np.empty(len(cost)))
+
+
+@jit
+def _flat_softmax(
+    targets: Indices, classes: int, cost: Floats, flat: Floats, excess: Floats
+) -> float:
+    """`Softmax` has the formulas. This seeks the greatest score only if it must, and takes the
+    exponentials of many rows in one loop, as a few classes would not fill a vector."""
+    loss, width = 0.0, len(flat) // len(targets)
+    for first in range(0, len(targets), _RUN):
+        end = min(first + _RUN, len(targets))
+        for i in range(first, end):
+            line, own = flat[i * width : (i + 1) * width], targets[i]
+            level = top = line[own]
+            far = 0
+            for k in range(classes):
+                far += line[k] > level + 60
+            for k in range(classes if far else 0):
+                top = greater(top, line[k])
+            for k in range(classes):
+                line[k] -= top
+            loss += cost[i] * (top - level)
+        run = flat[first * width : end * width]
+        for k in range(len(run)):
+            run[k] = exp(run[k])
+        for i in range(first, end):
+            line, own = flat[i * width : (i + 1) * width], targets[i]
+            share, line[own], rest = line[own], 0.0, 0.0
+            for k in range(classes):
+                rest = plus(rest, line[k])
+            factor = -cost[i] / (rest + share)
+            for k in range(width):
+                line[k] *= factor if k < classes else 0.0
+            line[own], excess[i] = -factor * rest, rest + (share - 1)
     for i in range(len(targets)):
-        line, own = row(scores, i)[:classes], targets[i]
-        level = top = line[own]
-        far = 0
-        for k in range(classes):
-            far += line[k] > level + 60
-        for k in range(classes if far else 0):
-            top = greater(top, line[k])
-        line[own], rest = -math.inf, 0.0
-        for k in range(classes):
-            line[k] = exp(lesser(line[k] - top, 60))
-            rest = plus(rest, line[k])
-        total = rest + exp(level - top)
-        loss += cost[i] * (top - level + log1p(total - 1 if far else rest))
-        factor = -cost[i] / total
-        for k in range(classes):
-            line[k] *= factor
-        line[own] = -factor * rest
+        loss = plus(loss, cost[i] * log1p(excess[i]))
     return loss
 
 

@@ -9,7 +9,8 @@ from maxmargin._core.rows import Floats
 from maxmargin._core.stopping import RESOLUTION, GapTracker, Limits, Observer, Status
 from maxmargin.linear.problem import Problem, State
 
-_TINY = 30e3  # nanoseconds of a pass, under which more digits cost next to nothing
+_TINY = 30e3  # nanoseconds of a pass, under which Python's part of a step is the greater
+_FREE = 5e3  # and under which more digits cost next to nothing
 
 
 class Solution(NamedTuple):
@@ -20,6 +21,12 @@ class Solution(NamedTuple):
     """Relative; NaN without a penalty."""
     steps: int
     status: Status
+
+
+def aimed_tol(problem: Problem, tol: float) -> float:
+    """The relative gap at which to stop, where `tol` is asked for."""
+    is_free = problem.pass_cost + 10 * problem.design.width < _FREE
+    return max(min(tol, tol**2) if is_free else tol, RESOLUTION)
 
 
 class LinearGapTracker(GapTracker):
@@ -43,8 +50,7 @@ class LinearGapTracker(GapTracker):
         self._problem, self._state, self._score_tol = problem, state, score_tol
         self._requested_tol = self.tol
         self.is_tiny = problem.pass_cost + 10 * problem.design.width < _TINY
-        if self.is_tiny:
-            self.tol = max(min(self.tol, self.tol**2), RESOLUTION)
+        self.tol = aimed_tol(problem, limits.tol)
         self.steps = -1  # The first call of `is_over` is about the starting point.
         self.primal, self.estimate = math.inf, -math.inf
         """Of the latest state. The estimate is `Problem.estimate`."""

@@ -38,7 +38,7 @@ from maxmargin.linear.solver.stopping import LinearGapTracker, Solution
 _HARD = 3e3  # cost · ‖x‖², from which Newton's method needs many exact steps for a hinge
 _STUCK = 1e-3  # a gap at which a stall is the method's fault, and not that of rounding
 _ARRAYS = 9  # of rows × outputs, that Newton's method holds at once
-_MANY_CLASSES = 40  # With fewer, Newton's method or coordinate ascent is the quicker for softmax.
+_MANY_CLASSES = 40  # With fewer, Newton's method or coordinate ascent is often the quicker.
 _SEPARABLE = 8  # rows for each feature, up to which a perfect fit is plausible
 
 
@@ -96,14 +96,22 @@ def solve(
 def _quasi_newton_budget(problem: Problem) -> float:
     """The nanoseconds that `quasi_newton` gets: all, if the others' arrays would not fit."""
     design, loss = problem.design, problem.loss
-    if not isinstance(loss, Softmax) or problem.lasso or not design.is_local:
+    if not isinstance(loss, Softmax) or not design.is_local:
         return 0.0
     if _ARRAYS * problem.values_by_row > room(problem):
         return math.inf
     is_wide = design.width * 20 > len(problem.cost) * design.stored
-    if is_wide or loss.outputs < _MANY_CLASSES or problem.pass_cost < 300e3 or not problem.ridge:
+    if is_wide or problem.pass_cost < 30e3 or not problem.is_penalised:
         return 0.0
-    return 100 * quasi_newton.evaluation_cost(problem)
+    is_tall = len(problem.cost) > 10 * design.width
+    if problem.lasso:
+        evaluations = 200 * (is_tall and design.is_dense)
+    elif loss.outputs >= _MANY_CLASSES and problem.pass_cost >= 300e3:
+        evaluations = 100
+    else:  # It finishes an easy problem, and otherwise gives Newton's method a start.
+        is_hard = float(problem.cost.mean()) * problem.typical_norm > 100
+        evaluations = 9 * (is_tall and design.is_dense and is_hard)
+    return evaluations * quasi_newton.evaluation_cost(problem)
 
 
 def _first_state(problem: Problem, start: Start | None) -> State:
