@@ -12,7 +12,7 @@ from maxmargin.linear.solver import hessian
 
 @pytest.mark.parametrize(
     ("features", "density", "classes"),
-    [(3, 1, 1), (21, 1, 1), (210, 1, 1), (60, 0.05, 1), (6, 0.5, 3)],
+    [(3, 1, 1), (21, 1, 1), (210, 1, 1), (60, 0.05, 1), (6, 0.5, 3), (30, 1, 5)],
 )
 def test_outer_products_are_the_hessian(features, density, classes):
     random = np.random.default_rng(0)

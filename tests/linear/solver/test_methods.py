@@ -93,10 +93,11 @@ def test_ridge_problems(method, name, bias, most):
 
 
 @pytest.mark.parametrize("name", LOSSES)
-@pytest.mark.parametrize("way", ["diagonal", "blocks"])
+@pytest.mark.parametrize("way", ["diagonal", "blocks", "last"])
 def test_newton_by_conjugate_gradients(way, name, monkeypatch):
     costs = (0.0, 0.0) if way == "blocks" else (math.inf, math.inf)
-    monkeypatch.setattr(hessian.HessianMatrix, "cost", lambda *_: math.inf)
+    direct = [0.0] * (way == "last")  # Only the first system is factorised.
+    monkeypatch.setattr(hessian.HessianMatrix, "cost", lambda *_: (direct or [math.inf]).pop())
     monkeypatch.setattr(newton_system.NewtonSystem, "_block_costs", lambda *_: costs)
     monkeypatch.setattr(newton_system, "_SAMPLE", 3)
     check(newton.minimise, name, None, sparse=True)
@@ -131,6 +132,17 @@ def test_quasi_newton(way, bias, most, monkeypatch):
     problem = problem_of("softmax", bias, sparse=way.startswith("sparse"))
     found = quasi_newton.minimise(problem, Limits(1e-8, most), None, None, math.inf)
     compare(found, "softmax", problem, bias, most)
+
+
+@pytest.mark.parametrize("most", [1, 30])
+@pytest.mark.parametrize(("bias", "ridge"), [(None, 0.0), (0, 0.0), (None, 0.5), (2, 0.5)])
+@pytest.mark.parametrize("has_matrix", [False, True])
+def test_quasi_newton_with_a_lasso(has_matrix, bias, ridge, most, monkeypatch):
+    monkeypatch.setattr(quasi_newton, "_STEPS_PER_ROUND", 4 if most == 1 else 10)
+    monkeypatch.setattr(hessian, "fits", lambda *_: has_matrix)
+    problem = problem_of("softmax", bias, ridge, 1 - ridge)
+    found = quasi_newton.minimise(problem, Limits(1e-6, most), None, None, math.inf)
+    compare(found, "softmax", problem, bias, most, gap=1e-6)
 
 
 @pytest.mark.parametrize("most", [1, 10_000])

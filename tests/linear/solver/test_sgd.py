@@ -1,6 +1,7 @@
 """Gradient descent, against the textbook's update written out in NumPy."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from sklearn.preprocessing import scale
 import maxmargin
 from maxmargin import LinearClassifier, losses
 from maxmargin.linear.schedules import BoldDriver, InverseTime, OnPlateau
+from maxmargin.linear.solver import mean_dual
 from tests.linear.oracle import JOINT, objective
 from tests.oracles import DATA, blobs, needs_data
 
@@ -57,6 +59,32 @@ def test_it_ends_near_the_optimum_with_a_true_gap(loss, schedule):
     model = descent(loss=loss, learning_rate=schedule).fit(X, y, weights)
     best = LinearClassifier(loss, reg=0.01, tol=1e-8).fit(X, y, weights).objective_
     assert model.objective_ * (1 - model.duality_gap_) <= best <= model.objective_ < 1.03 * best
+
+
+@pytest.mark.parametrize("loss", JOINT)
+@pytest.mark.parametrize("trick", [False, True])
+def test_a_bound_from_sums_is_true_and_nearly_as_good(loss, trick, monkeypatch):
+    X, y = blobs(600, classes=3)
+    given = X + 1, y, 1.0 + (y == 0)
+    model = descent(loss=loss, penalize_intercept=trick)
+    best = LinearClassifier(loss, reg=0.01, tol=1e-8, penalize_intercept=trick).fit(*given)
+    gap, coef = model.fit(*given).duality_gap_, model.coef_
+    monkeypatch.setattr(mean_dual, "room", lambda _: 0)
+    monkeypatch.setattr(mean_dual, "_BLOCK", 1500)
+    np.testing.assert_allclose(model.fit(*given).coef_, coef)
+    assert model.objective_ * (1 - model.duality_gap_) <= best.objective_
+    assert model.duality_gap_ < 2 * gap + 0.02
+
+
+def test_it_holds_no_array_of_rows_by_classes():
+    X, y = np.random.default_rng(0).normal(size=(20_000, 4)), np.arange(20_000) % 300
+    model = descent(max_epochs=1).fit(X[:300], y[:300])
+    tracemalloc.start()
+    try:
+        model.fit(X, y)
+        assert tracemalloc.get_traced_memory()[1] < 0.5 * 8 * len(y) * 300
+    finally:
+        tracemalloc.stop()
 
 
 @needs_data

@@ -8,8 +8,8 @@ import scipy.sparse as sp
 from scipy.fft import idct
 
 from maxmargin import LinearClassifier, LinearSVC, LogisticRegression
-from maxmargin.linear.solver import dual_coordinate, proximal_newton, quasi_newton
-from tests.linear.oracle import objective, row_losses
+from maxmargin.linear.solver import dual_coordinate, quasi_newton
+from tests.linear.oracle import minimum, objective, row_losses
 
 
 def calls(monkeypatch, owner, name):
@@ -60,21 +60,28 @@ def test_momentum_shortens_a_hinge_under_a_large_cost(monkeypatch):
     assert count < 0.6 * (len(epochs) - count)
 
 
-def test_extrapolation_shortens_a_lasso(monkeypatch):
+def test_a_lasso_on_nearly_separable_rows_converges():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 120)) + random.normal(size=(300, 1))
+    X, y = (X + 2) * 10 ** random.uniform(-1, 2, 120), random.random(300) < 0.1
+    model = LinearSVC(penalty="l1", C=4, n_jobs=1).fit(X, y)
+    best = minimum("squared_hinge", X, 2.0 * y - 1, 4, 1.0, ridge=0, lasso=1)
+    assert model.objective_ == pytest.approx(best, rel=1e-4)
+    assert model.n_iter_ < 80
+
+
+def test_a_lasso_is_certified_soon_after_it_is_solved():
     X, y = words(4000, 8000)
-    model = LinearSVC(penalty="l1", n_jobs=1)
-    sweeps = calls(monkeypatch, proximal_newton, "_sweep_columns")
-    monkeypatch.setattr(proximal_newton, "room", lambda _: 0)
-    value, count = model.fit(X, y).objective_, len(sweeps)
-    monkeypatch.setattr(proximal_newton, "_MEMORY", proximal_newton._MOST_SWEEPS)
-    assert model.fit(X, y).objective_ == pytest.approx(value, rel=1e-4)
-    assert count < 0.7 * (len(sweeps) - count)
+    rough, exact = (LinearSVC(penalty="l1", tol=tol, n_jobs=1).fit(X, y) for tol in (0.1, 1e-6))
+    assert rough.objective_ * (1 - rough.duality_gap_) < exact.objective_ < rough.objective_
+    assert rough.n_iter_ <= 9
 
 
-def test_softmax_holds_no_array_of_rows_by_classes(monkeypatch):
+@pytest.mark.parametrize("l1", [0, 1])
+def test_softmax_holds_no_array_of_rows_by_classes(l1, monkeypatch):
     random, y = np.random.default_rng(0), np.arange(15_000) % 300
     X = random.normal(size=(len(y), 4)) + random.normal(size=(300, 4))[y]
-    model = LogisticRegression(n_jobs=1).fit(X[:3000], y[:3000])
+    model = LogisticRegression(l1_ratio=l1, n_jobs=1).fit(X[:3000], y[:3000])
     evaluations = calls(monkeypatch, quasi_newton._Search, "_evaluate")
     tracemalloc.start()
     try:
@@ -84,8 +91,8 @@ def test_softmax_holds_no_array_of_rows_by_classes(monkeypatch):
         tracemalloc.stop()
     assert peak < 0.7 * 8 * len(y) * 300
     assert model.converged_
-    assert 0 < len(evaluations) <= 30
-    value = objective("softmax", X, y, 1.0, model.coef_, model.intercept_)
+    assert 0 < len(evaluations) <= 30 + 30 * l1
+    value = objective("softmax", X, y, 1.0, model.coef_, model.intercept_, None, 1 - l1, l1)
     assert model.objective_ == pytest.approx(value)
     assert (predicted == (X @ model.coef_.T + model.intercept_).argmax(axis=1)).all()
     assert (predicted == model.predict_proba(X).argmax(axis=1)).all()

@@ -24,6 +24,7 @@ from maxmargin.linear.losses.interface import TINY_SIGMA, Loss, prox, total_valu
 from maxmargin.linear.parameters import LinearClassifierSettings
 from maxmargin.linear.problem import Problem
 from maxmargin.linear.schedules import Epoch, InverseTime, Schedule
+from maxmargin.linear.solver.mean_dual import block_rows, mean_dual, parts
 from maxmargin.linear.solver.stopping import Solution
 
 _DIVERGED = 1e6  # times the objective of weights that are all 0
@@ -44,9 +45,10 @@ class GradientDescent:
         is_partial: bool,
     ) -> None:
         self._settings, self._problem, self._held_out = settings, problem, held_out
-        self._state, self._is_partial = problem.origin(), is_partial
-        self._at_zero = problem.primal(self._state.weights, self._state.scores)
-        self.weights = self._state.weights
+        self._dual, self._is_partial = mean_dual(problem), is_partial
+        self.weights = outputs.zeros(problem.design.width, problem.loss.outputs)
+        first = problem.take(np.arange(1))  # All rows have its loss there, and the costs sum to 1.
+        self._at_zero = total_value(first.loss, np.ones(1), outputs.zeros_like(self.weights, 1))
         self.history: list[Epoch] = []
         chosen = settings.learning_rate
         if not isinstance(chosen, Schedule):
@@ -59,7 +61,7 @@ class GradientDescent:
         objective, gap = self._certificate()
         if status is Status.CONVERGED and gap > _WIDE_GAP and not self._settings.early_stopping:
             status = Status.STALLED
-        return Solution(self.weights, self._state.alpha, objective, gap, len(self.history), status)
+        return Solution(self.weights, np.empty(0), objective, gap, len(self.history), status)
 
     def _run_epochs(self, progress: Report) -> Status:
         settings, schedule, history = self._settings, self._schedule, self.history
@@ -67,11 +69,11 @@ class GradientDescent:
         random = np.random.default_rng([seed_of(settings), len(history)])
         most = 1 if self._is_partial else settings.max_epochs
         watched = "val_loss" if settings.early_stopping and not self._is_partial else "objective"
-        alpha, current = outputs.zeros_like(self._state.alpha), self._measure()
+        current = self._measure()
         best, best_weights, mark, waited = current[watched], self.weights.copy(), math.inf, 0
         for count in range(1, most + 1):
             rate, before = schedule._next(history, first_rate), self.weights.copy()
-            self._epoch(rate, random, alpha)
+            self._epoch(rate, random)
             found = self._measure()
             ceiling = _DIVERGED * max(self._at_zero, current["objective"] * self._is_partial)
             has_diverged = not found["objective"] < ceiling
@@ -79,9 +81,9 @@ class GradientDescent:
             undone = has_diverged or (schedule._undoes and has_risen)
             if undone:
                 self.weights[:] = before
-            else:  # Late epochs count most in the running mean of α.
+            else:
                 current = found
-                self._state.alpha += (alpha - self._state.alpha) * (4 / (count + 3))
+            self._dual.end_epoch(0 if undone else 4 / (count + 3))  # Late epochs count most.
             epoch = {"epoch": len(history) + 1, "learning_rate": rate, "undone": undone}
             history.append(epoch | current)
             progress(count / most, math.nan)
@@ -106,22 +108,24 @@ class GradientDescent:
             return Status.CONVERGED
         return Status.MAX_EPOCHS if count == most else Status.MAX_TIME
 
-    def _epoch(self, rate: float, random: np.random.Generator, alpha: Floats) -> None:
-        """Take a step for each minibatch. `alpha` gets each row's negative gradient.
+    def _epoch(self, rate: float, random: np.random.Generator) -> None:
+        """Take a step for each minibatch. Each row's negative gradient is its α.
 
         A last, smaller batch takes a step in proportion, so that every row counts alike.
         """
-        problem, batch, rows = self._problem, self._batch, len(alpha)
+        problem, batch, rows = self._problem, self._batch, len(self._problem.cost)
         order = random.permutation(rows) if batch < rows else np.arange(rows)
-        design, memory = problem.design, temporaries(alpha)
+        design, memory = problem.design, temporaries(self.weights)
         batch_cost = 3 * batch * design.row_cost(problem.loss.outputs)
-        step = batch * max(1, int(LONGEST_CALL / batch_cost))
+        step = batch * max(1, min(int(LONGEST_CALL / batch_cost), block_rows(problem) // batch))
+        alpha = outputs.zeros_like(self.weights, min(step, rows))
         for at in range(0, rows, step):
             _sgd_steps(
                 design.X, design.index, design.bias, problem.loss, problem.cost, problem.ridge,
                 problem.free_intercept, self.weights, alpha, order[at : at + step], batch, rate,
                 memory,
             )  # fmt: skip
+            self._dual.record(order[at : at + step], alpha[: rows - at])
 
     def _first_rate(self) -> float:
         if self._schedule.rate is not None:
@@ -142,26 +146,23 @@ class GradientDescent:
         record: Epoch = {}
         for prefix, problem in ("", self._problem), ("val_", self._held_out):
             if problem is not None:
-                scores = problem.design.scores(self.weights)
-                loss = total_value(problem.loss, problem.cost, scores)
-                loss = loss if np.isfinite(scores).all() else math.nan
-                predicted = outputs.columns(scores, problem.loss.outputs).argmax(axis=1)
-                error = float(problem.cost @ (predicted != problem.loss.targets))
+                loss = error = 0.0
+                for part in parts(problem):
+                    scores = part.design.scores(self.weights)
+                    loss += total_value(part.loss, part.cost, scores)
+                    loss = loss if np.isfinite(scores).all() else math.nan
+                    predicted = outputs.columns(scores, part.loss.outputs).argmax(axis=1)
+                    error += float(part.cost @ (predicted != part.loss.targets))
                 record[prefix + "loss"] = loss
                 record[prefix + "accuracy"] = 1 - error
         return {"objective": record["loss"] + self._problem.penalty(self.weights)} | record
 
     def _certificate(self) -> tuple[float, float]:
-        """The objective, and its relative gap to the best of a few multiples of the mean α."""
-        problem, state = self._problem, self._state
-        objective = problem.primal(self.weights, problem.design.scores(self.weights))
-        if not problem.ridge:
+        """The objective, and its relative gap."""
+        objective = self._measure()["objective"]
+        if not self._problem.ridge:
             return objective, math.nan
-        problem.design.add_transposed(problem.weighted(state.alpha), state.dual_weights)
-        alpha, dual_weights = problem.feasible(state)
-        shares = 0.25 ** np.arange(6)
-        bound = max(0.0, *(problem.dual(share * alpha, share * dual_weights) for share in shares))
-        return objective, max(objective - bound, 0.0) / (objective or 1.0)
+        return objective, max(objective - max(0.0, self._dual.bound()), 0.0) / (objective or 1.0)
 
 
 @jit
@@ -187,11 +188,12 @@ def _sgd_steps(
     scale, intercept = 1.0, row(weights, len(weights) - 1)
     for first in range(0, len(order), batch):
         rows = order[first : first + batch]
-        for r in rows:
+        for place in range(len(rows)):
+            r, own = rows[place], row(alpha, first + place)
             score(X, index[r], bias, weights, scores)
             for k in range(len(scores)):
                 scores[k], centre[k] = scale * scores[k], 0.0
-            prox(loss, r, scores, centre, TINY_SIGMA, row(alpha, r), curvature)
+            prox(loss, r, scores, centre, TINY_SIGMA, own, curvature)
         decay = 1 - rate * ridge * len(rows) / batch
         if abs(scale * decay) < 1e-6:
             _rescale(weights, scale * decay, scale if free_intercept else scale * decay)
@@ -200,10 +202,11 @@ def _sgd_steps(
             scale *= decay
             for k in range(len(intercept) if free_intercept else 0):
                 intercept[k] /= decay
-        for r in rows:
+        for place in range(len(rows)):
+            r, own = rows[place], row(alpha, first + place)
             factor = rate * cost[r] * len(cost) / batch / scale
             for k in range(len(scores)):
-                scores[k] = factor * row(alpha, r)[k]
+                scores[k] = factor * own[k]
             add_outer(X, index[r], bias, scores, weights)
     _rescale(weights, scale, scale)
 
