@@ -29,7 +29,7 @@ def test_it_alone_reaches_the_optimum_of_a_conic_solver(loss, C, features, scale
 @pytest.mark.parametrize(("loss", "l1"), [("squared_hinge", 1), ("logistic", 1), ("logistic", 0)])
 def test_smooth_losses_of_each_class(loss, l1, C, monkeypatch):
     monkeypatch.setattr(train, "solve", None)
-    X, y = blobs(60, 4, 3)
+    X, y = blobs(60, 70 if l1 and C < 1 else 4, 3)
     X[:, 0] = 0
     model = LinearSVC(C=C, penalty="l1")
     model = (

@@ -110,7 +110,7 @@ def _quasi_newton_budget(problem: Problem) -> float:
         evaluations = 100
     else:  # It finishes an easy problem, and otherwise gives Newton's method a start.
         is_hard = float(problem.cost.mean()) * problem.typical_norm > 100
-        evaluations = 9 * (is_tall and design.is_dense and is_hard)
+        evaluations = 9 * (is_tall and design.is_dense and (is_hard or design.width <= 12))
     return evaluations * quasi_newton.evaluation_cost(problem)
 
 

@@ -1,9 +1,9 @@
 """A small problem with one score, in one compiled call.
 
 The methods are those of the other solvers. But nothing is chosen, shrunk or forecast here, as the
-Python that does so would take far longer than the arithmetic. Few features get Newton's method, on
-a copy of X by columns, so that all loops over the rows are in vectors. Few sparse rows of many
-features get dual coordinate descent.
+Python that does so would take far longer than the arithmetic. Few rows of many features get dual
+coordinate descent. Few features, or a lasso, get Newton's method on a copy of X by columns, so that
+all loops over the rows are in vectors.
 """
 
 import math
@@ -28,13 +28,14 @@ from maxmargin.linear.losses.interface import (
     value,
 )
 from maxmargin.linear.problem import Problem
-from maxmargin.linear.solver.proximal_newton import Quadratic, sweep_matrix
+from maxmargin.linear.solver.proximal_newton import Quadratic, soft_threshold, sweep_matrix
 from maxmargin.linear.solver.shuffling import shuffle
 from maxmargin.linear.solver.stopping import Solution, aimed_tol
 
 _MOST_FEATURES, _MOST_VALUES, _MOST_PRODUCTS = 64, 300_000, 5e6
 _MOST_PASS = 60e3  # nanoseconds, for coordinate descent
-_MOST_STEPS, _TRIALS, _SWEEPS, _EPOCHS = 100, 30, 300, 60
+_FEW_FEATURES = 24  # up to which Newton's method is as quick as that
+_MOST_STEPS, _TRIALS, _SWEEPS = 100, 30, 300
 _HARDEST = 1e9  # Σ cost · ‖x‖² over the size of a target, above which rounding may matter
 _SCORES, _CHANGES, _CENTRE, _ALPHA, _CURVATURES, _HELD, _TERMS = range(7)  # rows of `by_row`
 _WEIGHTS, _DIRECTION, _TARGET, _LASSO = range(4)  # rows of `by_feature`
@@ -62,21 +63,30 @@ class TinySolver:
         is_limited = limits.slot or limits.due < math.inf or limits.max_steps < _MOST_STEPS
         if loss.outputs > 1 or not (is_plain and design.is_local) or is_limited:
             return None
-        tol, width = aimed_tol(problem, limits.tol), design.width
+        tol, width, found = aimed_tol(problem, limits.tol), design.width, None
         most = _MOST_VALUES if loss.is_smooth else _MOST_VALUES / 5  # `newton` can skip rows.
-        if width <= _MOST_FEATURES + 1 and rows * width <= min(most, _MOST_PRODUCTS / width):
-            shapes = (7, rows), (4, width), (width, width), (width + 1, width)
-            work, X = _Work(*map(np.zeros, shapes)), self._copy(design, _by_columns)
-            found = _minimise(X, loss, loss.is_smooth, problem.cost, bool(problem.lasso), tol, work)
-            weights, alpha = work.by_feature[_WEIGHTS], work.by_row[_ALPHA].copy()
-        elif rows < width and problem.pass_cost < _MOST_PASS and loss.is_piecewise:
-            if design.is_dense or problem.lasso:
-                return None
-            X, norms = self._copy(design, _by_rows)
-            weights, alpha, order = np.zeros(width), np.zeros(rows), np.arange(rows + 1)
-            found = _maximise(X, design.bias, norms, loss, problem.cost, tol, weights, alpha, order)
-        else:
-            return None
+        is_narrow = width <= _MOST_FEATURES + 1 and rows * width**2 <= _MOST_PRODUCTS
+        is_square = width > _FEW_FEATURES and rows < 6 * width
+        if loss.is_piecewise and problem.ridge and problem.pass_cost < _MOST_PASS and is_square:
+            found = self._by_coordinates(problem, tol)
+        if not found and rows * width <= most and (is_narrow or (problem.lasso and rows < width)):
+            found = self._by_newton(problem, tol, width if is_narrow else 0)
+        return found
+
+    def _by_coordinates(self, problem: Problem, tol: float) -> Solution | None:
+        design, loss, cost, rows = problem.design, problem.loss, problem.cost, len(problem.cost)
+        (X, norms), epochs = self._copy(design, _by_rows), int(40 + 1e6 / problem.pass_cost)
+        w, alpha, order = np.zeros(design.width), np.zeros(rows), np.arange(rows + 1)
+        found = _maximise(X, design.bias, norms, loss, cost, tol, epochs, w, alpha, order)
+        return Solution(w, alpha, *found, Status.CONVERGED) if found[2] >= 0 else None
+
+    def _by_newton(self, problem: Problem, tol: float, size: int) -> Solution | None:
+        """`size` is that of the Hessian; 0 for a lasso that does without."""
+        loss, X = problem.loss, self._copy(problem.design, _by_columns)
+        shapes = (7, X.shape[1]), (4, len(X)), (size, size), (size + 1, size)
+        work = _Work(*map(np.zeros, shapes))
+        found = _minimise(X, loss, loss.is_smooth, problem.cost, bool(problem.lasso), tol, work)
+        weights, alpha = work.by_feature[_WEIGHTS], work.by_row[_ALPHA].copy()
         return Solution(weights, alpha, *found, Status.CONVERGED) if found[2] >= 0 else None
 
     def _copy(self, design: Design, form: Callable[[Design], Any]) -> Any:
@@ -107,16 +117,17 @@ def _maximise(
     loss: Loss,
     cost: Floats,
     tol: float,
+    epochs: int,
     w: Floats,
     alpha: Floats,
     order: Indices,
 ) -> tuple[float, float, int]:
     """As `_minimise`. The last value of `order` is the seed of its shuffles."""
     scores, new, unused = temporary(w, w, 0), temporary(w, w, 1), temporary(w, w, 2)
-    rows, bound, before = len(cost), 0.0, math.inf
+    rows, bound, before, earlier = len(cost), 0.0, math.inf, math.inf
     if not dot(cost, norms) < _HARDEST:
         return 0.0, 0.0, -1
-    for epoch in range(_EPOCHS):
+    for epoch in range(epochs):
         shuffle(order, np.int64(0), rows, order[rows:])
         seen = 0.0
         for i in order[:rows]:
@@ -131,6 +142,10 @@ def _maximise(
         gap, before = seen * math.sqrt(min(abs(seen) / before, 1.0)), abs(seen) + 1e-300
         if not epoch & (epoch - 1):
             bound = _dual(loss, cost, 1.0, alpha) - dot(w, w) / 2
+            # Give up if the fall since half as many epochs would not reach `tol` in time.
+            if epoch >= 16 and gap * (gap / earlier) ** (3 * epochs / epoch) > tol * bound:
+                break
+            earlier = gap
         if gap <= tol * bound:
             primal = square = dot(w, w) / 2
             for i in range(rows):
@@ -179,11 +194,16 @@ def _minimise(
                 by_row[_CENTRE, i] = alpha[i]
             sigma = max(0.3 * sigma, 1e-12 * weight)
             continue
-        _update_hessian(X, cost, sigma or 1.0, is_lasso, work)
-        if is_lasso:
-            _lasso_direction(work)
+        if not len(work.hessian):
+            if step > _MOST_STEPS // 5:
+                break
+            _direction_by_columns(X, cost, work)
         else:
-            _newton_direction(work.system, direction)
+            _update_hessian(X, cost, sigma or 1.0, is_lasso, work)
+            if is_lasso:
+                _lasso_direction(work)
+            else:
+                _newton_direction(work.system, direction)
         _combine(direction, X, by_row[_CHANGES])
         if is_lasso:
             length = 1.0
@@ -306,6 +326,36 @@ def _lasso_direction(work: _Work) -> None:
         worst = max(worst, excess)
     model = Quadratic(target, direction, lasso, lasso)
     sweep_matrix(model, work.system, np.int64(_SWEEPS), 1e-3 * worst)
+    for k in range(len(w)):
+        direction[k] = target[k] - w[k]
+
+
+@helper
+def _direction_by_columns(X: Floats, cost: Floats, work: _Work) -> None:
+    """As `_lasso_direction`, without the Hessian. Only weights that would move now take part."""
+    w, direction = work.by_feature[_WEIGHTS], work.by_feature[_DIRECTION]
+    target, diagonal = work.by_feature[_TARGET], work.by_feature[_LASSO]
+    curvatures, changes, terms = work.by_row[_CURVATURES], work.by_row[_HELD], work.by_row[_TERMS]
+    for i in range(len(cost)):
+        curvatures[i], changes[i] = curvatures[i] * cost[i], 0.0
+    for k in range(len(w)):
+        target[k], diagonal[k] = w[k], 0.0
+        if w[k] or abs(direction[k]) > 1:
+            _multiply(curvatures, X[k], terms)
+            diagonal[k] = max(dot(terms, X[k]), 1e-100)
+    enough = 0.0
+    for _ in range(_SWEEPS // 10):
+        worst = 0.0
+        for k in range(len(w)):
+            if diagonal[k]:
+                residual = direction[k] - dot(changes, X[k])
+                new, violation = soft_threshold(target[k], residual, diagonal[k], 1.0)
+                step, target[k], worst, column = new - target[k], new, max(worst, violation), X[k]
+                for i in range(len(cost) if step else 0):
+                    changes[i] += step * curvatures[i] * column[i]
+        enough = enough or 0.03 * worst
+        if worst <= enough:
+            break
     for k in range(len(w)):
         direction[k] = target[k] - w[k]
 
