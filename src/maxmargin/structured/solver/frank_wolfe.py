@@ -9,6 +9,9 @@ that (Rockafellar, 1976; Shalev-Shwartz and Zhang, 2016). The same problem, with
 cost and the penalty ½‖w − (1 − s)·z‖², has the same solution if z is that solution. So z follows w,
 and s is set so that neither the blocks' gaps nor the distance of w from that of α holds up the gap.
 That begins only if the lower bound keeps growing, as it slows down a fit that needs no slack.
+
+Under such a cost the primal value also lags, as each small error in w leaves slacks. So now and
+then a running average of w is tried, and a multiple of that.
 """
 
 import math
@@ -28,6 +31,9 @@ _PLAIN_PASSES, _PASSES_PER_CENTRE, _IDLE_PASSES = 24, 2, 20
 _GROWTH = 1.4  # of the bound, in the later half of the passes, that shows α to be far from its goal
 _LEAST_RATIO, _MOST_RATIO = 0.1, 1.0  # of the residual to the blocks' gaps
 _PROXIMAL_PATIENCE = 300  # passes without a gain, as neither end of the gap now moves steadily
+_RECENCY = 12  # The running average of w is mostly of the last twelfth of the passes.
+_PASSES_PER_OFFER = 4
+_STRETCHES = 1 + 0.5 ** np.arange(1, 14)
 _FACTOR, _LEAST_SHARE = 1.5, 1e-6
 
 
@@ -41,7 +47,7 @@ def solve(oracle: Oracle, cache: ConstraintCache, tracker: GapTracker, patience:
 
 
 def _solve(oracle: Oracle, cache: ConstraintCache, tracker: GapTracker, patience: int) -> bool:
-    w, mean, dual_w = (oracle.layout.zeros() for _ in range(3))
+    w, mean, dual_w, average = (oracle.layout.zeros() for _ in range(4))
     cost, share, is_proximal = cache.cost, 1.0, False
     gaps, bounds = list[float](), list[float]()
     random, everyone = np.random.default_rng(0), np.arange(len(cost))
@@ -54,13 +60,17 @@ def _solve(oracle: Oracle, cache: ConstraintCache, tracker: GapTracker, patience
         found = oracle.most_violated(mean, order)
         tracker.offer(mean, objective := primal(mean, cost[order], found.violations))
         cache.update(w, order, found)
+        average += (mean - average) * (_RECENCY / (len(gaps) + _RECENCY))
+        if oracle.is_exact and len(gaps) >= _PLAIN_PASSES and not len(gaps) % _PASSES_PER_OFFER:
+            _offer_stretched(oracle, cost, average, tracker)
         loss = cache.dual_loss(dual_w if share < 1 else None) / share
         np.divide(dual_w if share < 1 else w, share, out=dual_w)
         tracker.certify(bound := dual(dual_w, loss))
         if tracker.is_over():
             return True
         gaps.append(tracker.gap)
-        if len(gaps) > patience and gaps[-1] > gaps[-1 - patience] / 2:
+        waited = patience * (1 if tracker.gap > 10 * tracker.tol else 3)  # The end is near.
+        if len(gaps) > waited and gaps[-1] > gaps[-1 - waited] / 2:
             return False
         bounds.append(tracker.bound)
         if len(bounds) >= _PLAIN_PASSES and bounds[-1] > _GROWTH * bounds[len(bounds) // 2]:
@@ -73,6 +83,20 @@ def _solve(oracle: Oracle, cache: ConstraintCache, tracker: GapTracker, patience
             share = _balanced(share, residual, objective - bound)
             cache.cost = share * cost
             np.add(mean, share * dual_w, out=w)
+
+
+def _offer_stretched(oracle: Oracle, cost: Floats, w: Floats, tracker: GapTracker) -> None:
+    """Offer w, and the multiple of it that is best for the constraints that it violates most."""
+    everyone = np.arange(len(cost))
+    found = oracle.most_violated(w, everyone)
+    tracker.offer(w, primal(w, cost, found.violations))
+    margins = found.losses - found.violations
+    value, factor = min(
+        (primal(f * w, cost, np.maximum(found.losses - f * margins, 0)), f) for f in _STRETCHES
+    )
+    if value < tracker.objective * (1 - tracker.gap / 10):
+        w = factor * w
+        tracker.offer(w, primal(w, cost, oracle.most_violated(w, everyone).violations))
 
 
 def _balanced(share: float, residual: float, gap: float) -> float:
