@@ -35,7 +35,7 @@ def test_smooth_losses_of_each_class(loss, l1, C, monkeypatch):
     model = (
         LogisticRegression(C=C, solver="liblinear", l1_ratio=l1) if loss == "logistic" else model
     )
-    model.fit(X, y)
+    model.set_params(tol=1e-8).fit(X, y)
     for k in range(3):
         signs, terms = 2.0 * (y == k) - 1, {"bias": 1.0, "ridge": 1 - l1, "lasso": l1}
         value = objective(loss, X, signs, C, model.coef_[k], model.intercept_[k], **terms)
