@@ -10,7 +10,16 @@ import scipy.sparse as sp
 from maxmargin._core.backend import RemoteRows
 from maxmargin._core.jit import inline, jit
 from maxmargin._core.outputs import add_outer, is_zero, row, score, temporaries, temporary, zeros
-from maxmargin._core.rows import Floats, Indices, Matrix, compiled_form, entry, length, sparse_rows
+from maxmargin._core.rows import (
+    Floats,
+    Indices,
+    Matrix,
+    compiled_form,
+    copy_rows,
+    entry,
+    length,
+    sparse_rows,
+)
 from maxmargin._core.scalars import plus
 from maxmargin._core.threads import LONGEST_CALL, WORTH_A_THREAD, ThreadPool
 from maxmargin.linear.four_rows import add_four, by_fours, score_four
@@ -112,6 +121,17 @@ class Design:
         out = np.empty(len(self.index))
         self.sweep(lambda part, _: _norms(self.X, self.index[part], out[part]), self.row_cost(1))
         return out
+
+    def matrix(self, is_dense: bool = False) -> Any:
+        """A float64 copy of rows that are at hand, with the constant feature. It is sparse if X is,
+        unless `is_dense`."""
+        shape = len(self.index), self.width - 1
+        if is_dense or self.is_dense:
+            out = np.full((len(self.index), self.width), self.bias)
+            copy_rows(self.X, self.index, np.zeros(self.width - 1), out)
+            return out
+        X = sp.csr_array(tuple(sparse_rows(self.X, self.index, np.float64)), shape)
+        return sp.csr_array(sp.hstack([X, np.full((len(self.index), 1), self.bias)], "csr"))
 
     def cosines(self) -> Floats:
         """Of the angles between each two rows, for a few rows that are at hand."""

@@ -65,7 +65,7 @@ class Cholesky:
             damping = 1e-14 * block.diagonal()
             factor = factorise(block - done @ done.T, diagonal[span] + damping)
             sizes = factor.diagonal()
-            block[:] = np.tril(np.linalg.inv(factor / sizes[:, np.newaxis])) / sizes
+            block[:] = _inverse(factor / sizes[:, np.newaxis]) / sizes
 
             def eliminate(panel: Floats, span: slice = span, own: Floats = own) -> None:
                 left = panel[:, span] - panel[:, : span.start] @ own[:, : span.start].T
@@ -86,3 +86,14 @@ class Cholesky:
             x[span] = (x[span].T @ panel[:, span]).T
             x[: span.start] -= (x[span].T @ panel[:, : span.start]).T
         return x
+
+
+def _inverse(lower: Floats) -> Floats:
+    """Of a triangular matrix, by halves: NumPy's own would treat it as a full one."""
+    if len(lower) <= 32:
+        return np.tril(np.linalg.inv(lower))
+    half, out = len(lower) // 2, np.zeros(lower.shape)
+    out[:half, :half] = first = _inverse(lower[:half, :half])
+    out[half:, half:] = second = _inverse(lower[half:, half:])
+    out[half:, :half] = -second @ (lower[half:, :half] @ first)
+    return out

@@ -22,8 +22,9 @@ from maxmargin.linear.solver.stopping import LinearGapTracker
 
 _USUAL_STEPS, _MOST_STEPS = 30, 200
 _START = 0.01  # about the size of α at first
-_CORRECTORS = 2
-_TO_BOUNDARY = 0.99
+_CORRECTORS = 6
+_MOST_CENTRING = 0.15  # the share of μ that a step aims to keep, after a long one
+_TO_BOUNDARY = 0.98
 _FORCING = 1e-4  # the error of a linear system, as a share of Σ cost · p · u
 
 
@@ -65,7 +66,7 @@ class _CentralPath:
         self._pieces, self._outputs = Pieces.of(problem.loss), problem.loss.outputs
         self._system = InteriorSystem(problem, lambda: tracker.is_late)
         self._cost = problem.cost[:, np.newaxis]
-        state.weights[:] = 0
+        self._last_size, state.weights[:] = 0.0, 0
         values = self._pieces.linear(np.zeros((len(problem.cost), self._outputs)))
         values += self._pieces.offsets
         self._u = values.max(axis=0) + score_size(problem) - values
@@ -91,13 +92,14 @@ class _CentralPath:
         self._system.set(self._pieces.curvature(p / u * self._cost))
         step = self._direction(0.0, zeros_like(state.weights), 10 * _FORCING)
         share = self._total(self._products(step, step.size)) / self.gap
-        mu = share**3 * self.gap * len(self._cost) / (self._problem.cost.sum() * p.size)
+        centring = min(share**3, max(_MOST_CENTRING, 1 - self._last_size))
+        mu = centring * self.gap * len(self._cost) / (self._problem.cost.sum() * p.size)
         target = mu - step.size**2 * step.p * step.u
         start = step.weights
         del step
         step = self._direction(target, start, _FORCING)
 
-        mu *= max(1, 0.05 / max(share**3, 1e-300))
+        mu *= max(1, 0.05 / max(centring, 1e-300))
         for _ in range(_CORRECTORS):
             if step.size > 0.9 or self._tracker.is_late:
                 break
@@ -111,7 +113,7 @@ class _CentralPath:
             step = other
         if not (step.size > 0 and math.isfinite(step.weights.sum())):
             return 0.0
-        size = _TO_BOUNDARY * step.size
+        size = self._last_size = _TO_BOUNDARY * step.size
         p += size * step.p
         u += size * step.u
         state.weights += size * step.weights

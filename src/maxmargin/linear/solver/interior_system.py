@@ -19,7 +19,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from maxmargin._core.outputs import columns, zeros, zeros_like
-from maxmargin._core.rows import Floats, Indices, copy_rows, sparse_rows
+from maxmargin._core.rows import Floats, Indices
 from maxmargin.linear.design import Design
 from maxmargin.linear.losses.pieces import Curvature
 from maxmargin.linear.problem import Problem
@@ -250,16 +250,12 @@ class _Split:
 
     def _whitened(self, places: Indices, signs: Floats, k: int) -> Any:
         """These heavy terms' parts in class k, times the inverse of the root of its block."""
-        design, index = self._heavy, self._heavy.index[places]
-        if not (self._blocks or design.is_dense):
-            X = sp.csr_array(
-                tuple(sparse_rows(design.X, index, np.float64)), (len(index), design.width - 1)
-            )
-            X = sp.hstack([X, np.full((len(index), 1), design.bias)], "csr")
-            X.data *= np.repeat(signs, np.diff(X.indptr)) / np.sqrt(self._diagonal[X.indices, k])
-            return X
-        out = np.full((len(index), design.width), design.bias)
-        copy_rows(design.X, index, np.zeros(design.width - 1), out)
+        design = self._heavy.take(places)
+        out = design.matrix(is_dense=bool(self._blocks))
+        if sp.issparse(out):
+            roots = np.sqrt(self._diagonal[out.indices, k])
+            out.data *= np.repeat(signs, np.diff(out.indptr)) / roots
+            return out
         out *= signs[:, np.newaxis]
         if not self._blocks:
             return np.divide(out, np.sqrt(self._diagonal[:, k]), out=out)

@@ -38,12 +38,14 @@ from maxmargin.linear.solver.hessian import (
     substitute,
 )
 from maxmargin.linear.solver.lagrangian import AugmentedLagrangian
+from maxmargin.linear.solver.newton import ROUNDS_TO_SPARE
 from maxmargin.linear.solver.stopping import LinearGapTracker
 
 _FORCING, _LOOSE = 0.1, 0.4  # the share of the violation that an inner solve leaves
 _MOST_SWEEPS = 1000
-_USUAL_SWEEPS = 120  # the most, where the matrix is no alternative
+_USUAL_SWEEPS = 250  # the most, where the matrix is no alternative
 _MEMORY = 8  # sweeps between two extrapolations
+_PLAIN_SWEEPS, _JUMP = 16, 3  # before momentum takes over, and between two of its jumps
 _LEAST_SET = 100  # weights of each output, in a working set
 _ROWS = 20  # Or it has one weight for this many rows.
 _FALL = 4  # of the lasso, from one stage to the next
@@ -66,8 +68,13 @@ class Quadratic(NamedTuple):
         return np.asarray(np.maximum(excess - self.lasso * (self.weights == 0), 0))
 
 
-def minimise(problem: Problem, state: State, tracker: LinearGapTracker) -> None:
-    """Start from the weights of `state`."""
+def minimise(
+    problem: Problem, state: State, tracker: LinearGapTracker, budget: float = math.inf
+) -> bool:
+    """Start from the weights of `state`.
+
+    Returns whether the solve is over. If not, it has used its `budget` of estimated nanoseconds.
+    """
     design, outputs, matrix = problem.design, problem.loss.outputs, HessianMatrix(problem)
     is_cold, zeros = not state.weights.any(), zeros_like(state.alpha)
     if is_cold and outputs == 1:
@@ -77,7 +84,7 @@ def minimise(problem: Problem, state: State, tracker: LinearGapTracker) -> None:
     covered = np.ones(outputs * design.width)
     covered[design.width - 1 :: design.width] = not problem.free_intercept
     by_columns, damping, squares = _ColumnDescent(problem, tracker), 0.0, np.zeros(design.width)
-
+    spent = 0.0
     while True:
         weights = columns(state.weights, outputs).T.flatten()
         residual = columns(function.negative_gradient(), outputs).T.flatten()
@@ -85,10 +92,11 @@ def minimise(problem: Problem, state: State, tracker: LinearGapTracker) -> None:
         if damping:
             model.ridge[:] += np.tile(damping * squares, outputs)
         rows, curvatures = curved_rows(function.curvatures)
-        if is_exact := matrix.cost(rows, curvatures) < by_columns.cost:
-            _by_matrix(model, matrix.at(rows, curvatures), tracker)
+        spent += 400e3 + 3 * problem.pass_cost
+        if is_exact := (forming := matrix.cost(rows, curvatures)) < by_columns.cost:
+            spent += forming + _by_matrix(model, matrix.at(rows, curvatures), tracker)
         else:
-            by_columns.minimise(model, rows, curvatures, stage.lasso > problem.lasso)
+            spent += by_columns.minimise(model, rows, curvatures, stage.lasso > problem.lasso)
         target = zeros_like(state.weights)
         columns(target, outputs)[:] = model.weights.reshape(outputs, -1).T
         if step := _backtrack(stage, state, target - state.weights):
@@ -96,7 +104,10 @@ def minimise(problem: Problem, state: State, tracker: LinearGapTracker) -> None:
                 _settle_intercept(stage, state, zeros)
             function.prox()
         if tracker.is_over() or not (step or stage.lasso > problem.lasso):
-            return
+            return True
+        is_spent = spent > budget * (0.3 if tracker.gap > 0.1 else 1)
+        if is_spent and tracker.steps_left > ROUNDS_TO_SPARE:
+            return False
         if 0 < step < 1 and problem.loss.is_piecewise:
             if not damping:
                 design.add_squares(problem.cost, squares)
@@ -177,17 +188,21 @@ def _floored(diagonal: Floats, ridge: Floats) -> Floats:
     return np.asarray(np.maximum(diagonal, 1e-20 * diagonal.max() + 1e-100) + ridge)
 
 
-def _by_matrix(model: Quadratic, lower: Floats, tracker: LinearGapTracker) -> None:
+def _by_matrix(model: Quadratic, lower: Floats, tracker: LinearGapTracker) -> float:
+    """Returns its estimated nanoseconds."""
     hessian = np.tril(lower, -1)
     hessian += hessian.T
     np.fill_diagonal(hessian, _floored(lower.diagonal(), model.ridge))
-    enough = 0.03 * _FORCING * model.violations().max()
+    enough, spent = 0.03 * _FORCING * model.violations().max(), 0.0
     for _ in range(30):
+        spent += 2 * hessian.size
         if sweep_matrix(model, hessian, 10, enough) or tracker.is_late:
-            return
+            break
         for _ in range(20):
+            spent += 50e3 + factor_cost(int(np.count_nonzero(model.weights)))
             if not _step_on_support(model, hessian):
                 break
+    return spent
 
 
 @jit
@@ -270,11 +285,13 @@ class _ColumnDescent:
         self._sweeps = 0
         """That the last descent took."""
 
-    def minimise(self, whole: Quadratic, rows: Indices, curvatures: Floats, is_rough: bool) -> None:
-        """Only these `rows` have curvature."""
+    def minimise(
+        self, whole: Quadratic, rows: Indices, curvatures: Floats, is_rough: bool
+    ) -> float:
+        """Only these `rows` have curvature. Returns its estimated nanoseconds."""
         chosen, is_complete = self._choose(whole)
         if not len(chosen):
-            return
+            return 0.0
         model = Quadratic(*(array[chosen] for array in whole))
         work, table = self._prepare(model, chosen, rows, curvatures)
         # More digits are of no use while the working set still grows, or beyond those of `tol`.
@@ -286,17 +303,19 @@ class _ColumnDescent:
         sparsely = 2 * float(sizes @ sizes) / height + 2 * sizes.max(initial=0)
         forming = len(chosen) * min(height * len(chosen) / 20, sparsely)
         direct = 1e6 + forming + 4 * factor_cost(len(chosen))
-        most = _MOST_SWEEPS
+        most, spent = _MOST_SWEEPS, 0.0
         if 4 * len(chosen) ** 2 + 15 * sizes.sum() < self._room:
             most = min(most, int(direct / each))
         if self._sweeps < most or most == _MOST_SWEEPS:
             limit = most if most < _MOST_SWEEPS else _USUAL_SWEEPS
             self._sweeps = self._descend(model, work, table, forcing, limit, each)
+            spent += self._sweeps * each
         if self._sweeps >= most < _MOST_SWEEPS:
             model.weights[:] = work.start
-            _by_matrix(model, _matrix(work, table, len(rows)), self._tracker)
+            spent += forming + _by_matrix(model, _matrix(work, table, len(rows)), self._tracker)
         self.cost = max(self.cost, min(self._sweeps, most) * each)
         whole.weights[chosen] = model.weights
+        return spent
 
     def _choose(self, model: Quadratic) -> tuple[Indices, bool]:
         """The working set in random order, and whether it has every weight that would move."""
@@ -351,30 +370,36 @@ class _ColumnDescent:
         enough = forcing * float(np.linalg.norm(model.violations()[everything]))
         history, no_targets = np.empty((_MEMORY + 1, len(work.start))), np.empty(0)
         at_once, count, filled = 1 + int(LONGEST_CALL / each), 0, 0
+        last, jumps, gain = model.weights.copy(), 0, 0.0
         while count < most:
             self._design.pool.check()
             if not filled:
-                history[0] = model.weights
-            records = history[filled + 1 : filled + 1 + at_once]
-            done, violation, _ = _sweep_columns(
+                history[0], length = model.weights, _MEMORY if count < _PLAIN_SWEEPS else _JUMP
+            records = history[filled + 1 : min(filled + at_once, length) + 1]
+            done, violation, gained = _sweep_columns(
                 model, work, table, active, no_targets, enough, records
             )
-            count, filled = count + done, filled + done
+            count, filled, gain = count + done, filled + done, gain + gained
             if self._tracker.is_late or (not violation > enough and len(active) == len(everything)):
                 return min(count, most - 1)
             if violation <= enough:
                 active, filled = everything, 0
-            elif filled == _MEMORY:
-                before, changes, filled = history[-1], work.changes.copy(), 0
-                steps = (history[1:] - history[:-1]) * np.sqrt(work.diagonal)
-                steps = steps[:, : len(everything)]
+            if filled < length:
+                continue
+            before, changes, filled = model.weights.copy(), work.changes.copy(), 0
+            if length == _MEMORY:
+                steps = (np.diff(history, axis=0) * np.sqrt(work.diagonal))[:, : len(everything)]
                 targets = combination(steps @ steps.T, -1) @ history[1:]
-                targets[(targets * before <= 0) & (model.lasso > 0)] = 0
-                moving = np.flatnonzero((targets != before)[everything])
-                if not _sweep_columns(model, work, table, moving, targets, 0.0, history[:1])[2] > 0:
-                    model.weights[:], work.changes[:] = before, changes
-                # Set aside the weights at 0 that are far from moving.
-                active = active[work.slacks[active] <= 3 * violation / math.sqrt(len(active))]
+            else:
+                jumps = jumps + 1 if gain > 0 else 0
+                targets = before + jumps / (jumps + 3) * (before - last)
+            targets[(targets * before <= 0) & (model.lasso > 0)] = 0
+            last, moving = before, np.flatnonzero((targets != before)[everything])
+            gain = _sweep_columns(model, work, table, moving, targets, 0.0, history[:1])[2]
+            if length == _MEMORY and not gain > 0:
+                model.weights[:], work.changes[:], gain = before, changes, 0.0
+            # Set aside the weights at 0 that are far from moving.
+            active = active[work.slacks[active] <= 3 * violation / math.sqrt(len(active))]
         return most
 
 

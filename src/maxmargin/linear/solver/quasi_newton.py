@@ -1,4 +1,4 @@
-"""Preconditioned L-BFGS (Nocedal, 1980), for softmax with many classes and no lasso.
+"""Preconditioned L-BFGS (Nocedal, 1980), for a loss of many classes.
 
 It holds no array of rows × classes: each evaluation of the objective passes over blocks of rows.
 Nor does it need products with the Hessian, which cost as much as a gradient. The preconditioner
@@ -8,6 +8,8 @@ models the Hessian of class k as
 
 where sₖ is the sum of the class's curvatures, mₖ is the mean of the rows weighted by those, and Σ
 is the covariance about such means, pooled over the classes. One eigendecomposition serves them all.
+
+A lasso takes the step of `lasso_step`. A hinge is smoothed as in `smoothing`, less and less.
 """
 
 import math
@@ -17,25 +19,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxmargin._core.jit import jit
-from maxmargin._core.outputs import columns, row, zeros, zeros_like
-from maxmargin._core.rows import Floats, Indices
-from maxmargin._core.scalars import exp, greater, log1p, plus
+from maxmargin._core.outputs import columns, zeros, zeros_like
+from maxmargin._core.rows import Floats
 from maxmargin._core.stopping import GapTracker, Limits, Observer, Status
 from maxmargin._core.threads import ThreadPool
-from maxmargin.linear.losses.interface import total_dual
+from maxmargin.linear.losses.interface import total_dual, total_value
 from maxmargin.linear.problem import Problem, add_flows, balancing_shares, scaled_by_shares
 from maxmargin.linear.solver import hessian
 from maxmargin.linear.solver.lasso_step import LassoStep, least_shift
+from maxmargin.linear.solver.smoothing import SmoothLoss
 from maxmargin.linear.solver.stopping import Solution
 
 _BLOCK = 2**16  # scores at a time
-_RUN = 32  # rows
 _BLAS_FROM = 16  # classes
 _SERIAL = ThreadPool(1)
 _MEMORY = 10
 _STEPS_PER_ROUND = 10
 _ARMIJO = 1e-4
+_SIGMA_FACTOR = 2.5  # by which σ falls
+_LEAST_SIGMA = 1e-7
+_SOLVED = 0.003
 
 
 def evaluation_cost(problem: Problem) -> float:
@@ -44,9 +47,15 @@ def evaluation_cost(problem: Problem) -> float:
 
 
 def minimise(
-    problem: Problem, limits: Limits, observer: Observer | None, start: Floats | None, budget: float
+    problem: Problem,
+    limits: Limits,
+    observer: Observer | None,
+    start: Floats | None,
+    budget: float,
+    should_stop: Callable[[Floats], bool] = lambda _: False,
 ) -> Solution:
-    """The solution has no α. Its status is `STALLED` after a `budget` of estimated nanoseconds."""
+    """The solution has no α. Its status is `STALLED` after a `budget` of estimated nanoseconds, or
+    once it `should_stop` at some weights."""
     weights = zeros(problem.design.width, problem.loss.outputs)
     if limits.slot and "weights" in limits.slot.saved:
         start = limits.slot.array("weights", weights)
@@ -58,13 +67,17 @@ def minimise(
                 break
             has_moved = search.advance()
         point, is_near = search.point, search.gap() <= search.aim * tracker.tol
-        tracker.offer(point.weights, point.value)
+        value, smoothing = search.unsmoothed()
+        tracker.offer(point.weights, value)
+        if smoothing > tracker.tol * value / 2:
+            has_moved |= search.sharpen(smoothing, is_forced=is_near or not has_moved)
+            is_near = False
         if is_near or not _has_dear_bound(problem):
             tracker.certify(search.bound())
             search.aim /= 4 if is_near else 1
         spare = 1 if search.gap() > 100 * tracker.tol else 3  # The end is near.
         is_spent = search.evaluations * evaluation_cost(problem) > spare * budget
-        is_over = tracker.is_over() or not has_moved or is_spent
+        is_over = tracker.is_over() or not has_moved or is_spent or should_stop(point.weights)
         if limits.slot:
             limits.slot.offer(lambda: {"weights": tracker.point}, is_over)
         if is_over:
@@ -79,7 +92,9 @@ def minimise(
 
 def _has_dear_bound(problem: Problem) -> bool:
     """Whether a lower bound takes passes of its own."""
-    return bool(problem.lasso or (problem.free_intercept and problem.ridge))
+    return bool(
+        problem.loss.is_piecewise or problem.lasso or (problem.free_intercept and problem.ridge)
+    )
 
 
 class _Point(NamedTuple):
@@ -119,7 +134,9 @@ class _Search:
         self._moments: tuple[Floats, ...] = ()
         self.aim = 0.9
         """The share of `tol` that `gap` must reach before a true bound is worth its passes."""
-        at_origin = math.log(problem.loss.outputs) * problem.cost.sum()
+        self._loss = SmoothLoss(problem.loss, float(problem.loss.is_piecewise))
+        one_row = problem.loss.targets[:1], np.ones(1), zeros(1, problem.loss.outputs)
+        at_origin = self._loss.evaluate(*one_row) * problem.cost.sum()
         self.point = self._evaluate(origin if start is None else start, refresh=True)
         if start is not None and not self.point.value < at_origin:
             self.point = self._evaluate(origin, refresh=True)
@@ -147,10 +164,10 @@ class _Search:
         curvatures = np.empty(len(problem.cost) * refresh)
 
         def add(block: _Block, scores: Floats, total: Floats) -> None:
-            total[-1, 0] += _softmax(block.targets, outputs, block.cost, scores)
+            total[-1, 0] += self._loss.evaluate(block.targets, block.cost, scores)
             block.add_transposed(scores, total[:width])
             if refresh:
-                _curvatures(block.cost, scores, curvatures[block.rows])
+                self._loss.curvatures(block.targets, block.cost, scores, curvatures[block.rows])
                 block.add_transposed(scores, total[width:-2])
                 total[-2] += np.ones(len(scores)) @ scores
 
@@ -179,7 +196,7 @@ class _Search:
             direction /= inverse * np.vdot(change, self._precondition(change))
         for step, change, inverse in self._pairs:
             direction += (shares.pop() - inverse * np.vdot(change, direction)) * step
-        return direction
+        return np.asarray(direction)
 
     def advance(self) -> bool:
         """One line search. Returns whether it found a lower point."""
@@ -214,6 +231,32 @@ class _Search:
         self._direction = self._next_direction()
         return had_pairs
 
+    def unsmoothed(self) -> tuple[float, float]:
+        """The true objective, and the part of the duality gap that comes from the smoothing."""
+        problem, weights = self._problem, self.point.weights
+        if not self._loss.sigma:
+            return self.point.value, 0.0
+
+        def add(block: _Block, scores: Floats, total: Floats) -> None:
+            loss = problem.loss._replace(targets=block.targets)
+            total[0, 0] += total_value(loss, block.cost, scores)
+            self._loss.evaluate(block.targets, np.ones(len(scores)), scores)
+            total[1, 0] += total_dual(loss, block.cost, scores)
+
+        value, dual = self._sum(weights, add, 2)[:, 0].tolist()
+        along = float(np.vdot(self.point.descent + problem.ridge_gradient(weights), weights))
+        return value + problem.penalty(weights), value - dual + along
+
+    def sharpen(self, smoothing: float, is_forced: bool) -> bool:
+        """Lower σ, if the next step expects far less than `smoothing`. Returns whether it did."""
+        is_solved = np.vdot(self.point.descent, self._direction) < _SOLVED * smoothing
+        if not (is_solved or is_forced) or self._loss.sigma < _LEAST_SIGMA:
+            return False
+        self._loss = self._loss._replace(sigma=self._loss.sigma / _SIGMA_FACTOR)
+        self.point = self._evaluate(self.point.weights, refresh=True)
+        self._direction = self._next_direction()
+        return True
+
     def gap(self) -> float:
         """About the relative duality gap. Without a penalty, what the next step expects."""
         problem, point = self._problem, self.point
@@ -244,7 +287,7 @@ class _Search:
             return self.point.value * (1 - self.gap())
 
         def alpha_of(block: _Block, scores: Floats) -> Floats:
-            _softmax(block.targets, outputs, np.ones(len(scores)), scores)
+            self._loss.evaluate(block.targets, np.ones(len(scores)), scores)
             return scores
 
         def add_block_flows(block: _Block, scores: Floats, flows: Floats) -> None:
@@ -321,56 +364,3 @@ class _Preconditioner:
         table[:-1] = found if self._basis is None else self._basis @ found
         table -= table.mean(axis=1, keepdims=True)  # That changes no loss.
         return out
-
-
-def _softmax(targets: Indices, classes: int, cost: Floats, scores: Floats) -> float:
-    """Replace the scores with cost · α, and return the total loss."""
-    return _flat_softmax(targets, classes, cost, scores.reshape(-1), np.empty(len(cost)))
-
-
-@jit
-def _flat_softmax(
-    targets: Indices, classes: int, cost: Floats, flat: Floats, excess: Floats
-) -> float:
-    """`Softmax` has the formulas. This seeks the greatest score only if it must, and takes the
-    exponentials of many rows in one loop, as a few classes would not fill a vector."""
-    loss, width = 0.0, len(flat) // len(targets)
-    for first in range(0, len(targets), _RUN):
-        end = min(first + _RUN, len(targets))
-        for i in range(first, end):
-            line, own = flat[i * width : (i + 1) * width], targets[i]
-            level = top = line[own]
-            far = 0
-            for k in range(classes):
-                far += line[k] > level + 60
-            for k in range(classes if far else 0):
-                top = greater(top, line[k])
-            for k in range(classes):
-                line[k] -= top
-            loss += cost[i] * (top - level)
-        run = flat[first * width : end * width]
-        for k in range(len(run)):
-            run[k] = exp(run[k])
-        for i in range(first, end):
-            line, own = flat[i * width : (i + 1) * width], targets[i]
-            share, line[own], rest = line[own], 0.0, 0.0
-            for k in range(classes):
-                rest = plus(rest, line[k])
-            factor = -cost[i] / (rest + share)
-            for k in range(width):
-                line[k] *= factor if k < classes else 0.0
-            line[own], excess[i] = -factor * rest, rest + (share - 1)
-    for i in range(len(targets)):
-        loss = plus(loss, cost[i] * log1p(excess[i]))
-    return loss
-
-
-@jit
-def _curvatures(cost: Floats, values: Floats, totals: Floats) -> None:
-    """Replace cost · α with the diagonal of each row's Hessian, and sum that."""
-    for i in range(len(cost)):
-        line, inverse, total = row(values, i), 1 / cost[i], 0.0
-        for k in range(len(line)):
-            line[k] = abs(line[k]) * greater(1 - abs(line[k]) * inverse, 0)
-            total = plus(total, line[k])
-        totals[i] = total

@@ -1,13 +1,14 @@
 """Solving a `Problem` exactly, by whichever methods suit its shape.
 
-With an L1 penalty the method is `proximal_newton`. Otherwise, `dual_coordinate` is best while
-cost · ‖x‖² is small, or features outnumber rows. `newton` hardly depends on the scale, but pays for
-each linear system. Under a large cost a hinge has two more: `admm` if the rows may be separable,
-and `interior_point`, which is dear but sure.
+With an L1 penalty the method is `proximal_newton`, and for a squared hinge then `interior_lasso`.
+Otherwise, `dual_coordinate` is best while cost · ‖x‖² is small, or features outnumber rows.
+`newton` hardly depends on the scale, but pays for each linear system. Under a large cost a hinge
+has two more: `admm` if the rows may be separable, and `interior_point`, which is dear but sure.
 
 They share one `State`. Each hands over when its rate of convergence, or what it has spent, says
 that the next will finish sooner. Softmax of many classes begins with `quasi_newton`, which needs no
-such state.
+such state. So does a multiclass hinge whose state would not fit in memory, and `chunking` may
+then follow.
 
 Running times are estimated from counts and never measured, which keeps the result reproducible.
 """
@@ -26,7 +27,9 @@ from maxmargin.linear.losses.multiclass import Softmax
 from maxmargin.linear.problem import Problem, State
 from maxmargin.linear.solver import (
     admm,
+    chunking,
     dual_coordinate,
+    interior_lasso,
     interior_point,
     newton,
     proximal_newton,
@@ -39,6 +42,8 @@ _HARD = 3e3  # cost · ‖x‖², from which Newton's method needs many exact st
 _STUCK = 1e-3  # a gap at which a stall is the method's fault, and not that of rounding
 _ARRAYS = 9  # of rows × outputs, that Newton's method holds at once
 _MANY_CLASSES = 40  # With fewer, Newton's method or coordinate ascent is often the quicker.
+_TALL = 30  # rows for each feature, from which a smoothed hinge is well conditioned
+_SMOOTHED_EVALUATIONS = 500
 _SEPARABLE = 8  # rows for each feature, up to which a perfect fit is plausible
 
 
@@ -56,6 +61,8 @@ def solve(
     score_tol: float = math.inf,
 ) -> Solution:
     """With a `score_tol`, go on until α alone gives the scores of the weights that closely."""
+    if score_tol == math.inf and _is_large_hinge(problem):
+        return _solve_large_hinge(problem, limits, observer, start)
     steps = 0
     if (budget := _quasi_newton_budget(problem)) > 0:
         weights = start.weights if start else None
@@ -68,13 +75,27 @@ def solve(
         has_alpha = "pulls" in limits.slot.saved or not isinstance(problem.loss, Softmax)
         alpha = saved("pulls", origin.alpha) if has_alpha else None
         start = Start(saved("weights", origin.weights), alpha)
+    return _solve_with_state(problem, limits, observer, start, score_tol, steps)
+
+
+def _solve_with_state(
+    problem: Problem,
+    limits: Limits,
+    observer: Observer | None,
+    start: Start | None,
+    score_tol: float = math.inf,
+    steps: int = 0,
+) -> Solution:
     state = _first_state(problem, start)
     tracker = LinearGapTracker(problem, state, limits, observer, score_tol)
     tracker.steps += steps
     if tracker.is_over():
         return tracker.solution()
     if problem.lasso:
-        proximal_newton.minimise(problem, state, tracker)
+        budget = interior_lasso.cost(problem)
+        is_over = proximal_newton.minimise(problem, state, tracker, budget)
+        if not (is_over or interior_lasso.minimise(problem, state, tracker)):
+            proximal_newton.minimise(problem, state, tracker)
         return tracker.solution()
     costs = _CostModel(problem, tracker, needs_sparse_alpha=score_tol < math.inf)
     has_only_weights = start is not None and start.alpha is None and problem.loss.is_smooth
@@ -91,6 +112,33 @@ def solve(
     if not is_over:
         newton.minimise(problem, state, tracker)
     return tracker.solution()
+
+
+def _is_large_hinge(problem: Problem) -> bool:
+    design, loss = problem.design, problem.loss
+    is_tall = design.is_local and len(problem.cost) > _TALL * design.width
+    is_joint_hinge = loss.outputs > 1 and loss.is_piecewise
+    return is_joint_hinge and is_tall and _ARRAYS * problem.values_by_row > room(problem)
+
+
+def _solve_large_hinge(
+    problem: Problem, limits: Limits, observer: Observer | None, start: Start | None
+) -> Solution:
+    """Smoothing is quick where many rows miss their margins, and chunking where few do."""
+    size = 1 + int(len(problem.cost) * room(problem) / (2 * _ARRAYS * problem.values_by_row))
+
+    def few_miss(weights: Floats) -> bool:
+        return bool(2 * np.count_nonzero(chunking.excesses(problem, weights)[0] > 0) < size)
+
+    def solve_chunk(chunk: Problem, own: Limits, weights: Floats, alpha: Floats) -> Solution:
+        return _solve_with_state(chunk, own, None, Start(weights, alpha))
+
+    budget = _SMOOTHED_EVALUATIONS * quasi_newton.evaluation_cost(problem)
+    weights = start.weights if start else None
+    found = quasi_newton.minimise(problem, limits, observer, weights, budget, few_miss)
+    if found.status is not Status.STALLED:
+        return found
+    return chunking.minimise(problem, limits, observer, found, size, solve_chunk)
 
 
 def _quasi_newton_budget(problem: Problem) -> float:

@@ -28,6 +28,7 @@ from maxmargin.linear.losses.interface import (
     value,
 )
 from maxmargin.linear.problem import Problem
+from maxmargin.linear.solver.hessian import factor_cost
 from maxmargin.linear.solver.proximal_newton import Quadratic, soft_threshold, sweep_matrix
 from maxmargin.linear.solver.shuffling import shuffle
 from maxmargin.linear.solver.stopping import Solution, aimed_tol
@@ -75,7 +76,10 @@ class TinySolver:
 
     def _by_coordinates(self, problem: Problem, tol: float) -> Solution | None:
         design, loss, cost, rows = problem.design, problem.loss, problem.cost, len(problem.cost)
-        (X, norms), epochs = self._copy(design, _by_rows), int(40 + 1e6 / problem.pass_cost)
+        # It may take about as long as the systems of Newton's method would.
+        system = min(factor_cost(design.width), 30 * problem.pass_cost)
+        epochs = int(40 + (1e6 + (4 if loss.is_smooth else 20) * system) / problem.pass_cost)
+        X, norms = self._copy(design, _by_rows)
         w, alpha, order = np.zeros(design.width), np.zeros(rows), np.arange(rows + 1)
         found = _maximise(X, design.bias, norms, loss, cost, tol, epochs, w, alpha, order)
         return Solution(w, alpha, *found, Status.CONVERGED) if found[2] >= 0 else None
@@ -325,7 +329,7 @@ def _lasso_direction(work: _Work) -> None:
         excess = abs(direction[k] - math.copysign(1, w[k])) if w[k] else abs(direction[k]) - 1
         worst = max(worst, excess)
     model = Quadratic(target, direction, lasso, lasso)
-    sweep_matrix(model, work.system, np.int64(_SWEEPS), 1e-3 * worst)
+    sweep_matrix(model, work.system, np.int64(_SWEEPS), 1e-3 * worst)  # type: ignore[arg-type]
     for k in range(len(w)):
         direction[k] = target[k] - w[k]
 
