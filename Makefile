@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 INSTALL = $(BIN)/python -m pip install --quiet --no-compile
 WORKERS = --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-oldest docs pictures bench clean
+.PHONY: demo test test-oldest docs pictures signatures wheels bench clean
 
 demo: $(VENV)/package.installed
 	$(BIN)/maxmargin demo
@@ -36,14 +36,25 @@ pictures: $(VENV)/plot.installed
 	cd docs/pictures && sed -n '/^```python/,/^```$$/p' ../guide.md | grep -v '^```' | \
 	"$(abspath $(BIN))/python" -
 
-bench: $(VENV)/bench.installed
+# The calls of compiled code that a wheel holds.
+signatures: $(VENV)/dev.installed
+	$(BIN)/python -m tests.common_work src/maxmargin/_core/native/signatures.txt
+
+# The source distribution; and from it, the wheel for this platform and the one for any other.
+wheels: | $(BIN)/python
+	rm -rf dist
+	$(INSTALL) build
+	MAXMARGIN_COMPILE=release $(BIN)/python -m build
+	MAXMARGIN_COMPILE=none $(BIN)/python -m build --wheel
+
+bench: $(VENV)/bench.installed wheels
 	$(BIN)/python -m benchmarks.kernel $(DATA)
 	$(BIN)/python -m benchmarks.kernel $(DATA) --contenders maxmargin sklearnex-32 --limit 900 \
 		--cases fashion-6k fashion-15k fashion-30k fashion-60k
 	$(BIN)/python -m benchmarks.large $(DATA) --picture docs/pictures/scale.png
 	$(BIN)/python -m benchmarks.sweep
 	$(BIN)/python -m benchmarks.processor $(DATA)
-	$(BIN)/python -m benchmarks.startup
+	$(BIN)/python -m benchmarks.startup $$(ls dist/*.whl | grep -v -e -any) "git+file://$(CURDIR)"
 	$(BIN)/python -m benchmarks.small $(DATA)
 	$(BIN)/python -m benchmarks.linear $(DATA)
 	$(BIN)/python -m benchmarks.million

@@ -86,74 +86,93 @@ def command(*arguments):
         assert not main([*map(str, arguments)]), said.getvalue()
 
 
-def usual():
-    """An installation from source compiles this much."""
-    for dtype, rows in product(DTYPES, (100, 1500)):
+def kernel_machines(dtype):
+    for rows in (100, 1500):
         for X, target in tables(dtype, rows):
             for count in (2, 3, 10):
                 use(mm.SVC(), X, target, count)
-            use(mm.SVC(kernel="poly"), X, target, 2)
+            for kernel in ("poly", "linear"):
+                use(mm.SVC(kernel=kernel), X[:700], target[:700], 2)
             use(mm.SVR(), X, target)
-            for count, C in product((2, 3), (1, 100)):
-                use(mm.LinearSVC(C=C), X, target, count)
-    for dtype, density in product(DTYPES, (None, 0.2)):
-        X, target = table(14_000, 20, dtype, density)
-        use(mm.SVC(), X, target, 2)
-        use(mm.LinearSVC(), X, target, 2)
-        use(mm.LinearSVC(), X, target, 3)
-    use(mm.SVR(C=100), *table(1500, 3))
-    use(mm.SVC(C=1e4, gamma=0.1), *table(1000, 3), 2)
-    use(mm.SVC(cache_size=2, gamma=0.02), *table(6000, 200), 2)
-    with tempfile.TemporaryDirectory() as folder:
-        use_files(Path(folder))
-
-
-def kernel_machines(dtype):
-    for rows in (100, 1000):
-        for number, (X, target) in enumerate(tables(dtype, rows)):
-            for count in (2, 4):
-                use(mm.SVC(probability=True), X, target, count)
-                for kernel in KERNELS.keys() - {"precomputed"} if number % 3 == 0 else ["linear"]:
-                    use(mm.SVC(kernel=kernel), X, target, count)
             use(mm.OneClassSVM(), X, target)
-            use(mm.SVCCV([1, 10], [0.01], cv=2), X, target, 3)
+            for count in (2, 4):
+                use(mm.SVC(probability=True), X[:700], target[:700], count)
+            use(mm.SVCCV([1, 10], [0.01], cv=2), X[:700], target[:700], 3)
         X, target = table(rows, 12, dtype)
         use(mm.NuSVC(), X, target, 3)
         use(mm.NuSVR(), X, target)
         use(mm.SVRCV([1, 10], [0.1], cv=2), X, target)
         use(mm.SVC(multi_class="ovr"), X, target, 3)
-        use(mm.SVC(gamma=1e6), X, target, 2)
         mm.SVC(kernel="precomputed").fit(X @ X.T, target > 0).predict(X @ X.T)
         mm.analysis.leave_one_out(mm.SVC(), X[:400], target[:400] > 0)
     for density in (None, 0.2):
-        X, target = table(3000, 20, dtype, density)
-        use(mm.SVC(kernel="linear"), X, target, 2)
-        use(mm.SVR(kernel="linear"), X, target)
-        mm.TransductiveSVC().fit(X[:150], np.r_[classes(target[:50], 2), [-1] * 100]).predict(X)
+        X, target = table(14_000, 20, dtype, density)
+        use(mm.SVC(), X, target, 2)
+        use(mm.SVC(kernel="linear"), X[:3000], target[:3000], 2)
+        use(mm.SVR(kernel="linear"), X[:3000], target[:3000])
+        mm.TransductiveSVC().fit(X[:50], classes(target[:50], 2), X[50:150]).predict(X)
+
+
+def linear_tables(dtype):
+    """One for each linear solver."""
+    yield from (table(60, 5, dtype), table(60, 40, dtype, 0.2))
+    yield from (table(3000, 20, dtype), table(3000, 40, dtype, 0.2))
+    yield from (table(300, 1200, dtype), table(1500, 3000, dtype, 0.01))
+    yield from (table(2000, 300, dtype), table(2000, 300, dtype, 0.1))
+
+
+def linear_models(dtype):
+    for X, target in linear_tables(dtype):
+        for C in (0.01, 1, 100):
+            use(mm.LinearSVR(C=C), X, target)
+            for count in (2, 3):
+                use(mm.LogisticRegression(C=C), X, target, count)
+                use(mm.LinearSVC(C=C), X, target, count)
+            use(mm.LinearSVC(C=C, loss="hinge"), X, target, 2)
+        use(mm.LogisticRegression(), X, target, 20)
+    for density in (None, 0.2):
+        X, target = table(300, 20, dtype, density)
+        mm.RankSVM().fit(X, classes(target, 3), np.arange(300) // 30).predict(X)
+
+
+def usual():
+    """An installation from source compiles this much."""
+    for dtype, job in product(DTYPES, (kernel_machines, linear_models)):
+        job(dtype)
+    use(mm.SVR(C=100), *table(1500, 3))
+    use(mm.SVC(C=1e4, gamma=0.1), *table(1000, 3), 2)
+    for C in (1, 1e3):
+        use(mm.SVC(C=C, cache_size=2, gamma=0.02), *table(5500, 200), 2)
+    with tempfile.TemporaryDirectory() as folder:
+        use_files(Path(folder))
+        use(mm.SVC(checkpoint=Path(folder, "state")), *table(300, 5), 2)
+    command("demo")
+
+
+def rare_kernel_machines(dtype):
+    for (X, target), kernel in product(tables(dtype, 400), KERNELS.keys() - {"precomputed"}):
+        for count in (2, 4):
+            use(mm.SVC(kernel=kernel), abs(X[:400]), target[:400], count)
+    for density in (None, 0.2):
+        X, target = table(400, 20, dtype, density)
+        for count in (2, 3):
+            use(mm.SVC(gamma=1e6), X, target, count)
         for loss in ("crammer_singer", "weston_watkins"):
-            use(mm.SVC(multi_class=loss), X[:400], target[:400], 3)
+            use(mm.SVC(multi_class=loss), X, target, 3)
     X, target = table(11_000, 2, dtype)
     for method, gamma in ((None, 1e4), ("cells", 1e2), ("nystroem", 1.0)):
         use(mm.SVC(gamma=gamma, approximation=method), X, target, 2)
 
 
-def linear_models(dtype):
-    shapes = (60, 5, None), (60, 40, 0.2), (3000, 20, None), (3000, 40, 0.2), (500, 1200, None)
-    for rows, features, density in (*shapes, (1500, 3000, 0.01)):
-        X, target = table(rows, features, dtype, density)
-        for C in (0.01, 1, 100):
-            use(mm.LinearSVR(C=C), X, target)
-            for count in (2, 3):
-                use(mm.LogisticRegression(C=C), X, target, count)
-                use(mm.LinearSVC(C=C, loss="hinge"), X, target, count)
+def rare_linear_models(dtype):
+    for X, target in linear_tables(dtype):
         for count in (2, 3):
-            use(mm.LogisticRegression(l1_ratio=1), X, target, count)
-            use(mm.LinearSVC(penalty="l1", C=0.1), X, target, count)
+            use(mm.LogisticRegression(l1_ratio=1, C=0.1), X, target, count)
+            use(mm.LinearSVC(penalty="l1", C=0.03), X, target, count)
             use(mm.LinearClassifier(), X, target, count)
-        use(mm.LinearSVC(multi_class="crammer_singer"), X, target, 3)
-        use(mm.LogisticRegression(), X, target, 20)
+        use(mm.LinearSVC(multi_class="crammer_singer", C=0.1), X, target, 3)
         for loss in ("crammer_singer", "weston_watkins", "softmax"):
-            use(mm.LinearClassifier(loss=loss, solver="sgd", max_epochs=2), X, target, 3)
+            use(mm.LinearClassifier(loss=loss, solver="sgd", max_epochs=1), X, target, 3)
 
 
 def structured_models(dtype):
@@ -164,15 +183,13 @@ def structured_models(dtype):
         mm.MultilabelSVM().fit(X, np.eye(3, dtype=int)[y]).predict(X)
         words = [X[at : at + 5] for at in range(0, 300, 5)]
         mm.SequenceSVM().fit(words, list(y.reshape(-1, 5))).predict(words)
-        mm.RankSVM().fit(X, y, np.arange(300) // 30).predict(X)
 
 
 def rare():
-    for dtype, job in product(DTYPES, (kernel_machines, linear_models, structured_models)):
+    for dtype, job in product(
+        DTYPES, (rare_kernel_machines, rare_linear_models, structured_models)
+    ):
         job(dtype)
-    with tempfile.TemporaryDirectory() as folder:
-        use(mm.SVC(checkpoint=Path(folder, "state")), *table(300, 5), 2)
-    command("demo")
 
 
 def calls_so_far():

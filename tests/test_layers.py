@@ -25,10 +25,11 @@ def test_no_peers_solver_is_imported():
     assert not [name for name in names if name.startswith(PEER_SOLVERS)]
 
 
-def test_the_package_and_the_training_commands_do_not_import_scikit_learn():
+def test_the_package_and_the_training_commands_import_neither_scikit_learn_nor_numba():
     code = (
-        "import sys, maxmargin; assert 'numba' not in sys.modules;"
-        "import maxmargin.cli.train, maxmargin.cli.predict; assert 'sklearn' not in sys.modules"
+        "import sys, maxmargin; assert 'numpy' not in sys.modules;"
+        "import maxmargin.cli.train, maxmargin.cli.predict; assert 'sklearn' not in sys.modules;"
+        "from maxmargin import *; assert 'numba' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 

@@ -10,9 +10,7 @@ import numba
 import numba.extending
 
 OWNERS = {
-    "FunctionCache": "numba.core.caching",
-    "dumps": "numba.core.serialize",
-    "_cache": "numba.core.dispatcher.Dispatcher",
+    "fndesc": "numba.core.compiler.CompileResult",
     "_nrt": "numba.core.cpu.CPUTargetOptions",
     "no_cpython_wrapper": "numba.core.cpu.CPUTargetOptions",
     "CPU_FEATURES": "numba.core.config",
@@ -39,9 +37,9 @@ class _Hidden:
     def __get__(self, instance, owner):
         if _is_asked_by_the_package():
             raise AttributeError(self.name)
-        if instance is not None and self.name in vars(instance):
+        if self.name in getattr(instance, "__dict__", ()):
             return vars(instance)[self.name]
-        is_method = inspect.isfunction(self.original)
+        is_method = hasattr(self.original, "__get__")
         return self.original.__get__(instance, owner) if is_method else self.original
 
     def __set__(self, instance, value):

@@ -4,12 +4,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
-import numba
 import pytest
 from numba.core import event
 from sklearn.base import clone
 
 import maxmargin as mm
+from maxmargin._core.clock import compilation
+from maxmargin._core.jit import jit
 from maxmargin._core.stopping import Limits
 from tests.oracles import blobs
 
@@ -35,7 +36,7 @@ def test_the_deadline_waits_for_a_compiler_in_any_thread_and_for_nothing_else(ho
         on_end = staticmethod(lambda _: None)
 
     with event.install_listener("numba:compile", Slow()), ThreadPoolExecutor(1) as other:
-        assert other.submit(numba.njit(lambda: 1)).result() == 1
+        assert other.submit(jit(lambda: 1)).result() == 1
     assert late == [False]
     assert time.monotonic() < limits.deadline
     hours.append(1)
@@ -64,7 +65,7 @@ def test_a_fit_outlasts_a_long_compilation(model, rows, hours, monkeypatch):
 
     def then_compile(*arguments):
         limits = start(*arguments)
-        with event.trigger_event("numba:compile"):
+        with compilation:
             hours.append(1)
         return limits
 

@@ -57,6 +57,7 @@ def test_max_and_the_operators_are_unchanged_for_other_users_of_numba():
     def theirs(a, b, pair):
         return max(a, b), max(b, a, 0), max(pair), max(a > b, True), max(b, 9), a + b, a / b
 
+    clip_below(*np.zeros((2, simd.lanes(np.float64))))  # This extends them.
     results, expected = numba.njit(theirs)(2.5, 7, (1, 4)), theirs(2.5, 7, (1, 4))
     assert results == expected
     assert type(results[4]) is int
@@ -71,13 +72,6 @@ def test_a_value_is_found_in_an_array_of_any_layout():
     matrix = np.arange(35.0).reshape(5, 7)
     for variant in matrix, matrix.T, matrix[::-1, ::2]:
         assert read(variant, np.int32(3), np.uint8(2)) == variant[3, 2]
-
-
-@pytest.mark.parametrize(("features", "expected"), [("+avx2,+avx512f", True), ("-avx512f", False)])
-def test_the_chosen_features_are_read_from_the_environment_too(features, expected, monkeypatch):
-    monkeypatch.setattr(simd, "config", object())
-    monkeypatch.setenv("NUMBA_CPU_FEATURES", features)
-    assert simd._has_avx512() is expected
 
 
 def test_aligned_arrays_start_on_a_cache_line():

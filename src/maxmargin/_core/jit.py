@@ -14,6 +14,7 @@ from importlib import import_module
 from typing import Any, TypeVar, cast
 
 from maxmargin._core.clock import compilation
+from maxmargin._core.lazy import lazy_module
 from maxmargin._core.native import store
 from maxmargin._core.native.loader import loaded
 from maxmargin._core.native.signatures import Signature, kind_of, spelt
@@ -21,22 +22,8 @@ from maxmargin._core.native.signatures import Signature, kind_of, spelt
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class _LazyModule:
-    def __init__(self, name: str) -> None:
-        self.__name = name
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):  # Tools that inspect a module's globals ask for these.
-            raise AttributeError(name)
-        return getattr(import_module(self.__name), name)
-
-
-def lazy_module(name: str) -> Any:
-    """A module that is imported at its first use. It serves code that runs during compilation."""
-    return _LazyModule(name)
-
-
 types, ir = lazy_module("numba.types"), lazy_module("llvmlite.ir")
+"""For code that runs during compilation."""
 _numba, _extending = lazy_module("numba"), lazy_module("numba.extending")
 _compiler = lazy_module("maxmargin._core.native.compiler")
 _registrations: list[Callable[[], Any]] = []
@@ -62,7 +49,7 @@ class Deferred:
     """In compiled code, it stands for what `make` gives for the function."""
 
     def __init__(self, function: Callable[..., Any], make: Callable[[Any], Any]) -> None:
-        update_wrapper(self, function)
+        update_wrapper(cast(Any, self), function)
         self.function, self._make = function, make
 
     @cached_property

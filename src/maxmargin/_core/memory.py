@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from maxmargin._core.jit import intrinsic, ir, lazy_module, types
+from maxmargin._core.jit import intrinsic, ir, types
+from maxmargin._core.lazy import lazy_module
 
 cgutils = lazy_module("numba.core.cgutils")
 _NEXT, _DONE = 0, 1

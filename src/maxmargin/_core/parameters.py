@@ -4,7 +4,7 @@
         epsilon: float = parameter(0.1, NOT_NEGATIVE, "the half-width of the tube")
 
 The estimator's argument, its check, the flag of `maxmargin train` and the entry in a model file
-all come from that. Declarations import neither NumPy nor Numba, so that --help is quick.
+all come from that. Declarations import no NumPy, so that --help is quick.
 """
 
 import math

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from maxmargin._core.jit import before_compilation, intrinsic, ir, lazy_module, types
+from maxmargin._core.jit import before_compilation, intrinsic, ir, types
+from maxmargin._core.lazy import lazy_module
 from maxmargin._core.memory import address, fields, index_type, intp, view
 from maxmargin._core.native.store import VECTOR_BYTES
 

@@ -7,10 +7,14 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 from maxmargin._core.errors import InputError
+from maxmargin._core.lazy import lazy_module
 from maxmargin.cli.arguments import parser
 from maxmargin.cli.old import flags
+
+_owns_process = False
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -36,6 +40,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def console() -> int:
     """As a process of its own. The objects that imports make all live to the end, and searching
     them for garbage would take much of a small job's time."""
+    global _owns_process
+    _owns_process = True
     gc.set_threshold(500_000)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Labels may be outside the locale's alphabet.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -49,14 +55,22 @@ def _run(words: list[str]) -> None:
     if not words or words[0] not in flags.COMMANDS:
         command = next((word for word in words if not word.startswith("-")), "")
         options = parser(only=command).parse_args(words)
-        import_module(f"maxmargin.cli.{options.command}").run(options)
+        _command(options.command).run(options)
     elif flags.wants_help(words[1:]):
         print(flags.usage(words[0]))
     elif len(words) == 1:
         raise InputError(flags.usage(words[0]))
     else:
         parsed = flags.parse(words[0], words[1:])
-        import_module(f"maxmargin.cli.old.{flags.COMMANDS[words[0]].module}").run(parsed)
+        _command(f"old.{flags.COMMANDS[words[0]].module}").run(parsed)
+
+
+def _command(name: str) -> Any:
+    """Its module. SciPy fetches every attribute of NumPy, and so would import these large parts."""
+    numpy = vars(import_module("numpy"))
+    for part in ("f2py", "testing") if _owns_process else ():
+        numpy.setdefault(part, lazy_module(f"numpy.{part}"))
+    return import_module(f"maxmargin.cli.{name}")
 
 
 def _fail(message: str, status: int = 1) -> int:

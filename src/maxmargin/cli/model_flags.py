@@ -1,7 +1,7 @@
 """The flags that set a model's parameters, and their help.
 
 They are generated from the declarations in each family's parameters.py. This file imports neither
-NumPy nor Numba, so that --help is quick.
+NumPy nor SciPy, so that --help is quick.
 """
 
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction

@@ -49,7 +49,7 @@ def entry_module(name: str, callee: str, signature: Signature, result: Any) -> A
     entry.call("PyEval_RestoreThread", ir.VoidType(), thread)
     has_failed = [builder.icmp_signed("!=", status, _INT(good)) for good in (0, _RETURNED_NONE)]
     with builder.if_then(builder.and_(*has_failed), likely=False):
-        error = builder.load(ir.GlobalVariable(module, _POINTER, "PyExc_RuntimeError"))
+        error = entry.constant(RuntimeError)
         entry.call("PyErr_SetString", ir.VoidType(), error, entry.text("Compiled code failed."))
         builder.ret(_NULL)
     spelling, parts = entry.packed(builder.load(out), result)
@@ -77,8 +77,8 @@ class _Entry:
         self._constants = [self._item(self.function.args[0], k) for k in range(len(self._classes))]
         self._refusal = self.function.append_basic_block()
         with builder.goto_block(self._refusal):
-            self.call("Py_IncRef", ir.VoidType(), self._constant(NotImplemented))
-            builder.ret(self._constant(NotImplemented))
+            self.call("Py_IncRef", ir.VoidType(), self.constant(NotImplemented))
+            builder.ret(self.constant(NotImplemented))
         self._check_array = self._define_array_check()
 
     def call(self, name: str, result: Any, *arguments: Any) -> Any:
@@ -104,15 +104,16 @@ class _Entry:
             return self._unpacked_array(value, kind)
         if isinstance(kind, Record):
             own = self._field(builder.bitcast(value, _OBJECT.as_pointer()), 1)
-            self.require(builder.icmp_unsigned("==", own, self._constant(kind.cls)))
+            self.require(builder.icmp_unsigned("==", own, self.constant(kind.cls)))
             size = self.call("PyTuple_Size", _SIZE, value)
             self.require(builder.icmp_signed("==", size, _SIZE(len(kind.fields))))
             parts = (self.unpacked(self._item(value, k), one) for k, one in enumerate(kind.fields))
             return [each for part in parts for each in part]
-        self.require(self._is_instance(value, self._constant(SCALARS[kind])))
+        self.require(self._is_instance(value, self.constant(SCALARS[kind])))
         if kind == "int":
             own = self._field(builder.bitcast(value, _OBJECT.as_pointer()), 1)
-            self.require(builder.icmp_unsigned("!=", own, self._item(self._constants[2], 0)))
+            plain_bool = self._item(self.constant(SCALARS["bool"]), 0)
+            self.require(builder.icmp_unsigned("!=", own, plain_bool))
             number = self.call("PyLong_AsLongLong", _LONG, value)
             is_overflow = builder.icmp_unsigned("!=", self.call("PyErr_Occurred", _POINTER), _NULL)
             with builder.if_then(is_overflow, likely=False):
@@ -144,7 +145,7 @@ class _Entry:
         mask, flags = _LAYOUTS[kind.layout]
         mask, flags = mask | _WRITABLE, flags | _WRITABLE * kind.is_writable
         wanted = itemsize, *map(_INT, (ord(kind.dtype[0]), kind.ndim, mask, flags))
-        self.require(builder.call(self._check_array, [value, self._constant(np.ndarray), *wanted]))
+        self.require(builder.call(self._check_array, [value, self.constant(np.ndarray), *wanted]))
         array = builder.bitcast(value, _ARRAY.as_pointer())
         shape, strides = (
             [builder.load(builder.gep(first, [_SIZE(axis)])) for axis in range(kind.ndim)]
@@ -176,7 +177,7 @@ class _Entry:
         self.builder = outer
         return function
 
-    def _constant(self, value: Any) -> Any:
+    def constant(self, value: Any) -> Any:
         return self._constants[self._classes.index(value)]
 
     def _item(self, items: Any, position: int) -> Any:

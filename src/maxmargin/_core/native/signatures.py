@@ -51,8 +51,8 @@ def kind_of(value: Any) -> Kind:
 
 
 def classes_in(signature: Signature) -> list[Any]:
-    """What the entry of compiled code compares its arguments with, in the order it expects."""
-    found: list[Any] = [NotImplemented, np.ndarray, *SCALARS.values()]
+    """The objects that the entry of compiled code refers to, in the order that it expects."""
+    found: list[Any] = [NotImplemented, RuntimeError, np.ndarray, *SCALARS.values()]
     pending = list(signature)
     for kind in pending:
         if isinstance(kind, Record):

@@ -57,7 +57,7 @@ def _sources(folder: Traversable) -> Iterator[bytes]:
 
 def _source_digest() -> str:
     """It is empty without the source, as nothing then shows that code is stale."""
-    sources = b"".join(filter(is_stamped, _sources(_PACKAGE)))
+    sources = b"".join(text for text in _sources(_PACKAGE) if is_stamped(text))
     return hashlib.sha256(sources).hexdigest() if sources else ""
 
 
