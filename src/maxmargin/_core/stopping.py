@@ -134,6 +134,10 @@ class GapTracker:
         if self.bound < bound < math.inf:
             self.bound, self._last_gain = bound, self.steps
 
+    def be_patient(self) -> None:
+        """Count this step as a gain: a method that started afresh has yet to pass the last."""
+        self._last_gain = self.steps
+
     def is_over(self) -> bool:
         """Count a step. If it is the last, `status` says why."""
         self.steps += 1

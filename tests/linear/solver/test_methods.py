@@ -17,12 +17,14 @@ from maxmargin.linear.solver import (
     admm,
     dual_coordinate,
     hessian,
+    interior_lasso,
     interior_point,
     interior_system,
     newton,
     newton_system,
     proximal_newton,
     quasi_newton,
+    strategy,
 )
 from maxmargin.linear.solver.stopping import LinearGapTracker
 from tests.linear.oracle import JOINT, minimum, objective
@@ -158,3 +160,42 @@ def test_lasso_problems(name, bias, ridge, way, most, monkeypatch):
     elif way != "matrix":
         monkeypatch.setattr(proximal_newton, "factor_cost", lambda _: -1e6)
     check(proximal_newton.minimise, name, bias, ridge, 1 - ridge, way != "matrix", most)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("features", [20, 90])
+def test_interior_point_with_a_lasso(features, sparse):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(50, features)) * (random.random((50, features)) < 0.4)
+    y, cost = random.choice([-1.0, 1.0], 50), random.uniform(500, 2000, 50)
+    design = Design.of(sp.csr_array(X) if sparse else X, np.arange(50), 2, ThreadPool(1))
+    problem = Problem(design, single.hinge(y, squared=True), cost, False, 0.0, 1.0)
+    state = problem.origin()
+    tracker = LinearGapTracker(problem, state, Limits(1e-3, 40))
+    assert not tracker.is_over()
+    assert interior_lasso.cost(problem) < math.inf
+    assert interior_lasso.minimise(problem, state, tracker)
+    found, best = tracker.solution(), minimum("squared_hinge", X, y, cost, 2, ridge=0, lasso=1)
+    assert found.gap < 1e-3
+    assert found.objective * (1 - found.gap) - 1e-7 * best <= best <= found.objective * (1 + 1e-7)
+    assert np.count_nonzero(found.weights) <= 50
+
+
+@pytest.mark.parametrize(("bias", "most"), [(None, 1), (None, 200), (2, 200)])
+@pytest.mark.parametrize("name", ["weston_watkins", "crammer_singer"])
+def test_quasi_newton_on_a_smoothed_hinge(name, bias, most):
+    problem = problem_of(name, bias)
+    found = quasi_newton.minimise(problem, Limits(1e-4, most), None, None, math.inf)
+    compare(found, name, problem, bias, most, gap=1e-4)
+
+
+@pytest.mark.parametrize(("bias", "most"), [(None, 1), (None, 1000), (2, 1000)])
+@pytest.mark.parametrize("name", ["weston_watkins", "crammer_singer"])
+def test_chunking(name, bias, most, monkeypatch):
+    problem = problem_of(name, bias)
+    monkeypatch.setattr(strategy, "room", lambda _: 4 * problem.values_by_row)
+    monkeypatch.setattr(strategy, "_TALL", 0)
+    monkeypatch.setattr(strategy, "_SMOOTHED_EVALUATIONS", 0)
+    found = strategy.solve(problem, Limits(1e-4, most))
+    assert not found.alpha.size
+    compare(found, name, problem, bias, most, gap=1e-4)

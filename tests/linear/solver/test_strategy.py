@@ -96,3 +96,30 @@ def test_softmax_holds_no_array_of_rows_by_classes(l1, monkeypatch):
     assert model.objective_ == pytest.approx(value)
     assert (predicted == (X @ model.coef_.T + model.intercept_).argmax(axis=1)).all()
     assert (predicted == model.predict_proba(X).argmax(axis=1)).all()
+
+
+@pytest.mark.parametrize("loss", ["weston_watkins", "crammer_singer"])
+def test_a_multiclass_hinge_holds_no_array_of_rows_by_classes(loss):
+    random, y = np.random.default_rng(0), np.arange(15_000) % 100
+    X = random.normal(size=(len(y), 4)) + random.normal(size=(100, 4))[y]
+    model = LinearSVC(multi_class=loss, C=0.1, tol=0.5, n_jobs=1).fit(X, y).set_params(tol=1e-3)
+    tracemalloc.start()
+    try:
+        model.fit(X, y)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * len(y) * 100
+    assert model.converged_
+    assert model.objective_ == pytest.approx(
+        objective(loss, X, y, 0.1, model.coef_, model.intercept_, 1)
+    )
+
+
+def test_a_lasso_under_a_huge_cost_takes_tens_of_steps():
+    random = np.random.default_rng(0)
+    X, y = random.random((300, 200)) * (random.random((300, 200)) < 0.1), random.random(300) < 0.3
+    model = LinearSVC(penalty="l1", C=1e4, n_jobs=1).fit(X, y)
+    best = minimum("squared_hinge", X, 2.0 * y - 1, 1e4, 1.0, ridge=0, lasso=1)
+    assert model.objective_ == pytest.approx(best, rel=1e-4)
+    assert model.n_iter_ < 80

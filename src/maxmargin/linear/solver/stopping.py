@@ -95,10 +95,6 @@ class LinearGapTracker(GapTracker):
             slot.offer(lambda: {"weights": self.point, "pulls": state.alpha}, is_over)
         return is_over
 
-    def be_patient(self) -> None:
-        """Count this step as a gain: a method that started afresh has yet to pass the last."""
-        self._last_gain = self.steps
-
     def _is_within_tol(self, bound: float) -> bool:
         return self.objective - bound <= self.tol * self.objective
 

@@ -11,7 +11,8 @@ and s is set so that neither the blocks' gaps nor the distance of w from that of
 That begins only if the lower bound keeps growing, as it slows down a fit that needs no slack.
 
 Under such a cost the primal value also lags, as each small error in w leaves slacks. So now and
-then a running average of w is tried, and a multiple of that.
+then a running average of w is tried, and a multiple of that. The centre z may go in circles, so a
+running average of α gives a lower bound too.
 """
 
 import math
@@ -47,8 +48,8 @@ def solve(oracle: Oracle, cache: ConstraintCache, tracker: GapTracker, patience:
 
 
 def _solve(oracle: Oracle, cache: ConstraintCache, tracker: GapTracker, patience: int) -> bool:
-    w, mean, dual_w, average = (oracle.layout.zeros() for _ in range(4))
-    cost, share, is_proximal = cache.cost, 1.0, False
+    w, mean, dual_w, average, dual_average = (oracle.layout.zeros() for _ in range(5))
+    cost, share, is_proximal, loss_average = cache.cost, 1.0, False, 0.0
     gaps, bounds = list[float](), list[float]()
     random, everyone = np.random.default_rng(0), np.arange(len(cost))
     for part in np.array_split(random.permutation(everyone), min(_FIRST_PARTS, len(everyone))):
@@ -60,17 +61,22 @@ def _solve(oracle: Oracle, cache: ConstraintCache, tracker: GapTracker, patience
         found = oracle.most_violated(mean, order)
         tracker.offer(mean, objective := primal(mean, cost[order], found.violations))
         cache.update(w, order, found)
-        average += (mean - average) * (_RECENCY / (len(gaps) + _RECENCY))
+        weight = _RECENCY / (len(gaps) + _RECENCY)
+        average += weight * (mean - average)
         if oracle.is_exact and len(gaps) >= _PLAIN_PASSES and not len(gaps) % _PASSES_PER_OFFER:
             _offer_stretched(oracle, cost, average, tracker)
         loss = cache.dual_loss(dual_w if share < 1 else None) / share
         np.divide(dual_w if share < 1 else w, share, out=dual_w)
         tracker.certify(bound := dual(dual_w, loss))
+        dual_average += weight * (dual_w - dual_average)
+        loss_average += weight * (loss - loss_average)
+        tracker.certify(dual(dual_average, loss_average))
         if tracker.is_over():
             return True
         gaps.append(tracker.gap)
         waited = patience * (1 if tracker.gap > 10 * tracker.tol else 3)  # The end is near.
         if len(gaps) > waited and gaps[-1] > gaps[-1 - waited] / 2:
+            tracker.be_patient()
             return False
         bounds.append(tracker.bound)
         if len(bounds) >= _PLAIN_PASSES and bounds[-1] > _GROWTH * bounds[len(bounds) // 2]:
