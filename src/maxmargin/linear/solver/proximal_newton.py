@@ -43,9 +43,8 @@ from maxmargin.linear.solver.stopping import LinearGapTracker
 
 _FORCING, _LOOSE = 0.1, 0.4  # the share of the violation that an inner solve leaves
 _MOST_SWEEPS = 1000
-_USUAL_SWEEPS = 250  # the most, where the matrix is no alternative
+_USUAL_SWEEPS = 120  # the most, where the matrix is no alternative
 _MEMORY = 8  # sweeps between two extrapolations
-_PLAIN_SWEEPS, _JUMP = 16, 3  # before momentum takes over, and between two of its jumps
 _LEAST_SET = 100  # weights of each output, in a working set
 _ROWS = 20  # Or it has one weight for this many rows.
 _FALL = 4  # of the lasso, from one stage to the next
@@ -370,36 +369,30 @@ class _ColumnDescent:
         enough = forcing * float(np.linalg.norm(model.violations()[everything]))
         history, no_targets = np.empty((_MEMORY + 1, len(work.start))), np.empty(0)
         at_once, count, filled = 1 + int(LONGEST_CALL / each), 0, 0
-        last, jumps, gain = model.weights.copy(), 0, 0.0
         while count < most:
             self._design.pool.check()
             if not filled:
-                history[0], length = model.weights, _MEMORY if count < _PLAIN_SWEEPS else _JUMP
-            records = history[filled + 1 : min(filled + at_once, length) + 1]
-            done, violation, gained = _sweep_columns(
+                history[0] = model.weights
+            records = history[filled + 1 : filled + 1 + at_once]
+            done, violation, _ = _sweep_columns(
                 model, work, table, active, no_targets, enough, records
             )
-            count, filled, gain = count + done, filled + done, gain + gained
+            count, filled = count + done, filled + done
             if self._tracker.is_late or (not violation > enough and len(active) == len(everything)):
                 return min(count, most - 1)
             if violation <= enough:
                 active, filled = everything, 0
-            if filled < length:
-                continue
-            before, changes, filled = model.weights.copy(), work.changes.copy(), 0
-            if length == _MEMORY:
-                steps = (np.diff(history, axis=0) * np.sqrt(work.diagonal))[:, : len(everything)]
+            elif filled == _MEMORY:
+                before, changes, filled = history[-1], work.changes.copy(), 0
+                steps = (history[1:] - history[:-1]) * np.sqrt(work.diagonal)
+                steps = steps[:, : len(everything)]
                 targets = combination(steps @ steps.T, -1) @ history[1:]
-            else:
-                jumps = jumps + 1 if gain > 0 else 0
-                targets = before + jumps / (jumps + 3) * (before - last)
-            targets[(targets * before <= 0) & (model.lasso > 0)] = 0
-            last, moving = before, np.flatnonzero((targets != before)[everything])
-            gain = _sweep_columns(model, work, table, moving, targets, 0.0, history[:1])[2]
-            if length == _MEMORY and not gain > 0:
-                model.weights[:], work.changes[:], gain = before, changes, 0.0
-            # Set aside the weights at 0 that are far from moving.
-            active = active[work.slacks[active] <= 3 * violation / math.sqrt(len(active))]
+                targets[(targets * before <= 0) & (model.lasso > 0)] = 0
+                moving = np.flatnonzero((targets != before)[everything])
+                if not _sweep_columns(model, work, table, moving, targets, 0.0, history[:1])[2] > 0:
+                    model.weights[:], work.changes[:] = before, changes
+                # Set aside the weights at 0 that are far from moving.
+                active = active[work.slacks[active] <= 3 * violation / math.sqrt(len(active))]
         return most
 
 
