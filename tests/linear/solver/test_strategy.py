@@ -102,7 +102,9 @@ def test_softmax_holds_no_array_of_rows_by_classes(l1, monkeypatch):
 def test_a_multiclass_hinge_holds_no_array_of_rows_by_classes(loss):
     random, y = np.random.default_rng(0), np.arange(15_000) % 100
     X = random.normal(size=(len(y), 4)) + random.normal(size=(100, 4))[y]
-    model = LinearSVC(multi_class=loss, C=0.1, tol=0.5, n_jobs=1).fit(X, y).set_params(tol=1e-3)
+    model = (
+        LinearClassifier(loss=loss, reg=1 / 3000, tol=0.5, n_jobs=1).fit(X, y).set_params(tol=1e-3)
+    )
     tracemalloc.start()
     try:
         model.fit(X, y)
@@ -111,9 +113,8 @@ def test_a_multiclass_hinge_holds_no_array_of_rows_by_classes(loss):
         tracemalloc.stop()
     assert peak < 8 * len(y) * 100
     assert model.converged_
-    assert model.objective_ == pytest.approx(
-        objective(loss, X, y, 0.1, model.coef_, model.intercept_, 1)
-    )
+    value = objective(loss, X, y, 0.1, model.coef_, model.intercept_, None)
+    assert model.objective_ == pytest.approx(value / 1500)
 
 
 def test_a_lasso_under_a_huge_cost_takes_tens_of_steps():

@@ -36,9 +36,10 @@ _SERIAL = ThreadPool(1)
 _MEMORY = 10
 _STEPS_PER_ROUND = 10
 _ARMIJO = 1e-4
+_FIRST_SIGMA = 3.0  # so that every row has curvature at W = 0
 _SIGMA_FACTOR = 2.5  # by which σ falls
 _LEAST_SIGMA = 1e-7
-_SOLVED = 0.003
+_SOLVED = 0.003  # of the gap from smoothing, that a step must expect for σ to stay
 
 
 def evaluation_cost(problem: Problem) -> float:
@@ -134,7 +135,7 @@ class _Search:
         self._moments: tuple[Floats, ...] = ()
         self.aim = 0.9
         """The share of `tol` that `gap` must reach before a true bound is worth its passes."""
-        self._loss = SmoothLoss(problem.loss, float(problem.loss.is_piecewise))
+        self._loss = SmoothLoss(problem.loss, _FIRST_SIGMA * problem.loss.is_piecewise)
         one_row = problem.loss.targets[:1], np.ones(1), zeros(1, problem.loss.outputs)
         at_origin = self._loss.evaluate(*one_row) * problem.cost.sum()
         self.point = self._evaluate(origin if start is None else start, refresh=True)

@@ -7,8 +7,8 @@ has two more: `admm` if the rows may be separable, and `interior_point`, which i
 
 They share one `State`. Each hands over when its rate of convergence, or what it has spent, says
 that the next will finish sooner. Softmax of many classes begins with `quasi_newton`, which needs no
-such state. So does a multiclass hinge whose state would not fit in memory, and `chunking` may
-then follow.
+such state. So does a multiclass hinge of many classes and far more rows than features, and
+`chunking` may then follow.
 
 Running times are estimated from counts and never measured, which keeps the result reproducible.
 """
@@ -23,7 +23,7 @@ import numpy as np
 from maxmargin._core.outputs import zeros_like
 from maxmargin._core.rows import Floats
 from maxmargin._core.stopping import Limits, Observer, Status
-from maxmargin.linear.losses.multiclass import Softmax
+from maxmargin.linear.losses.multiclass import Softmax, WestonWatkins
 from maxmargin.linear.problem import Problem, State
 from maxmargin.linear.solver import (
     admm,
@@ -118,14 +118,21 @@ def _is_large_hinge(problem: Problem) -> bool:
     design, loss = problem.design, problem.loss
     is_tall = design.is_local and len(problem.cost) > _TALL * design.width
     is_joint_hinge = loss.outputs > 1 and loss.is_piecewise
-    return is_joint_hinge and is_tall and _ARRAYS * problem.values_by_row > room(problem)
+    is_quicker = isinstance(loss, WestonWatkins) and _has_many_classes(problem)
+    is_needed = _ARRAYS * problem.values_by_row > room(problem)
+    return is_joint_hinge and is_tall and (is_quicker or is_needed)
+
+
+def _has_many_classes(problem: Problem) -> bool:
+    return problem.loss.outputs >= _MANY_CLASSES and problem.pass_cost >= 300e3
 
 
 def _solve_large_hinge(
     problem: Problem, limits: Limits, observer: Observer | None, start: Start | None
 ) -> Solution:
     """Smoothing is quick where many rows miss their margins, and chunking where few do."""
-    size = 1 + int(len(problem.cost) * room(problem) / (2 * _ARRAYS * problem.values_by_row))
+    share = min(room(problem) / (_ARRAYS * problem.values_by_row), 1) / 2
+    size = 1 + int(share * len(problem.cost))
 
     def few_miss(weights: Floats) -> bool:
         return bool(2 * np.count_nonzero(chunking.excesses(problem, weights)[0] > 0) < size)
@@ -154,7 +161,7 @@ def _quasi_newton_budget(problem: Problem) -> float:
     is_tall = len(problem.cost) > 10 * design.width
     if problem.lasso:
         evaluations = 200 * (is_tall and design.is_dense)
-    elif loss.outputs >= _MANY_CLASSES and problem.pass_cost >= 300e3:
+    elif _has_many_classes(problem):
         evaluations = 100
     else:  # It finishes an easy problem, and otherwise gives Newton's method a start.
         is_hard = float(problem.cost.mean()) * problem.typical_norm > 100
