@@ -119,6 +119,7 @@ def _is_large_hinge(problem: Problem) -> bool:
     is_tall = design.is_local and len(problem.cost) > _TALL * design.width
     is_joint_hinge = loss.outputs > 1 and loss.is_piecewise
     is_quicker = isinstance(loss, WestonWatkins) and _has_many_classes(problem)
+    is_quicker &= len(problem.cost) > 10 * _TALL * design.width
     is_needed = _ARRAYS * problem.values_by_row > room(problem)
     return is_joint_hinge and is_tall and (is_quicker or is_needed)
 
