@@ -17,12 +17,14 @@ from maxmargin.linear.solver import (
     admm,
     dual_coordinate,
     hessian,
+    interior_lasso,
     interior_point,
     interior_system,
     newton,
     newton_system,
     proximal_newton,
     quasi_newton,
+    strategy,
 )
 from maxmargin.linear.solver.stopping import LinearGapTracker
 from tests.linear.oracle import JOINT, minimum, objective
@@ -93,10 +95,11 @@ def test_ridge_problems(method, name, bias, most):
 
 
 @pytest.mark.parametrize("name", LOSSES)
-@pytest.mark.parametrize("way", ["diagonal", "blocks"])
+@pytest.mark.parametrize("way", ["diagonal", "blocks", "last"])
 def test_newton_by_conjugate_gradients(way, name, monkeypatch):
     costs = (0.0, 0.0) if way == "blocks" else (math.inf, math.inf)
-    monkeypatch.setattr(hessian.HessianMatrix, "cost", lambda *_: math.inf)
+    direct = [0.0] * (way == "last")  # Only the first system is factorised.
+    monkeypatch.setattr(hessian.HessianMatrix, "cost", lambda *_: (direct or [math.inf]).pop())
     monkeypatch.setattr(newton_system.NewtonSystem, "_block_costs", lambda *_: costs)
     monkeypatch.setattr(newton_system, "_SAMPLE", 3)
     check(newton.minimise, name, None, sparse=True)
@@ -133,6 +136,17 @@ def test_quasi_newton(way, bias, most, monkeypatch):
     compare(found, "softmax", problem, bias, most)
 
 
+@pytest.mark.parametrize("most", [1, 30])
+@pytest.mark.parametrize(("bias", "ridge"), [(None, 0.0), (0, 0.0), (None, 0.5), (2, 0.5)])
+@pytest.mark.parametrize("has_matrix", [False, True])
+def test_quasi_newton_with_a_lasso(has_matrix, bias, ridge, most, monkeypatch):
+    monkeypatch.setattr(quasi_newton, "_STEPS_PER_ROUND", 4 if most == 1 else 10)
+    monkeypatch.setattr(hessian, "fits", lambda *_: has_matrix)
+    problem = problem_of("softmax", bias, ridge, 1 - ridge)
+    found = quasi_newton.minimise(problem, Limits(1e-6, most), None, None, math.inf)
+    compare(found, "softmax", problem, bias, most, gap=1e-6)
+
+
 @pytest.mark.parametrize("most", [1, 10_000])
 @pytest.mark.parametrize("way", ["matrix", "columns", "matrix of the working set"])
 @pytest.mark.parametrize(("bias", "ridge"), [(None, 0.0), (2, 0.0), (None, 0.5), (0, 0.5)])
@@ -146,3 +160,42 @@ def test_lasso_problems(name, bias, ridge, way, most, monkeypatch):
     elif way != "matrix":
         monkeypatch.setattr(proximal_newton, "factor_cost", lambda _: -1e6)
     check(proximal_newton.minimise, name, bias, ridge, 1 - ridge, way != "matrix", most)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("features", [20, 90])
+def test_interior_point_with_a_lasso(features, sparse):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(50, features)) * (random.random((50, features)) < 0.4)
+    y, cost = random.choice([-1.0, 1.0], 50), random.uniform(500, 2000, 50)
+    design = Design.of(sp.csr_array(X) if sparse else X, np.arange(50), 2, ThreadPool(1))
+    problem = Problem(design, single.hinge(y, squared=True), cost, False, 0.0, 1.0)
+    state = problem.origin()
+    tracker = LinearGapTracker(problem, state, Limits(1e-3, 40))
+    assert not tracker.is_over()
+    assert interior_lasso.cost(problem) < math.inf
+    assert interior_lasso.minimise(problem, state, tracker)
+    found, best = tracker.solution(), minimum("squared_hinge", X, y, cost, 2, ridge=0, lasso=1)
+    assert found.gap < 1e-3
+    assert found.objective * (1 - found.gap) - 1e-7 * best <= best <= found.objective * (1 + 1e-7)
+    assert np.count_nonzero(found.weights) <= 50
+
+
+@pytest.mark.parametrize(("bias", "most"), [(None, 1), (None, 200), (2, 200)])
+@pytest.mark.parametrize("name", ["weston_watkins", "crammer_singer"])
+def test_quasi_newton_on_a_smoothed_hinge(name, bias, most):
+    problem = problem_of(name, bias)
+    found = quasi_newton.minimise(problem, Limits(1e-4, most), None, None, math.inf)
+    compare(found, name, problem, bias, most, gap=1e-4)
+
+
+@pytest.mark.parametrize(("bias", "most"), [(None, 1), (None, 1000), (2, 1000)])
+@pytest.mark.parametrize("name", ["weston_watkins", "crammer_singer"])
+def test_chunking(name, bias, most, monkeypatch):
+    problem = problem_of(name, bias)
+    monkeypatch.setattr(strategy, "room", lambda _: 4 * problem.values_by_row)
+    monkeypatch.setattr(strategy, "_TALL", 0)
+    monkeypatch.setattr(strategy, "_SMOOTHED_EVALUATIONS", 0)
+    found = strategy.solve(problem, Limits(1e-4, most))
+    assert not found.alpha.size
+    compare(found, name, problem, bias, most, gap=1e-4)
