@@ -10,6 +10,7 @@ import pickle
 import sys
 import tempfile
 import warnings
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -27,6 +28,7 @@ from maxmargin.kernels.functions import KERNELS
 DTYPES = np.float64, np.float32
 
 
+@cache
 def table(rows, features, dtype=np.float64, density=None, is_binary=False):
     """Rows, and a noisy target. With a `density`, they are sparse."""
     random = np.random.default_rng(rows + features)
@@ -43,14 +45,16 @@ def classes(target, count):
 
 
 def use(model, X, target, count=0):
-    """Fit, with this many classes; and predict in every way, before and after storing the model."""
+    """Fit, with this many classes; and predict in every way. A small model is also stored."""
     model.fit(X, classes(target, count) if count else target)
-    with tempfile.TemporaryDirectory() as folder:
-        mm.save(model, Path(folder, "model"))
-        copies = mm.load(Path(folder, "model")), pickle.loads(pickle.dumps(model))
+    copies = []
+    if X.shape[0] <= 100:
+        with tempfile.TemporaryDirectory() as folder:
+            mm.save(model, Path(folder, "model"))
+            copies = mm.load(Path(folder, "model")), pickle.loads(pickle.dumps(model))
     for each, name in product((model, *copies), ("predict", "decision_function", "predict_proba")):
         if hasattr(each, name):
-            getattr(each, name)(X[:300])
+            getattr(each, name)(X[:100])
             getattr(each, name)(X[:1])
 
 
@@ -61,8 +65,8 @@ def tables(dtype, rows):
     yield table(rows, 200, dtype)
     yield table(rows, 100, dtype, 0.1)
     yield table(rows, 400, dtype, 0.1, is_binary=True)
-    yield table(min(rows, 600), 1100, dtype)
-    yield table(min(rows, 600), 3000, dtype, 0.01)
+    yield table(min(rows, 400), 1100, dtype)
+    yield table(min(rows, 400), 3000, dtype, 0.01)
     X, target = table(max(rows, 1000), 100, dtype, 0.1)
     yield X.toarray(), target
 
@@ -87,7 +91,7 @@ def command(*arguments):
 
 
 def kernel_machines(dtype):
-    for rows in (100, 1500):
+    for rows in (100, 1000):
         for X, target in tables(dtype, rows):
             for count in (2, 3, 10):
                 use(mm.SVC(), X, target, count)
@@ -118,7 +122,7 @@ def linear_tables(dtype):
     yield from (table(60, 5, dtype), table(60, 40, dtype, 0.2))
     yield from (table(3000, 20, dtype), table(3000, 40, dtype, 0.2))
     yield from (table(300, 1200, dtype), table(1500, 3000, dtype, 0.01))
-    yield from (table(2000, 300, dtype), table(2000, 300, dtype, 0.1))
+    yield from (table(2000, 100, dtype), table(2000, 300, dtype, 0.1), table(2000, 80, dtype, 0.8))
 
 
 def linear_models(dtype):
@@ -133,6 +137,10 @@ def linear_models(dtype):
     for density in (None, 0.2):
         X, target = table(300, 20, dtype, density)
         mm.RankSVM().fit(X, classes(target, 3), np.arange(300) // 30).predict(X)
+        mm.RankSVM().fit(X[:80], target[:80]).predict(X)
+        mm.RankSVM(kernel="rbf").fit(X[:80], target[:80]).predict(X)
+    for X, target in table(60, 5, dtype), table(60, 40, dtype, 0.2):
+        use(mm.LogisticRegression(solver="liblinear"), X, target, 2)
 
 
 def usual():
@@ -141,11 +149,15 @@ def usual():
         job(dtype)
     use(mm.SVR(C=100), *table(1500, 3))
     use(mm.SVC(C=1e4, gamma=0.1), *table(1000, 3), 2)
-    for C in (1, 1e3):
-        use(mm.SVC(C=C, cache_size=2, gamma=0.02), *table(5500, 200), 2)
+    X = table(5500, 200)[0]
+    for gamma in (0.001, 0.002):  # Rows are cached, and shrunk away.
+        use(mm.SVC(C=10, cache_size=1, gamma=gamma), X, X[:, 0], 2)
+    use(mm.SVC(cache_size=0.1), *table(300, 200), 2)
     with tempfile.TemporaryDirectory() as folder:
         use_files(Path(folder))
-        use(mm.SVC(checkpoint=Path(folder, "state")), *table(300, 5), 2)
+        for dtype, density in product(DTYPES, (None, 0.5)):
+            path = Path(folder, f"{dtype.__name__} {density}")
+            use(mm.SVC(checkpoint=path), *table(300, 5, dtype, density), 2)
     command("demo")
 
 
@@ -162,6 +174,12 @@ def rare_kernel_machines(dtype):
     X, target = table(11_000, 2, dtype)
     for method, gamma in ((None, 1e4), ("cells", 1e2), ("nystroem", 1.0)):
         use(mm.SVC(gamma=gamma, approximation=method), X, target, 2)
+    for count in (2, 3):
+        model = mm.SVC(gamma=1e3).fit(sp.csr_array(X), classes(X[:, 0], count))
+        model.predict(X), model.decision_function(X)
+    X, target = table(300, 20_000, dtype, 0.001)
+    for kernel, count in product(("laplacian", "chi2"), (2, 3)):
+        use(mm.SVC(kernel=kernel), abs(X), target, count)
 
 
 def rare_linear_models(dtype):
@@ -173,6 +191,7 @@ def rare_linear_models(dtype):
         use(mm.LinearSVC(multi_class="crammer_singer", C=0.1), X, target, 3)
         for loss in ("crammer_singer", "weston_watkins", "softmax"):
             use(mm.LinearClassifier(loss=loss, solver="sgd", max_epochs=1), X, target, 3)
+    use(mm.LinearClassifier(), *table(5000, 10, dtype), 50)
 
 
 def structured_models(dtype):

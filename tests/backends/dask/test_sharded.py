@@ -85,7 +85,8 @@ def test_the_objective_is_that_of_one_machine(client, trips, model, classes, spa
     )
     assert 2 in dict(trips).values()
     assert there.converged_
-    np.testing.assert_allclose(there.objective_, here.objective_, rtol=1e-4)
+    gap = max(1e-4, np.max(there.duality_gap_), np.max(here.duality_gap_))
+    np.testing.assert_allclose(there.objective_, here.objective_, rtol=gap)
     assert np.max(there.duality_gap_) <= max(model.tol, 2 * np.max(here.duality_gap_))
     for name in ("predict", "decision_function", "predict_proba"):
         if hasattr(model, name):

@@ -27,8 +27,9 @@ def room(problem: Problem) -> float:
 
     Problems with one output share that, as a thread may be solving one for each class.
     """
-    design = problem.design
-    size = design.X.itemsize if design.is_dense else design.X.data.itemsize + 4
+    design, size = problem.design, 8
+    if design.is_local:
+        size = design.X.itemsize if design.is_dense else design.X.data.itemsize + 4
     sharing = design.pool.size - design.pool.spare if problem.loss.outputs == 1 else 1
     return float((85e6 + 1.8 * size * len(problem.cost) * design.stored) / 8 / sharing)
 

@@ -79,7 +79,8 @@ def minimise(
     if is_cold and outputs == 1:
         _settle_intercept(problem, state, zeros)
     function = AugmentedLagrangian(problem, state, zeros, TINY_SIGMA)
-    stage = replace(problem, lasso=_first_lasso(problem, state)) if is_cold else problem
+    is_staged = is_cold and not tracker.is_tiny
+    stage = replace(problem, lasso=_first_lasso(problem, state)) if is_staged else problem
     covered = np.ones(outputs * design.width)
     covered[design.width - 1 :: design.width] = not problem.free_intercept
     by_columns, damping, squares = _ColumnDescent(problem, tracker), 0.0, np.zeros(design.width)

@@ -35,7 +35,7 @@ from maxmargin.linear.solver.stopping import Solution, aimed_tol
 
 _MOST_FEATURES, _MOST_VALUES, _MOST_PRODUCTS = 64, 300_000, 5e6
 _MOST_PASS = 60e3  # nanoseconds, for coordinate descent
-_FEW_FEATURES = 24  # up to which Newton's method is as quick as that
+_FEW_FEATURES, _FEW_VALUES = 24, 2000  # up to which Newton's method is as quick as that
 _MOST_STEPS, _TRIALS, _SWEEPS = 100, 30, 300
 _HARDEST = 1e9  # Σ cost · ‖x‖² over the size of a target, above which rounding may matter
 _SCORES, _CHANGES, _CENTRE, _ALPHA, _CURVATURES, _HELD, _TERMS = range(7)  # rows of `by_row`
@@ -67,7 +67,7 @@ class TinySolver:
         tol, width, found = aimed_tol(problem, limits.tol), design.width, None
         most = _MOST_VALUES if loss.is_smooth else _MOST_VALUES / 5  # `newton` can skip rows.
         is_narrow = width <= _MOST_FEATURES + 1 and rows * width**2 <= _MOST_PRODUCTS
-        is_square = width > _FEW_FEATURES and rows < 6 * width
+        is_square = width > _FEW_FEATURES and _FEW_VALUES / width < rows < 6 * width
         if loss.is_piecewise and problem.ridge and problem.pass_cost < _MOST_PASS and is_square:
             found = self._by_coordinates(problem, tol)
         if not found and rows * width <= most and (is_narrow or (problem.lasso and rows < width)):
