@@ -59,4 +59,5 @@ nav:
       - performance.md
       - scale.md
       - cluster.md
+      - compiled-code.md
       - architecture.md
