@@ -61,6 +61,7 @@ bench: $(VENV)/bench.installed wheels
 	$(BIN)/python -m benchmarks.structured $(DATA)
 	$(BIN)/python -m benchmarks.ranking
 	$(BIN)/python -m benchmarks.search $(DATA)
+	$(BIN)/python -m benchmarks.deployment $(DATA)
 	$(BIN)/python -m benchmarks.cluster $(DATA)
 	$(BIN)/python -m benchmarks.shell $(DATA)
 

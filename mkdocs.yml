@@ -48,6 +48,8 @@ nav:
       - Structured outputs: structured.md
       - tuning.md
       - plots.md
+      - examples.md
+      - deployment.md
       - api.md
   - Shell and files:
       - command-line.md

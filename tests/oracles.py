@@ -25,6 +25,12 @@ def gram(X, Z, kernel="rbf", gamma=1.0, degree=3, coef0=0.0):
     if kernel == "chi2":
         rows = [((x - Z) ** 2 / np.where(x + Z == 0, 1, x + Z)).sum(axis=1) for x in X]
         return np.exp(-gamma * np.array(rows))
+    if kernel == "intersection":
+        return np.array([np.minimum(x, Z).sum(axis=1) for x in X])
+    if kernel in ("cosine", "tanimoto"):
+        a, b, products = np.square(X).sum(axis=1)[:, None], np.square(Z).sum(axis=1), X @ Z.T
+        norm = np.sqrt(a * b) if kernel == "cosine" else a + b - products
+        return products / np.where(norm == 0, 1, norm)
     if kernel == "linear":
         return X @ Z.T
     affine = gamma * X @ Z.T + coef0

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from maxmargin import analysis, losses, schedules, svm
     from maxmargin import plot as plot
+    from maxmargin.interop.onnx.public import to_onnx
     from maxmargin.io.data import load_data
     from maxmargin.io.models import load, save
     from maxmargin.linear.estimators import (
@@ -22,12 +23,13 @@ if TYPE_CHECKING:
     from maxmargin.structured.estimators import MultilabelSVM, SequenceSVM, StructuredSVM
     from maxmargin.structured.structures.checking import check_structure
     from maxmargin.structured.structures.interface import Multiclass, Structure
-    from maxmargin.svm.estimators import SVC, SVR, NuSVC, NuSVR, OneClassSVM, TransductiveSVC
+    from maxmargin.svm.estimators import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM, TransductiveSVC
 
 __version__ = "0.1.0"
 __all__ = [
     "SVC",
     "SVCCV",
+    "SVDD",
     "SVR",
     "SVRCV",
     "LinearClassifier",
@@ -55,13 +57,14 @@ __all__ = [
     "save",
     "schedules",
     "svm",
+    "to_onnx",
 ]
 
 # Names load on first use: importing scikit-learn takes longer than many a fit.
 _HOMES = {
     name: module
     for module, names in {
-        "svm.estimators": "SVC NuSVC SVR NuSVR OneClassSVM TransductiveSVC",
+        "svm.estimators": "SVC NuSVC SVR NuSVR OneClassSVM SVDD TransductiveSVC",
         "linear.estimators": "LinearSVC LinearSVR LogisticRegression LinearClassifier l1_min_c",
         "structured.estimators": "StructuredSVM SequenceSVM MultilabelSVM",
         "structured.structures.checking": "check_structure",
@@ -71,6 +74,7 @@ _HOMES = {
         "search.estimators": "SVCCV SVRCV",
         "io.models": "load save",
         "io.data": "load_data",
+        "interop.onnx.public": "to_onnx",
     }.items()
     for name in names.split()
 }

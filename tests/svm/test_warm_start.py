@@ -9,6 +9,7 @@ from maxmargin.kernels.functions import RBF
 from maxmargin.kernels.gram import Gram
 from maxmargin.kernels.plan import KernelPlan
 from maxmargin.svm.formulations import Solution
+from maxmargin.svm.parameters import SVCSettings
 from maxmargin.svm.warm_start import WarmStart
 from tests.oracles import blobs, gram
 
@@ -58,7 +59,7 @@ def test_no_float32_error_outlives_a_change_to_float64():
     X, y = blobs(400)
     K, cost = gram(X, X, gamma=0.1), np.ones(400)
     shared = Gram(KernelPlan(RBF(0.1), X), np.arange(400), ThreadPool(1), 2e8, shared=True)
-    warm = WarmStart(shared, 2.0 * y - 1, None, Limits(1e-3, certified=False))
+    warm = WarmStart(shared, 2.0 * y - 1, SVCSettings(), Limits(1e-3, certified=False))
     warm.hold_matrix(0.0)
     nothing = Solution(0 * cost, 0 * cost)
     rough = warm.attempt(cost, nothing), warm.solve(cost, nothing)

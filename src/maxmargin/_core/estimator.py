@@ -1,6 +1,7 @@
 """What every estimator shares: its constructor, fitting, checking input, and pickling."""
 
 import inspect
+import sys
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, field, make_dataclass, replace
@@ -20,10 +21,11 @@ from maxmargin._core.parameters import Parameter, Settings, check_n_jobs
 from maxmargin._core.progress import Listener, progress
 from maxmargin._core.public import PublicClass
 from maxmargin._core.registry import Task, load
-from maxmargin._core.rows import normal_matrix
+from maxmargin._core.rows import normal_matrix, widened
 from maxmargin._core.targets import tube_warning
 
 CHECKS: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
+NO_PROBABILITIES = "predict_proba is not available when fitted with probability=False"
 Arguments = ParamSpec("Arguments")
 
 
@@ -86,8 +88,24 @@ def warn_of_settings(settings: Settings, y: Any, sample_weight: Any) -> None:
         warnings.warn(message, UserWarning, stacklevel=4)
 
 
+class _OnnxHook:
+    """A method for which skl2onnx looks. It exists only while that is imported."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, model: Any, owner: type) -> Any:
+        if model is None:
+            return self
+        if "skl2onnx" not in sys.modules:
+            raise AttributeError(self._name)
+        return lambda: load("interop.onnx.converters.hook")(model, self._name)
+
+
 class PublicEstimator(BaseEstimator, metaclass=PublicClass):
     """The base of models and of searches. Pickles of earlier releases load as it."""
+
+    onnx_parser, onnx_shape_calculator, onnx_converter = _OnnxHook(), _OnnxHook(), _OnnxHook()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         parameters = inspect.signature(type(self).__init__).parameters
@@ -190,17 +208,23 @@ class Estimator(PublicEstimator):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
+        y = y if self._has_several_targets(y) else column_or_1d(y, warn=True)
         if len(y) != rows:
             raise InputError(f"X has {rows} rows, and y has {len(y)} values.")
         return self._check_targets(y)
 
     def _check_training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
+        X = widened(X)
         if self._are_plain_targets(y) and _is_plain(X) and y.shape == X.shape[:1]:
             self.n_features_in_ = X.shape[1]
             return X, y
-        X, y = validate_data(self, X, y, **CHECKS)
+        X, y = validate_data(self, X, y, multi_output=self._has_several_targets(y), **CHECKS)
         return X, self._check_targets(y)
+
+    def _has_several_targets(self, y: Any) -> bool:
+        """Whether y has columns that are to stay. A single one is flattened, with a warning."""
+        return False
 
     def _are_plain_targets(self, y: Any) -> bool:
         """Whether scikit-learn's checks, which outlast a small fit, would pass y as it is."""
@@ -214,7 +238,7 @@ class Estimator(PublicEstimator):
         return not has_classes or bool((y == np.rint(y)).all())
 
     def _check_rows_alone(self, X: Any) -> Any:
-        if not _is_plain(X):
+        if not _is_plain(X := widened(X)):
             return validate_data(self, X, **CHECKS)
         self.n_features_in_ = X.shape[1]
         return X
@@ -235,7 +259,7 @@ class Estimator(PublicEstimator):
             return fit.model, self._prepared(X)
         if not fit.is_foreign:
             return fit.model, self._check_like_training_data(X)
-        X = normal_matrix(check_array(X, **CHECKS))
+        X = normal_matrix(check_array(widened(X), **CHECKS))
         if X.shape[1] == fit.shape[1]:
             return fit.model, X
         return load("io.data.alignment.at_one_width")(fit, X, Warner.warn)  # type: ignore[no-any-return]
@@ -254,7 +278,7 @@ class Estimator(PublicEstimator):
         return load("io.data.labels.for_score")(y, classes, Warner.warn)
 
     def _check_like_training_data(self, X: Any) -> Any:
-        is_named = "feature_names_in_" in self.__dict__
+        is_named, X = "feature_names_in_" in self.__dict__, widened(X)
         if is_named or not _is_plain(X) or X.shape[1] != self.n_features_in_:
             X = validate_data(self, X, reset=False, **CHECKS)
         return normal_matrix(X)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 import numpy as np
 
 from maxmargin._core.clock import interruption
+from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices, Matrix
 from maxmargin._core.stopping import Status
 
@@ -73,6 +74,27 @@ class Fit:
     @property
     def converged(self) -> bool:
         return all(status is Status.CONVERGED for status in self.statuses)
+
+    @property
+    def has_probabilities(self) -> bool:
+        """Whether its model's method `probabilities` may be called."""
+        names = "sigmoids", "link", "density_marks"
+        return any(getattr(self.model, name, None) is not None for name in names)
+
+    @property
+    def targets(self) -> int:
+        """The columns of y, in a regression."""
+        return 1
+
+    def require_one_target(self, user: str) -> None:
+        if self.targets > 1:
+            raise InputError(f"{user} is for one target, and this model has {self.targets}.")
+
+    @property
+    def least_version(self) -> int:
+        """Of a model file that holds its model. An older release then asks for an upgrade, and does
+        not call the file damaged."""
+        return 1
 
     def shortfall(self) -> str:
         """Why the fit did not converge, and what would help."""

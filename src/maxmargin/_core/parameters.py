@@ -243,6 +243,7 @@ EPSILON = parameter(0.1, NOT_NEGATIVE, "the half-width of the tube in which erro
 SCALED_EPSILON = 0.1
 """What epsilon="scale" is, in units of the targets' deviation."""
 FIT_INTERCEPT = parameter(True, FLAG, "whether the model has an intercept")
+PROBABILITY = parameter(False, FLAG, "also fit probabilities")
 TOL = parameter(1e-3, POSITIVE, "the stopping tolerance")
 MAX_ITER = parameter(
     -1,

@@ -29,10 +29,19 @@ class Csr(NamedTuple):
     indptr: Indices
 
 
+def widened(X: Any) -> Any:
+    """Half precision as float32, which holds it exactly. Anything else passes unchanged."""
+    dtype = getattr(X, "dtype", None)
+    if getattr(dtype, "itemsize", 0) != 2 or not str(dtype).endswith("float16"):
+        return X
+    return X.astype(np.float32) if hasattr(X, "astype") else X.float()  # PyTorch has the second.
+
+
 def normal_matrix(X: Any) -> Matrix:
     """X as a `Matrix`, copied only if it is not one already. `RemoteRows` pass unchanged."""
     if isinstance(X, RemoteRows):
         return X
+    X = widened(X)
     dtype = np.float32 if X.dtype == np.float32 else np.float64
     if not sp.issparse(X):
         return np.require(X, dtype, ("C", "A", "E"))

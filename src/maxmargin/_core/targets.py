@@ -46,6 +46,9 @@ def tube_warning(
     declared, epsilon = settings.parameters.get("epsilon"), vars(settings).get("epsilon")
     if not (declared and declared.is_argument and epsilon):
         return ""
+    if np.ndim(y) > 1:
+        each = (tube_warning(settings, own, sample_weight, spell) for own in np.transpose(y))
+        return next((f"Column {k} of y: {own}" for k, own in enumerate(each) if own), "")
     width = SCALED_EPSILON * deviation(y, sample_weight) if epsilon == "scale" else epsilon
     if sample_weight is None and len(y) <= _SAMPLE:  # A quick look settles the usual case.
         ordered, half = np.sort(np.asarray(y, np.float64)), len(y) // 2

@@ -91,3 +91,4 @@ def define_operations(maximum: Any) -> None:
     _define(maximum, greater)
     # As Python's `max`, which keeps `a` unless `b` is greater. So a kernel's term is plain Python.
     _define(max, lambda builder, a, b: greater(builder, b, a))
+    _define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", b, a), b, a))

@@ -48,8 +48,11 @@ def predictions(
         raise InputError(f"Leave-one-out is for models of single rows, not {settings.kind.name}.")
     if count(X) < 2:
         raise InputError("Leave-one-out needs at least two rows.")
+    if np.ndim(y) > 1:
+        raise InputError(f"Leave-one-out is for one target, and y has {np.shape(y)[1]}.")
     listener, kernel = listener or Listener(), getattr(settings, "kernel", None)
-    settings = settings.replace(checkpoint=None, **{"probability": False} if kernel else {})
+    unwanted = {"probability": False} if "probability" in settings.parameters else {}
+    settings = settings.replace(checkpoint=None, **unwanted)
     X, y = X if callable(kernel) else normal_matrix(X), None if y is None else np.asarray(y)
     weights = data.row_weights(sample_weight, count(X), listener.warn)
     if isinstance(settings, DualSettings) and settings.approximates(int((weights > 0).sum())):
@@ -154,7 +157,7 @@ def _by_seeding(
             kept = ~is_undecided & (lowest > 0)
             values[sub.rows[kept], sub.number] = (sub.targets * lowest)[kept]
         places = np.flatnonzero(is_undecided & ~alone[sub.rows])
-        solver = WarmStart(gram, sub.targets, settings.tube, limits)
+        solver = WarmStart(gram, sub.targets, settings, limits)
         found = _values_without(solver, sub, places, monitor.observer(at))
         values[sub.rows[places], sub.number] = [value for value, _ in found]
         unconverged += sum(status is not Status.CONVERGED for _, status in found)

@@ -69,7 +69,7 @@ def has_plain_subproblems(fit: Any) -> bool:
         return False
     settings: Any = fit.settings
     is_joint = len(fit.objectives) < len(fit.model.expansion.intercept)
-    return settings.fit_intercept and not (settings.uses_nu or is_joint)
+    return settings.fit_intercept and not (settings.uses_nu or is_joint or settings.quantile)
 
 
 def subproblems_of(fit: Any, y: Any, weights: Any, values: Floats) -> list[FittedSubproblem]:
@@ -101,21 +101,17 @@ class Ball(NamedTuple):
 
 def enclosing_ball(gram: Gram, tol: float) -> Ball:
     """The smallest, to this relative tolerance:  min ½βᵀKβ − ½ Σ βᵢKᵢᵢ,  β ≥ 0,  Σβ = 1."""
-    own, first_row = _diagonal(gram), 1.0 * (np.arange(len(gram.index)) == 0)
+    gram.start()
+    own, first_row = gram.diagonal(), 1.0 * (np.arange(len(gram.index)) == 0)
     spread = float((own - 2 * gram.change(first_row) + own[0]).max())  # squared, from that row
     limits = Limits(max(tol * spread / 8, 1e-15 * own.max(), 1e-300))
-    found = Decomposition(problem.enclosing_ball(own), gram, limits).solve()
+    dual = problem.enclosing_ball(own, np.full(len(own), 2.0), 1.0)  # No bound is reached.
+    found = Decomposition(dual, gram, limits).solve()
     shares = found.problem.coefficients()
     squares = np.maximum(own - 2 * found.Kc + shares @ found.Kc, 0)
     # A radial kernel puts all rows on the unit sphere, at most a right angle apart.
     diameter = min(4 * squares.max(), 2.0 if gram.plan.kernel.is_radial else math.inf)
     return Ball(math.sqrt(squares.max()), np.sqrt(squares), float(diameter))
-
-
-def _diagonal(gram: Gram) -> Floats:
-    pieces = np.array_split(np.arange(len(gram.index)), 1 + len(gram.index) // 128)
-    gram.start()
-    return np.concatenate([gram.exact_block(piece).diagonal() for piece in pieces])
 
 
 def span_margins(sub: FittedSubproblem, plan: Any, pool: ThreadPool) -> Floats | None:

@@ -94,7 +94,7 @@ def _convert(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("input", metavar="IN", help="a model or data; - is standard input")
     add("output", metavar="OUT")
-    models = ("native", "libsvm", "liblinear", "svmlight", "svmrank", "svmstruct")
+    models = ("native", "libsvm", "liblinear", "svmlight", "svmrank", "svmstruct", "onnx")
     tables = ("csv", "tsv", "npz", "parquet")
     add("--to", choices=models + tables, help="default: by the extension of OUT")
     _tables(command, learns=True)

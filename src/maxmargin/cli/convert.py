@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from maxmargin._core.errors import InputError
+from maxmargin._core.extras import import_extra
 from maxmargin._core.files import replacing
 from maxmargin._core.fit import Fit
 from maxmargin.cli.messages import layout_of, require_writable, say
@@ -33,11 +34,14 @@ def run(options: Namespace) -> None:
     content = _read(options)
     if isinstance(content, _Model):
         origin, fit = content
+        if (options.to or ending) == "onnx":
+            import_extra("interop.onnx.document", "onnx", "ONNX").write_onnx(fit, options.output)
+            return
         models.write_model(fit, options.output, _model_format(options.to, ending, origin, fit))
         return
     target = options.to or (ending if ending in _TABLES else "libsvm")
-    if target == "native":
-        raise InputError(f"{content.name} is data, and --to native is for models.")
+    if target == "native" or (options.to or ending) == "onnx":
+        raise InputError(f"{content.name} is data, and --to {options.to or ending} is for models.")
     if isinstance(content, Rows) and target not in _TABLES:
         starts, pairs = row_texts(content, shortest), pair_texts(content.features(), 1)
         _write_sparse(options.output, starts, pairs)

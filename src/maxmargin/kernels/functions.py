@@ -5,7 +5,8 @@ A kernel is a curve applied to a sum over features:
     K(x, z) = curve(scale · Σ term(xₖ, zₖ) + shift(x) + shift(z))
 
 For RBF the term is a product and the shifts are −γ|x|², so that one matrix product gives the
-exponent. Where that expansion would cancel badly, the term is a squared difference.
+exponent. Where that expansion would cancel badly, the term is a squared difference. Two curves
+normalise the sum by the shifts, in place of adding them.
 
 This file is plain Python, so that --help is quick. `_core.jit.method` compiles the terms.
 """
@@ -17,8 +18,9 @@ from typing import Any, ClassVar, NamedTuple
 
 from maxmargin._core.errors import InputError
 
-EXPONENTIAL, POWER, TANH = range(3)
-"""The curves: 2 to the power of the argument; the argument to a whole power; its tanh."""
+EXPONENTIAL, POWER, TANH, COSINE, TANIMOTO = range(5)
+"""The curves: 2 to the power of the argument; the argument to a whole power; its tanh; the sum
+times both shifts; and the sum over what is left of the two shifts without it."""
 
 LOG2_E = math.log2(math.e)
 
@@ -66,6 +68,11 @@ class Kernel:
     is_precomputed: ClassVar[bool] = False
     needs_counts: ClassVar[bool] = False
     """Whether it refuses negative features."""
+    is_additive: ClassVar[bool] = False
+    """Whether it is a sum of terms that are 0 unless both rows have the feature, and are x where
+    z = x. The sum of a row then stands for |x|², here and in `Points`."""
+    is_normalised: ClassVar[bool] = False
+    """Whether it is x·z over a function of |x| and |z|."""
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls) and cls.name != "callable":
@@ -82,6 +89,10 @@ class Kernel:
     def magnitude(self, products: Any) -> Any:
         """A bound on |K(x, z)| where |x||z| is at most `products`."""
         return 1.0
+
+    def diagonal(self, norms: Any) -> Any:
+        """K(x, x), for rows with these squared norms."""
+        return self.magnitude(norms)
 
     def sensitivity(self, norms: Any, products: Any, expand: bool = True) -> Any:
         """The error bound: how far K(x, z) can move, per unit of relative error in the sum over
@@ -145,6 +156,9 @@ class Polynomial(Kernel):
     def magnitude(self, products: Any) -> Any:
         return (self.gamma * products + abs(self.coef0)) ** self.degree
 
+    def diagonal(self, norms: Any) -> Any:
+        return (self.gamma * norms + self.coef0) ** self.degree
+
     def sensitivity(self, norms: Any, products: Any, expand: bool = True) -> Any:
         return max(self.degree, 1) * self.magnitude(products)
 
@@ -192,6 +206,9 @@ class Sigmoid(Kernel):
     def formula(self, expand: bool = True) -> Formula:
         return Formula(TANH, self.gamma, 0)
 
+    def diagonal(self, norms: Any) -> Any:
+        return 1 - 2 / (math.e ** (2 * self.gamma * norms + 2 * self.coef0) + 1)
+
     def sensitivity(self, norms: Any, products: Any, expand: bool = True) -> Any:
         return 1 + self.gamma * products + abs(self.coef0)
 
@@ -223,6 +240,62 @@ class ChiSquared(Kernel):
 
     def formula(self, expand: bool = True) -> Formula:
         return self.Ratio(EXPONENTIAL, -self.gamma * LOG2_E, 0)
+
+
+class _Normalised(Kernel):
+    """It is 0 wherever a row is all zeros."""
+
+    is_normalised = True
+
+    def diagonal(self, norms: Any) -> Any:
+        return 1.0 * (norms > 0)
+
+    def sensitivity(self, norms: Any, products: Any, expand: bool = True) -> Any:
+        # The products of a very short or long row are out of float32's range.
+        return 4.0 + 1e7 * ((norms > 1e24) | ((norms < 1e-24) & (norms > 0))) + 0 * norms
+
+
+class Cosine(_Normalised):
+    """x·z / (|x| |z|)"""
+
+    name = "cosine"
+
+    def formula(self, expand: bool = True) -> Formula:
+        return Formula(COSINE, 1.0, 0)
+
+    def shift(self, norms: Any, expand: bool = True) -> Any:
+        return (norms + (norms == 0)) ** -0.5 + 0 * norms  # An overflow must show, as NaN.
+
+    def dimension(self, features: int) -> float:
+        return features
+
+
+class Tanimoto(_Normalised):
+    """x·z / (|x|² + |z|² − x·z)"""
+
+    name = "tanimoto"
+
+    def formula(self, expand: bool = True) -> Formula:
+        return Formula(TANIMOTO, 1.0, 0)
+
+    def shift(self, norms: Any, expand: bool = True) -> Any:
+        return norms + (norms == 0)
+
+
+class Intersection(Kernel):
+    """Σ min(xₖ, zₖ)"""
+
+    name, needs_counts, is_additive = "intersection", True, True
+
+    class Least(Formula):
+        def term(self, x: Any, z: Any) -> Any:
+            return min(x, z)
+
+    def formula(self, expand: bool = True) -> Formula:
+        return self.Least(*IDENTITY)
+
+    def magnitude(self, products: Any) -> Any:
+        return products
 
 
 class Precomputed(Kernel):

@@ -72,7 +72,7 @@ def kernel_scale_advice(kernel: Kernel, X: Any, name: Callable[[int], str]) -> s
     """As `scale_advice`. A distance ignores the origin, and γ takes up a common scale."""
     if kernel.is_given:
         return ""
-    limit = np.inf if kernel.is_radial else 100 / np.sqrt(kernel.gamma or 1)
+    limit = np.inf if kernel.is_radial or kernel.is_normalised else 100 / np.sqrt(kernel.gamma or 1)
     return scale_advice(
         X, name, from_origin=not (kernel.is_radial or kernel.is_linear), limit=limit
     )

@@ -211,6 +211,15 @@ class Gram:
         self._fill(self.plan.exact, positions, others, out)
         return np.ascontiguousarray(out[:, : len(others)])
 
+    def diagonal(self) -> Floats:
+        """Of K, in float64. Every row must be active."""
+        kernel, rows = self.plan.kernel, np.arange(len(self.index))
+        if kernel.is_given:
+            pieces = np.array_split(rows, 1 + len(rows) // 64)
+            return np.concatenate([self.exact_block(piece).diagonal() for piece in pieces])
+        with np.errstate(over="ignore"):
+            return np.asarray(kernel.diagonal(self.plan.points.norms[self.index]) + 0.0 * rows)
+
     def block(self, positions: Indices, out: Floats) -> None:
         """``out = K[positions][:, positions]``, padded with finite values."""
         cache = self._cache

@@ -1,6 +1,5 @@
 """K ≈ FᵀF, by randomly pivoted Cholesky (Chen, Epperly, Tropp and Webber, 2022), in blocks."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -37,9 +36,7 @@ def pivoted_cholesky(
     the greatest diagonal value."""
     size, tiles = len(rows), plan.exact
     everyone = np.arange(size)
-    gram, columns = Gram(plan, rows, pool, 0), tiles.columns(rows, None, pool)
-    blocks = np.array_split(everyone, math.ceil(size / _BLOCK))
-    diagonal = np.concatenate([gram.exact_block(block).diagonal() for block in blocks])
+    diagonal, columns = Gram(plan, rows, pool, 0).diagonal(), tiles.columns(rows, None, pool)
     left, least = diagonal.copy(), least_pivot * diagonal.max()
     factor, pivots = np.empty((min(most, size), size)), everyone[:0]
     while (done := len(pivots)) < len(factor) and len(open_rows := np.flatnonzero(left > least)):

@@ -169,7 +169,8 @@ def sum_tile(formula: Any, rows: Any, first: Any, count: Any, panel: Any, tile: 
                     prefetch(panel, (len(panel) + first + r) * width(panel) + lane)
             total, starts = splat(tile, 0), rows.indptr
             for e in range(value(starts, first + r), value(starts, first + r + 1)):
-                total = total + value(rows.data, e) * load(panel, (value(rows.indices, e), 0))
+                z = load(panel, (value(rows.indices, e), 0))
+                total = total + term(formula, value(rows.data, e), z)
             store(tile, (r, 0), total)
 
     return dense if isinstance(rows, types.Array) else sparse

@@ -74,7 +74,7 @@ class KernelPlan:
         is_product = type(kernel.formula()) is Formula
         narrow = features <= PANEL_FEATURES
 
-        if is_product and thin:  # Zeros stay zeros only about the origin.
+        if (is_product or kernel.is_additive) and thin:  # Zeros stay zeros only about the origin.
             self.points = Points(as_sparse(X), kernel, None, True)
             self._layout = self._sparse_layout(fits_dense)
             if self._expands_well():
@@ -91,13 +91,13 @@ class KernelPlan:
         self._layout = PanelTiles if as_dense else MergedTiles
 
     def _sparse_layout(self, fits_dense: bool) -> Any:
-        X, nonzeros = self.points.matrix, self._terms
+        X, rows, nonzeros = self.points.matrix, self.points.data, self._terms
         (n, features), is_crowded = X.shape, nonzeros > _CROWDED * X.shape[1]
         fits_bytes = (
             features <= MOST_FEATURES and n * features <= stored_bytes(X) + _DENSE_ALLOWANCE
         )
         is_worth_bytes = fits_bytes and is_crowded and nonzeros > _FEW_NONZEROS
-        if is_worth_bytes and levels_of(self.points.data) is not None:
+        if is_worth_bytes and not self.kernel.is_additive and levels_of(rows) is not None:
             return BinaryTiles
         widest = _SPARSE_PANEL_FEATURES if is_crowded else PANEL_FEATURES
         return SparsePanelTiles if fits_dense and features <= widest else InvertedTiles
@@ -159,9 +159,10 @@ class KernelPlan:
     def fast(self) -> Tiles:
         """Float32 tiles if they are faster, in range and good to two digits; else `exact`."""
         scales = (self._radius, self.magnitude, self.kernel.gamma or 1)
+        is_product = type(self.kernel.formula(self.points.expand)) is Formula
         if (
             self._layout in (PanelTiles, SparsePanelTiles, BlasTiles, BinaryTiles)
-            and type(self.kernel.formula(self.points.expand)) is Formula
+            and (is_product or self.kernel.is_additive)
             and all(1e-12 < scale < 1e12 for scale in scales)
             and self.errors.max() * np.finfo(np.float32).eps < 1e-2 * self.magnitude
         ):

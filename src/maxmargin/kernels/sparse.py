@@ -46,7 +46,7 @@ class _SparseTiles(StripTiles):
 
 
 class InvertedTiles(_SparseTiles):
-    """Products through an inverted index: the work is that of the features two rows share."""
+    """Sums through an inverted index: the work is that of the features two rows share."""
 
     grain = 2048
     height = 32
@@ -76,11 +76,12 @@ class InvertedTiles(_SparseTiles):
 
     def _sum(self, rows: Csr, first: int, strip: _Postings, tile: Floats) -> None:
         shape = (len(tile), strip.dense.shape[1] + 1)
-        _scatter(rows, first, strip, tile, np.empty(shape, np.uint32), np.empty(shape, self.dtype))
+        commons, xs = np.empty(shape, np.uint32), np.empty(shape, self.dtype)
+        _scatter(self.formula, rows, first, strip, tile, commons, xs)
 
 
 class MergedTiles(_SparseTiles):
-    """Any term, by merging two sorted rows. For kernels that are not products."""
+    """Any term, by merging two sorted rows. For terms that one row's feature can give."""
 
     grain = 256
 
@@ -129,7 +130,13 @@ def _distribute(strip: Csr, out: _Postings) -> None:
 
 @jit
 def _scatter(
-    rows: Csr, first: int, strip: _Postings, tile: Floats, commons: NDArray[np.uint32], xs: Floats
+    formula: Formula,
+    rows: Csr,
+    first: int,
+    strip: _Postings,
+    tile: Floats,
+    commons: NDArray[np.uint32],
+    xs: Floats,
 ) -> None:
     """Each row's common features wait in `commons` and `xs`, with their count in the last place."""
     for r in range(len(tile)):
@@ -142,13 +149,14 @@ def _scatter(
             commons[r, count], xs[r, count] = strip.dense_rows[slot], x
             count += strip.dense_rows[slot] >= 0
             for e in range(np.uint64(strip.starts[slot]), np.uint64(strip.starts[slot + 1])):
-                sums[strip.columns[e]] += x * strip.values[e]
+                sums[strip.columns[e]] += term(formula, x, strip.values[e])
         commons[r, -1] = count
     for panel in range(len(strip.dense)):
         for r in range(len(tile)):
             total = load(tile, (r, panel * width(tile)))
             for k in range(commons[r, -1]):
-                total = total + xs[r, k] * load(strip.dense, (panel, commons[r, k], 0))
+                z = load(strip.dense, (panel, commons[r, k], 0))
+                total = total + term(formula, xs[r, k], z)
             store(tile, (r, panel * width(tile)), total)
 
 

@@ -25,7 +25,7 @@ from maxmargin._core.simd import (
     width,
 )
 from maxmargin._core.threads import WORTH_A_THREAD, ThreadPool
-from maxmargin.kernels.functions import EXPONENTIAL, LOG2_E, TANH, Formula, Kernel
+from maxmargin.kernels.functions import COSINE, EXPONENTIAL, LOG2_E, POWER, TANH, Formula, Kernel
 
 MAX_ROWS = 2048
 """The most rows in one sweep. It bounds the memory of their copy."""
@@ -41,6 +41,9 @@ class Points:
         if kernel.is_given:
             self.data: Any = matrix
             self.norms = np.zeros(count(matrix))
+        elif kernel.is_additive:
+            self.data = compiled_form(matrix)
+            self.norms = _row_sums(matrix)
         else:
             self.data = compiled_form(matrix)
             self.norms = np.empty(matrix.shape[0])
@@ -50,6 +53,23 @@ class Points:
             self.shifts[:] = kernel.shift(self.norms, expand)
         # A far outlier's kernel values are 0 either way, and -inf fits in float32.
         self.shifts[self.shifts < -1e37] = -np.inf
+        self._in_float32: Floats | None = None
+
+    def shifts_in(self, dtype: np.dtype[Any]) -> Floats:
+        if dtype.itemsize == 8:
+            return self.shifts
+        if self._in_float32 is None:
+            with np.errstate(over="ignore"):  # The error bound of such a row says as much.
+                self._in_float32 = self.shifts.astype(np.float32)
+        return self._in_float32
+
+
+def _row_sums(X: Matrix) -> Floats:
+    with np.errstate(over="ignore"):
+        if isinstance(X, np.ndarray):
+            return np.asarray(X.sum(axis=1, dtype=np.float64))
+        rows = np.arange(X.shape[0], dtype=np.int32).repeat(np.diff(X.indptr))
+        return np.bincount(rows, X.data, X.shape[0]).astype(np.float64)
 
 
 @jit
@@ -132,7 +152,7 @@ class Tiles(ABC):
 
     def rows(self, index: Indices, points: Points | None = None) -> Operand:
         points = points or self.points
-        shifts = points.shifts[index].astype(self.dtype, copy=False)
+        shifts = points.shifts_in(self.dtype)[index]
         return Operand(self._lay_rows(points, index), shifts, len(index))
 
     def columns(
@@ -140,7 +160,7 @@ class Tiles(ABC):
     ) -> Operand:
         points = points or self.points
         shifts = np.zeros(padded(len(index)), self.dtype)
-        shifts[: len(index)] = points.shifts[index]
+        shifts[: len(index)] = points.shifts_in(self.dtype)[index]
         if pool is None or len(index) * self.row_bytes < _SHARED_BYTES:
             pool = _ALONE
         return Operand(self._lay_columns(points, index, pool), shifts, len(index))
@@ -212,14 +232,16 @@ def term(formula: Formula, x: Any, z: Any) -> Any:
 
 
 @inline
-def curve(formula: Formula, sums: Any, shifts: Any) -> Any:
-    """Kernel values from a vector of sums over features."""
-    argument = formula.scale * sums + shifts
+def curve(formula: Formula, sums: Any, shifts: Any, own: float) -> Any:
+    """Kernel values from a vector of sums over features, its columns' shifts, and its row's."""
+    argument = formula.scale * sums + (shifts + own)
     if formula.curve == EXPONENTIAL:
         return exp2(argument)
     if formula.curve == TANH:
         rising = exp2(maximum(argument * (-2 * LOG2_E), -64) * -1)
         return 1 - 2 / (rising + 1)
+    if formula.curve != POWER:
+        return sums * shifts * own if formula.curve == COSINE else sums / (shifts + own - sums)
     value = argument * 0 + 1
     degree = formula.degree
     while degree:
@@ -247,7 +269,7 @@ def finish(
         for i in range(len(tile)):
             own, slot = row_shifts[np.uint64(first + i)], to[np.uint64(first + i)]
             for j in range(0, tile.shape[1], width(tile)):
-                values = curve(formula, load(tile, (i, j)), load(column_shifts, at + j) + own)
+                values = curve(formula, load(tile, (i, j)), load(column_shifts, at + j), own)
                 store(out, (slot, at + j), values)
 
     def spread(formula, tile, row_shifts, first, column_shifts, at, to, out):  # type: ignore[no-untyped-def]
@@ -255,7 +277,7 @@ def finish(
             row = np.uint64(first + i)
             own, start, end = row_shifts[row], to.starts[row], to.starts[first + i + 1]
             for j in range(0, tile.shape[1], width(tile)):
-                values = curve(formula, load(tile, (i, j)), load(column_shifts, at + j) + own)
+                values = curve(formula, load(tile, (i, j)), load(column_shifts, at + j), own)
                 for e in range(np.uint64(start), np.uint64(end)):
                     accumulate(out, (to.targets[e], at + j), to.values[e], values)
 
@@ -264,7 +286,7 @@ def finish(
             shifts, total = load(column_shifts, at + j), splat(tile, 0)
             for i in range(len(tile)):
                 row = np.uint64(first + i)
-                values = curve(formula, load(tile, (i, j)), shifts + row_shifts[row])
+                values = curve(formula, load(tile, (i, j)), shifts, row_shifts[row])
                 total = total + to.values[row] * values
             accumulate(out, (0, at + j), to.unit, total)
 

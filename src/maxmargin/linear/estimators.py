@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -13,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from maxmargin._core.backend import computed, computed_together, on_any_backend
 from maxmargin._core.data import classes_of
 from maxmargin._core.errors import InputError
-from maxmargin._core.estimator import CHECKS, Estimator, constructor
+from maxmargin._core.estimator import CHECKS, NO_PROBABILITIES, Estimator, constructor
 from maxmargin._core.mixins import ClassifierMixin, RegressorMixin
 from maxmargin._core.parameters import FLAG, POSITIVE, one_of, require
 from maxmargin._core.public import public
@@ -163,7 +164,10 @@ class LinearClassifierBase(ClassifierMixin, LinearEstimator):
 
 
 def _has_probabilities(estimator: Any) -> bool:
-    if getattr(estimator, "loss", "softmax") != "softmax":  # Logistic regression has no choice.
+    if hasattr(estimator, "probability"):
+        if not estimator.probability:
+            raise AttributeError("predict_proba is not available when probability=False")
+    elif getattr(estimator, "loss", "softmax") != "softmax":  # Logistic regression has no choice.
         raise AttributeError("Probabilities need loss='softmax'")
     return True
 
@@ -174,7 +178,8 @@ class ProbabilisticClassifier(LinearClassifierBase):
     def predict_proba(self, X: Any) -> Floats:
         """Estimate the probability of each class.
 
-        A `LinearClassifier` has this method only with ``loss="softmax"``.
+        A `LinearSVC` has this method only with ``probability=True``, and a `LinearClassifier` only
+        with ``loss="softmax"``.
 
         Parameters
         ----------
@@ -186,7 +191,7 @@ class ProbabilisticClassifier(LinearClassifierBase):
         probabilities : ndarray of shape (n_samples, n_classes)
             The columns are in the order of `classes_`, and each row sums to 1.
         """
-        model, X = self._ready(X)
+        model, X = self._ready_for_probabilities(X)
         return model.probabilities(X)
 
     @available_if(_has_probabilities)
@@ -194,7 +199,8 @@ class ProbabilisticClassifier(LinearClassifierBase):
     def predict_log_proba(self, X: Any) -> Floats:
         """Estimate the logarithm of the probability of each class.
 
-        A `LinearClassifier` has this method only with ``loss="softmax"``.
+        A `LinearSVC` has this method only with ``probability=True``, and a `LinearClassifier` only
+        with ``loss="softmax"``.
 
         Parameters
         ----------
@@ -206,12 +212,18 @@ class ProbabilisticClassifier(LinearClassifierBase):
         log_probabilities : ndarray of shape (n_samples, n_classes)
             The logarithm of `predict_proba`. It is finite even where that rounds to 0.
         """
-        model, X = self._ready(X)
+        model, X = self._ready_for_probabilities(X)
         return model.log_probabilities(X)
+
+    def _ready_for_probabilities(self, X: Any) -> tuple[LinearModel, Any]:
+        model, X = self._ready(X)
+        if hasattr(self, "probability") and model.sigmoids is None:
+            raise NotFittedError(NO_PROBABILITIES)
+        return model, X
 
 
 @public()
-class LinearSVC(LinearClassifierBase):
+class LinearSVC(ProbabilisticClassifier):
     """Linear support vector classification, for many rows or many features.
 
     With two classes, labelled y = ±1, it finds the decision function f(x) = w·x + b that minimises
@@ -249,6 +261,9 @@ class LinearSVC(LinearClassifierBase):
         A factor on the loss of each class's rows, as ``{label: factor}``. "balanced" gives every
         class the same total weight. In one-vs-rest training of more than two classes, a factor
         applies only in its own class's subproblem.
+    probability : bool, default=False
+        Also fit Platt's sigmoid to each output's five-fold cross-validated decision values, which
+        `predict_proba` needs. It makes `fit` two or three times as slow.
     dual : "auto" or bool, default="auto"
         Has no effect: the solver chooses between the primal and the dual itself. It is accepted so
         that code for scikit-learn runs.
@@ -261,7 +276,7 @@ class LinearSVC(LinearClassifierBase):
     max_time : float, default=None
         Stop after this many seconds, warn, and keep the best model so far.
     random_state : int or RandomState, default=None
-        Has no effect on the fit, which is deterministic.
+        The seed of the folds for `probability`. The weights do not depend on it.
     warm_start : bool, default=False
         Start from the previous fit. This saves time after a small change of the data or the
         parameters, and is safe after any change.

@@ -32,6 +32,8 @@ class LinearModel:
     """From scores to probabilities: "softmax", or "logistic" for each class against the rest."""
     precedence: Indices | None = None
     """The classes in the order of LIBLINEAR's labels, which settles ties."""
+    sigmoids: Floats | None = None
+    """In place of a `link`: Platt's slope and offset for each output, as two rows."""
 
     def about(self, centre: Floats) -> "LinearModel":
         """The same model, for rows that are measured from `centre`."""
@@ -92,9 +94,11 @@ class LinearModel:
         return self._by_blocks(self._log_probabilities, X)
 
     def _log_probabilities(self, values: Floats) -> Floats:
+        if self.sigmoids is not None:
+            values = -(values * self.sigmoids[0] + self.sigmoids[1])
         if values.shape[1] == 1:
             return np.asarray(-np.logaddexp(0, values * (1, -1)))
-        if self.link == "logistic":
+        if self.link == "logistic" or self.sigmoids is not None:
             values = -np.logaddexp(0, -values)
         values -= values.max(axis=1, keepdims=True)
         return np.asarray(values - np.log(np.exp(values).sum(axis=1, keepdims=True)))
@@ -116,6 +120,10 @@ class LinearFit(Fit):
     """The dual solutions, for a warm start. They are never stored."""
 
     section = "linear"
+
+    @property
+    def least_version(self) -> int:
+        return 1 if self.model.sigmoids is None else 3
 
     def shortfall(self) -> str:
         settings: Any = self.settings
@@ -142,6 +150,8 @@ class LinearFit(Fit):
         header["link"] = model.link
         arrays["coef"] = model.coef.toarray() if sp.issparse(model.coef) else model.coef
         arrays["intercept"] = model.intercept
+        if model.sigmoids is not None:
+            arrays["sigmoids"] = model.sigmoids
         if model.classes is not None:
             encode_classes(model.classes, header, arrays)
         if self.history:
@@ -160,7 +170,9 @@ class LinearFit(Fit):
         require(len(intercept) == outputs, "its classes do not fit its outputs")
         require(header["link"] in (None, "logistic", "softmax"), "its link is unknown")
         problems = 1 if settings.objective(1.0, count).is_joint else outputs
-        model = LinearModel(coef, intercept, classes, header["link"])
+        is_calibrated = getattr(settings, "probability", False)
+        sigmoids = arrays.floats("sigmoids", 2, outputs) if is_calibrated else None
+        model = LinearModel(coef, intercept, classes, header["link"], sigmoids=sigmoids)
         return model, problems, {"history": _history(arrays)}
 
 

@@ -142,6 +142,11 @@ class LinearSVCSettings(LinearSettings):
     intercept_scaling: float = _INTERCEPT_SCALING
     penalize_intercept: bool = _PENALIZE_INTERCEPT
     class_weight: dict[Any, float] | str | None = shared.CLASS_WEIGHT
+    probability: bool = like(shared.PROBABILITY, stored="if_changed")
+
+    @property
+    def trainer(self) -> Callable[..., Any]:
+        return load("linear.calibration.train") if self.probability else super().trainer
 
     def objective(self, total_weight: float, classes: int) -> Objective:
         intercept = self._intercept(self.penalize_intercept, self.intercept_scaling)

@@ -70,6 +70,8 @@ def tube(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
             f"plot.tube is for SVR, NuSVR and LinearSVR; got {type(estimator).__name__}."
         )
     fit, (fitted, rows) = inputs.fit_of(estimator), reaching(model, X)
+    if fit:
+        fit.require_one_target("plot.tube")
     predictions = fitted.predict(rows, estimator.n_jobs)
     targets = inputs.numbers_of(labels_of(y, len(predictions)), "y")
     support = support_among(fit, rows)

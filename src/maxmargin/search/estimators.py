@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from maxmargin._core.backend import RemoteRows, computed_together
-from maxmargin._core.errors import InputError
+from maxmargin._core.errors import InputError, SettingError
 from maxmargin._core.estimator import (
     PublicEstimator,
     Warner,
@@ -21,14 +21,14 @@ from maxmargin._core.estimator import (
     constructor_of,
     warn_of_settings,
 )
-from maxmargin._core.parameters import Settings, require
+from maxmargin._core.parameters import EPSILON, Settings, require, whole
 from maxmargin._core.progress import progress
 from maxmargin._core.public import public
-from maxmargin._core.rows import normal_matrix
+from maxmargin._core.rows import Floats, normal_matrix
 from maxmargin.search.grid import Grid, gammas_warning, grid_of
-from maxmargin.search.parameters import NOT_OF_A_SEARCH, SEARCH_PARAMETERS
-from maxmargin.search.path import FIT_TIME, SCORE, SCORE_TIME, Fold, Search
-from maxmargin.search.scorers import sklearn_scorer
+from maxmargin.search.parameters import EPSILONS, NOT_OF_A_SEARCH, SEARCH_PARAMETERS
+from maxmargin.search.path import FIT_TIME, SCORE, SCORE_TIME, UNCONVERGED, Fold, Search
+from maxmargin.search.scorers import DEFAULT_SCORING, named_scorings, pinball_scorer, sklearn_scorer
 from maxmargin.search.train import SearchResult, grid_search
 from maxmargin.svm.estimators import SVC, SVR, has_probabilities
 
@@ -47,8 +47,8 @@ _FROM_BEST_ESTIMATOR = (
 def search_constructor(settings: type[Settings]) -> Callable[..., None]:
     """The ``__init__`` of the search that tunes a model with these settings."""
     passed_on = {k: v for k, v in arguments_of(settings).items() if k not in NOT_OF_A_SEARCH}
-    name = f"{settings.kind.estimator}CV"
-    return constructor_of(name, SEARCH_PARAMETERS | passed_on, "Cs", "gammas")
+    own = SEARCH_PARAMETERS | ({"epsilons": EPSILONS} if "epsilon" in passed_on else {})
+    return constructor_of(f"{settings.kind.estimator}CV", own | passed_on, "Cs", "gammas")
 
 
 class _SearchMixin:
@@ -61,7 +61,7 @@ class _SearchMixin:
     gammas: Any
     cv: Any
     scoring: Any
-    refit: bool
+    refit: Any
     kernel: Any
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -85,20 +85,27 @@ class _SearchMixin:
         self
             The fitted search.
         """
-        require("refit", self.refit, SEARCH_PARAMETERS["refit"].rule)
-        model = self._model()
+        scorings, epsilons = self._scorings(), getattr(self, "epsilons", None)
+        model = self._model(**{} if epsilons is None else {"epsilon": 0.0})
         settings = model._settings()
         # Once for the search and the refit, so that a Dask collection is computed once.
         X, y, sample_weight, groups = model._training_data(settings, X, y, sample_weight, groups)
         with progress(type(self).__name__, shown=bool(settings.verbose)) as report:
             listener, rows = Warner(report), X if callable(self.kernel) else normal_matrix(X)
-            grid = grid_of(settings, rows, y, self.Cs, self.gammas, sample_weight)
+            grid = grid_of(settings, rows, y, self.Cs, self.gammas, sample_weight, epsilons)
             folds = self._folds(rows, y, groups)
-            search = Search.of(settings, rows, y, sample_weight, self.scoring, listener.warn)
+            scoring = scorings or self.scoring
+            search = Search.of(settings, rows, y, sample_weight, scoring, listener.warn)
             self._warn_of_arguments(settings, search)
             result = grid_search(search, grid, folds, listener)
         listener.conclude(stacklevel=3)
-        fitted = _attributes(grid, result)
+        fitted = _attributes(grid, result, list(scorings or ["score"]))
+        if callable(self.refit):
+            result = _as_chosen(self.refit(fitted["cv_results_"]), grid, result)
+        if has_best := bool(self.refit or not scorings):
+            fitted |= {"best_index_": result.best_index, "best_params_": result.best_point}
+            fitted |= {} if callable(self.refit) else {"best_score_": result.best_score}
+        fitted["multimetric_"] = bool(scorings)
         if self.refit:
             start, names = time.perf_counter(), getattr(model, "feature_names_in_", None)
             best = self._model(**result.refit_changes)
@@ -106,7 +113,7 @@ class _SearchMixin:
             fitted |= {"best_estimator_": best, "refit_time_": time.perf_counter() - start}
             fitted |= {k: vars(best)[k] for k in _FROM_BEST_ESTIMATOR if k in vars(best)}
         self.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")} | fitted
-        if message := grid.edge_warning(result.best_point):
+        if has_best and (message := grid.edge_warning(result.best_point)):
             warnings.warn(message, stacklevel=2)
         return self
 
@@ -140,12 +147,48 @@ class _SearchMixin:
         Returns
         -------
         float
-            Higher is better. Without `scoring` it is the accuracy, or in regression R².
+            Higher is better. Without `scoring` it is the accuracy, or in regression R². Of several
+            scorers, it is the one that `refit` names, or else the first.
         """
         extra = {} if sample_weight is None else {"sample_weight": sample_weight}
-        if self.scoring is None:
-            return float(self._best.score(X, y, **extra))
-        return float(computed_together(sklearn_scorer(self.scoring))(self._best, X, y, **extra))
+        best, scoring = self._best, self.scoring
+        if scorings := self._scorings():
+            scoring = next(iter(scorings.values()))
+        if scoring is None and not getattr(self, "quantile", None):
+            return float(best.score(X, y, **extra))
+        return float(computed_together(self._scorer(scoring))(best, X, y, **extra))
+
+    @property
+    def scorer_(self) -> Any:
+        """The scorer of `scoring`, or a dict of several."""
+        check_is_fitted(self, "cv_results_")  # Made anew, so that a stored search holds no code.
+        if several := named_scorings(self.scoring):
+            return {name: self._scorer(own) for name, own in several.items()}
+        return self._scorer(self.scoring)
+
+    def _scorer(self, scoring: Any) -> Any:
+        if scoring is None and (quantile := getattr(self, "quantile", None)):
+            return pinball_scorer(quantile)
+        task = self._estimator_class._settings_class.kind.task
+        return sklearn_scorer(DEFAULT_SCORING[task] if scoring is None else scoring)
+
+    def _scorings(self) -> dict[str, Any] | None:
+        """If there are several: each by its name, and first the one that `refit` names."""
+        refit, several = self.refit, named_scorings(self.scoring)
+        require("refit", refit, SEARCH_PARAMETERS["refit"].rule)
+        if several is None:
+            if isinstance(refit, str) and refit != self.scoring:
+                raise SettingError(
+                    f"The 'refit' parameter must be True or False, or a function, as scoring has "
+                    f"one scorer. Got {refit!r} instead."
+                )
+            return None
+        if refit and not callable(refit) and refit not in several:
+            raise SettingError(
+                f"With several scorers, refit must name the one that chooses the best point: one "
+                f"of {list(several)}. Or it may be False, or a function. Got {refit!r} instead."
+            )
+        return {refit: several[refit]} | several if isinstance(refit, str) and refit else several
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
@@ -156,6 +199,8 @@ class _SearchMixin:
         warn_of_settings(settings, search.y, search.weights)
         if message := gammas_warning(settings, self.gammas):
             warnings.warn(message, stacklevel=3)
+        if getattr(self, "epsilons", None) is not None and vars(self)["epsilon"] != EPSILON.default:
+            warnings.warn("epsilon has no effect with epsilons.", stacklevel=3)
         if settings.probability and not (self.refit or search.scorer.needs_probabilities):
             message = "probability=True has no effect with refit=False and this scoring."
             warnings.warn(message, stacklevel=3)
@@ -175,7 +220,7 @@ class _SearchMixin:
 
     @property
     def _best(self) -> Any:
-        check_is_fitted(self, "best_params_")
+        check_is_fitted(self, "cv_results_")
         if "best_estimator_" not in vars(self):
             raise AttributeError("The search has no model, as it was fitted with refit=False.")
         return vars(self)["best_estimator_"]
@@ -194,33 +239,40 @@ def _fold(split: Any, rows: int) -> Fold:
     return fold
 
 
-def _attributes(grid: Grid, result: SearchResult) -> dict[str, Any]:
+def _as_chosen(index: Any, grid: Grid, result: SearchResult) -> SearchResult:
+    """With the best point that the function `refit` returned."""
+    if not (whole(index) and 0 <= index < len(grid.points)):
+        raise InputError(f"refit must return an index under {len(grid.points)}; got {index!r}.")
+    return result._replace(best_index=int(index), best_point=grid.points[index])
+
+
+def _attributes(grid: Grid, result: SearchResult, scorers: list[str]) -> dict[str, Any]:
     return {
         "Cs_": grid.Cs,
         "gammas_": grid.gammas,
+        **({"epsilons_": grid.epsilons} if grid.epsilons else {}),
         "n_splits_": result.table.shape[1],
-        "cv_results_": _cv_results(grid.points, result),
-        "best_index_": result.best_index,
-        "best_params_": result.best_point,
-        "best_score_": result.best_score,
+        "cv_results_": _cv_results(grid.points, result.table, scorers),
     }
 
 
-def _cv_results(points: list[dict[str, Any]], result: SearchResult) -> dict[str, Any]:
+def _cv_results(points: list[dict[str, Any]], table: Floats, scorers: list[str]) -> dict[str, Any]:
     """As GridSearchCV lays them out."""
-    table, means = result.table, result.mean_scores
     results: dict[str, Any] = {"params": points}
-    for name in ("C", "gamma"):
+    for name in points[0]:
         values = [point[name] for point in points]
         is_text = any(isinstance(value, str) for value in values)
         results[f"param_{name}"] = np.ma.array(values, object if is_text else None, mask=False)
-    for fold, scores in enumerate(table[..., SCORE].T):
-        results[f"split{fold}_test_score"] = scores.copy()
-    for name, column in ("test_score", SCORE), ("fit_time", FIT_TIME), ("score_time", SCORE_TIME):
-        results[f"mean_{name}"] = table[..., column].mean(axis=1)
+    columns = {"fit_time": FIT_TIME, "score_time": SCORE_TIME}
+    columns |= {f"test_{name}": UNCONVERGED + k if k else SCORE for k, name in enumerate(scorers)}
+    for name, column in columns.items():
+        results[f"mean_{name}"] = means = table[..., column].mean(axis=1)
         results[f"std_{name}"] = table[..., column].std(axis=1)
-    ranks = rankdata(np.where(np.isnan(means), np.inf, -means), "min")
-    results["rank_test_score"] = ranks.astype(np.int32)
+        if name.startswith("test_"):
+            ranks = rankdata(np.where(np.isnan(means), np.inf, -means), "min")
+            results[f"rank_{name}"] = ranks.astype(np.int32)
+            for fold, scores in enumerate(table[..., column].T):
+                results[f"split{fold}_{name}"] = scores.copy()
     return results
 
 
@@ -239,7 +291,7 @@ class SVCCV(_SearchMixin, ClassifierMixin, PublicEstimator):
     ----------
     Cs : int or array-like of float, default=None
         The values of C to try, in any order; or how many to spread evenly on a log scale. None is
-        8 values. They run from 2⁻³ to 2¹¹. With the linear or a precomputed kernel, that range is
+        8 values. They run from 2⁻³ to 2¹¹. For a kernel without γ, that range is
         divided by the variance of the rows in feature space.
     gammas : int or array-like, default=None
         The values of γ to try, which may include ``"scale"`` and ``"auto"``; or how many to spread
@@ -250,16 +302,17 @@ class SVCCV(_SearchMixin, ClassifierMixin, PublicEstimator):
     cv : int, splitter or iterable, default=5
         The number of stratified folds, which are not shuffled; any of scikit-learn's splitters; or
         pairs of training and test indices.
-    scoring : str or callable, default=None
+    scoring : str, callable, list or dict, default=None
         The score to maximise: the name of one of scikit-learn's scorers, or a function
         ``scoring(model, X, y)``. None is accuracy. A function gets each fold's model as an `SVC`,
-        and is called from one thread at a time.
-    refit : bool, default=True
+        and is called from one thread at a time. For several scores from the same fits, give a list
+        of names, or a dict from names to scorers.
+    refit : bool, str or callable, default=True
         Fit the best point to all rows, as `best_estimator_`. Without that, the search cannot
-        predict.
+        predict. Of several scorers, name the one that chooses that point. A function gets
+        `cv_results_`, and returns the point's index.
     kernel : str or callable, default="rbf"
-        ``"linear"``, ``"poly"``, ``"rbf"``, ``"sigmoid"``, ``"laplacian"``, ``"chi2"``,
-        ``"precomputed"`` or a function, as in `SVC`.
+        The name of a kernel, or a function, as in `SVC`.
     degree : int, default=3
         The power of the polynomial kernel. Other kernels ignore it.
     coef0 : float, default=0.0
@@ -267,6 +320,8 @@ class SVCCV(_SearchMixin, ClassifierMixin, PublicEstimator):
     tol : float, default=0.001
         The solver stops when the KKT conditions are violated by at most this much. Only the final
         fit goes on to close the duality gap too.
+    fit_intercept : bool, default=True
+        Whether the decision function has a constant. False is much slower.
     class_weight : dict or "balanced", default=None
         A factor on C for each class, as ``{class: factor}``. ``"balanced"`` makes the factors
         inversely proportional to the classes' numbers of rows in each fold's training part.
@@ -317,9 +372,14 @@ class SVCCV(_SearchMixin, ClassifierMixin, PublicEstimator):
     best_params_ : dict
         ``"C"`` and ``"gamma"`` of the point with the highest mean score; of the first, in a tie.
     best_score_ : float
-        That point's mean score over the folds.
+        That point's mean score over the folds. It is absent if `refit` is a function.
     best_index_ : int
         Its place in `cv_results_`.
+    scorer_ : callable or dict
+        The scorer of `scoring`, or each of several by its name.
+    multimetric_ : bool
+        Whether there are several. Their keys in `cv_results_` then end in their names, and the
+        best point needs `refit`.
     n_splits_ : int
         The number of folds.
     best_estimator_ : SVC
@@ -433,33 +493,42 @@ class SVRCV(_SearchMixin, RegressorMixin, PublicEstimator):
     ----------
     Cs : int or array-like of float, default=None
         The values of C to try, in any order; or how many to spread evenly on a log scale. None is
-        8 values. They run from 2⁻⁴ to 2¹⁰ times the standard deviation of y. With the linear or a
-        precomputed kernel, that range is divided by the variance of the rows in feature space.
+        8 values. They run from 2⁻⁴ to 2¹⁰ times the standard deviation of y. For a kernel
+        without γ, that range is divided by the variance of the rows in feature space.
     gammas : int or array-like, default=None
         The values of γ to try, which may include ``"scale"`` and ``"auto"``; or how many to spread
         evenly on a log scale. None is 8 values. For the RBF, Laplacian and chi-squared kernels,
         they run from a kernel that is nearly linear to one that sees only the nearest rows. For
         the polynomial and sigmoid kernels, they run from 1/64 of ``"scale"`` to twice that. A
         kernel without γ gives a warning. ``"scale"`` is computed once, from all rows.
+    epsilons : int or array-like of float, default=None
+        The values of ε to try; or how many to spread evenly on a log scale, from 1/128 to 1/2 of
+        the standard deviation of y. None keeps `epsilon`.
     cv : int, splitter or iterable, default=5
         The number of folds, which are not shuffled; any of scikit-learn's splitters; or pairs of
         training and test indices.
-    scoring : str or callable, default=None
+    scoring : str, callable, list or dict, default=None
         The score to maximise: the name of one of scikit-learn's scorers, or a function
         ``scoring(model, X, y)``. None is R². A function gets each fold's model as an `SVR`,
-        and is called from one thread at a time.
-    refit : bool, default=True
+        and is called from one thread at a time. For several scores from the same fits, give a list
+        of names, or a dict from names to scorers.
+    refit : bool, str or callable, default=True
         Fit the best point to all rows, as `best_estimator_`. Without that, the search cannot
-        predict.
+        predict. Of several scorers, name the one that chooses that point. A function gets
+        `cv_results_`, and returns the point's index.
     epsilon : float or "scale", default=0.1
         The half-width ε of the tube, in the units of y. Smaller errors cost nothing. The search
-        does not tune it, and warns if it is so wide that it holds most of the targets. ``"scale"``
+        warns if it is so wide that it holds most of the targets. ``"scale"``
         is a tenth of the standard deviation of y, computed once from all rows, and puts `tol` in
         units of that deviation. Unless `Cs` lists values, the result is then the same in any unit
         of y.
+    quantile : float, default=None
+        Fit this quantile of y, as in `SVR`. The default `scoring` is then D² of the pinball loss,
+        as R² would favour the mean.
+    fit_intercept : bool, default=True
+        Whether the decision function has a constant. False is much slower.
     kernel : str or callable, default="rbf"
-        ``"linear"``, ``"poly"``, ``"rbf"``, ``"sigmoid"``, ``"laplacian"``, ``"chi2"``,
-        ``"precomputed"`` or a function, as in `SVR`.
+        The name of a kernel, or a function, as in `SVR`.
     degree : int, default=3
         The power of the polynomial kernel. Other kernels ignore it.
     coef0 : float, default=0.0
@@ -494,15 +563,22 @@ class SVRCV(_SearchMixin, RegressorMixin, PublicEstimator):
         The values of C that were tried.
     gammas_ : list of float or str
         The values of γ that were tried.
+    epsilons_ : list of float
+        The values of ε that were tried. Only with `epsilons`.
     cv_results_ : dict
         The scores and times, with the keys of ``GridSearchCV.cv_results_``. Each value has an entry
-        for each point of the grid, with γ varying faster than C.
+        for each point of the grid, with γ varying fastest, then ε.
     best_params_ : dict
-        ``"C"`` and ``"gamma"`` of the point with the highest mean score; of the first, in a tie.
+        The parameters of the point with the highest mean score; of the first, in a tie.
     best_score_ : float
-        That point's mean score over the folds.
+        That point's mean score over the folds. It is absent if `refit` is a function.
     best_index_ : int
         Its place in `cv_results_`.
+    scorer_ : callable or dict
+        The scorer of `scoring`, or each of several by its name.
+    multimetric_ : bool
+        Whether there are several. Their keys in `cv_results_` then end in their names, and the
+        best point needs `refit`.
     n_splits_ : int
         The number of folds.
     best_estimator_ : SVR

@@ -1,9 +1,10 @@
-"""The grid of C and γ, and ranges that suit the data where the user names no values."""
+"""The grid of C, γ and ε, and ranges that suit the data where the user names no values."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from maxmargin._core.errors import InputError
 from maxmargin._core.parameters import Spelling, as_argument, plain, require, whole
 from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats
@@ -12,7 +13,7 @@ from maxmargin._core.threads import ThreadPool
 from maxmargin.kernels.gamma import kernel_of
 from maxmargin.kernels.gram import Gram
 from maxmargin.kernels.plan import KernelPlan
-from maxmargin.search.parameters import SEARCH_PARAMETERS
+from maxmargin.search.parameters import EPSILONS, SEARCH_PARAMETERS
 from maxmargin.svm.parameters import KernelSettings
 
 _POINTS = 8  # on an axis, by default
@@ -22,18 +23,30 @@ _SAMPLE = 400  # rows
 class Grid(NamedTuple):
     Cs: list[Any]
     gammas: list[Any]
+    epsilons: list[Any] | None = None
+    """None if ε is not searched for."""
+
+    @property
+    def paths(self) -> list[dict[str, Any]]:
+        """The points without their C. Each has a regularization path."""
+        tubes = [{"epsilon": value} for value in self.epsilons or ()] or [{}]
+        return [tube | {"gamma": gamma} for tube in tubes for gamma in self.gammas]
 
     @property
     def points(self) -> list[dict[str, Any]]:
         """In the order of GridSearchCV."""
-        return [{"C": C, "gamma": gamma} for C in self.Cs for gamma in self.gammas]
+        return [{"C": C} | path for C in self.Cs for path in self.paths]
 
     def edge_warning(self, best: dict[str, Any]) -> str:
         """Empty unless a best value is the least or the greatest of at least three."""
         notes = []
-        for name, values in ("C", self.Cs), ("gamma", self.gammas):
+        for name, values in (
+            ("C", self.Cs),
+            ("gamma", self.gammas),
+            ("epsilon", self.epsilons or []),
+        ):
             numbers = sorted({value for value in values if not isinstance(value, str)})
-            if len(numbers) > 2 and best[name] in (numbers[0], numbers[-1]):
+            if len(numbers) > 2 and best[name] and best[name] in (numbers[0], numbers[-1]):
                 end = "least" if best[name] == numbers[0] else "greatest"
                 notes.append(f"{name}={best[name]:g} is the {end} tried")
         if not notes:
@@ -43,10 +56,21 @@ class Grid(NamedTuple):
 
 
 def grid_of(
-    settings: KernelSettings, X: Any, y: Any, Cs: Any, gammas: Any, sample_weight: Any = None
+    settings: KernelSettings,
+    X: Any,
+    y: Any,
+    Cs: Any,
+    gammas: Any,
+    sample_weight: Any = None,
+    epsilons: Any = None,
 ) -> Grid:
-    """Each of `Cs` and `gammas` is a list of values, their number, or None."""
+    """Each of `Cs`, `gammas` and `epsilons` is a list of values, their number, or None."""
+    if np.ndim(y) > 1:
+        raise InputError(f"A search is for one target, and y has {np.shape(y)[1]}. Tune each.")
     Cs, gammas = _checked("Cs", Cs), _checked("gammas", gammas)
+    if epsilons is not None and whole(epsilons := _checked("epsilons", epsilons)):
+        unit = deviation(y, sample_weight)
+        epsilons = _log_spaced(unit / 128, unit / 2, epsilons)
     if whole(gammas):
         has_gamma = "gamma" in settings.kernel_class.parameters
         gammas = _log_spaced(*_gamma_range(settings, X), gammas) if has_gamma else ["scale"]
@@ -56,7 +80,7 @@ def grid_of(
     elif whole(Cs):
         unit = float(np.std(y)) if settings.kind.task is Task.REGRESSION else 1.0
         Cs = _log_spaced(*_cost_range(settings, X, unit or 1.0), Cs)
-    return Grid(Cs, gammas)
+    return Grid(Cs, gammas, epsilons)
 
 
 def gammas_warning(settings: KernelSettings, gammas: Any, spell: Spelling = as_argument) -> str:
@@ -69,7 +93,7 @@ def gammas_warning(settings: KernelSettings, gammas: Any, spell: Spelling = as_a
 
 def _checked(name: str, given: Any) -> Any:
     """A count, or a list."""
-    require(name, given, SEARCH_PARAMETERS[name].rule)
+    require(name, given, SEARCH_PARAMETERS.get(name, EPSILONS).rule)
     if given is None:
         return _POINTS
     return given if whole(given) else [plain(value) for value in given]

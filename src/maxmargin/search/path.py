@@ -21,7 +21,7 @@ from maxmargin._core.threads import ThreadPool
 from maxmargin.kernels.functions import Kernel
 from maxmargin.kernels.gamma import kernel_of
 from maxmargin.kernels.plan import KernelPlan
-from maxmargin.search.scorers import DEFAULT_SCORING, Scorer, SklearnScorer
+from maxmargin.search.scorers import Scorer, scorer_of
 from maxmargin.svm.calibration import calibrated
 from maxmargin.svm.expansion import Output
 from maxmargin.svm.formulations import Solution, Subproblem
@@ -33,7 +33,8 @@ from maxmargin.svm.training_set import TrainingSet, training_set
 from maxmargin.svm.warm_start import WarmStart, growth
 
 SCORE, FIT_TIME, SCORE_TIME, UNCONVERGED = range(4)
-"""The last axis of a table of results. UNCONVERGED is 1 for a fit that did not converge."""
+"""The last axis of a table of results. UNCONVERGED is 1 for a fit that did not converge. The
+scores of any further scorers follow it."""
 
 _ROW_BYTES, _OUTPUT_BYTES = 12, 72  # of `Outputs`
 _LEAST_ROOM = 32 * 2**20
@@ -58,18 +59,20 @@ class Search(NamedTuple):
         cls, settings: DualSettings, X: Any, y: Any, sample_weight: Any, scoring: Any, warn: Any
     ) -> "Search":
         weights = data.row_weights(sample_weight, len(y), warn)
-        if scoring in (None, DEFAULT_SCORING[settings.kind.task]):
-            scorer = Scorer()
-        else:
-            scorer = SklearnScorer(scoring, settings.kind.estimator, sample_weight is not None)
+        scorer = scorer_of(scoring, settings, sample_weight is not None)
         probability = settings.probability and scorer.needs_probabilities
         return cls(settings.replace(probability=probability), X, y, weights, scorer)
+
+    @property
+    def width(self) -> int:
+        """Of the last axis of its table."""
+        return UNCONVERGED + self.scorer.count
 
 
 def score_paths(
     search: Search,
     Cs: Floats,
-    gamma: Any,
+    path: dict[str, Any],
     folds: Sequence[Fold],
     limits: Limits,
     pool: ThreadPool,
@@ -77,11 +80,12 @@ def score_paths(
 ) -> Floats:
     """Results as C × fold, and NaN where time ran out.
 
-    The `Cs` are in increasing order. `tick` gets each share of the work as it is done.
+    The `Cs` are in increasing order, and `path` has the other parameters of their points. `tick`
+    gets each share of the work as it is done.
     """
     settings, X, y, weights, _ = search
-    settings = settings.replace(gamma=gamma, C=float(Cs[-1]))
-    kernel, table = kernel_of(settings, X), np.full((len(Cs), len(folds), 4), np.nan)
+    settings = settings.replace(C=float(Cs[-1]), **path)
+    kernel, table = kernel_of(settings, X), np.full((len(Cs), len(folds), search.width), np.nan)
     if settings.approximates(int(np.count_nonzero(weights))):
         search = search._replace(settings=settings.replace(gamma=kernel.gamma))
         with contextlib.suppress(OutOfTime):
@@ -130,7 +134,7 @@ def _score_together(
         if (order := plan.arrangement(rows)) is not None:
             rows, targets = rows[order], targets[order]
         gram = gram_of(plan, rows, pool, cache_bytes / threads, settings.C, True)
-        solver = WarmStart(gram, targets, settings.tube, limits)
+        solver = WarmStart(gram, targets, settings, limits)
         if 0 < 8 * len(rows) ** 2 <= cache_bytes / threads and settings.max_iter < 0:
             solver.hold_matrix(0.0)
         paths = []
@@ -154,9 +158,9 @@ def _score_together(
             start, test = time.perf_counter(), folds[k].test
             own = settings.replace(C=float(Cs[step]), n_jobs=1)
             fit = assemble(own, fold_sets[k], kernel, X, plan.points.centre, outputs)
-            score = scorer(fit, take(X, test), y[test], weights[test])
+            score, *more = np.ravel(scorer(fit, take(X, test), y[test], weights[test]))
             score_time = time.perf_counter() - start
-            table[step, k] = score, seconds[step, k], score_time, not fit.converged
+            table[step, k] = score, seconds[step, k], score_time, not fit.converged, *more
         tick(0.1 * share / len(Cs))
 
 
@@ -180,8 +184,8 @@ def _score_approximations(
         with _in_a_fold():
             fit = train(settings.replace(C=C), X, y, own, Listener(check), earlier=fit)
         middle = time.perf_counter()
-        score = scorer(fit, take(X, fold.test), y[fold.test], weights[fold.test])
-        out[step] = score, middle - start, time.perf_counter() - middle, not fit.converged
+        score, *more = np.ravel(scorer(fit, take(X, fold.test), y[fold.test], weights[fold.test]))
+        out[step] = score, middle - start, time.perf_counter() - middle, not fit.converged, *more
 
 
 def _on_fold(

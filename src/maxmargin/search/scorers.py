@@ -17,7 +17,7 @@ import numpy as np
 
 import maxmargin
 from maxmargin._core.errors import InputError, SettingError
-from maxmargin._core.parameters import plain
+from maxmargin._core.parameters import among, plain
 from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats
 from maxmargin.svm.model import KernelFit
@@ -34,8 +34,10 @@ class Scorer:
     name, fingerprint, definition = "usual_score", "", ""
     """What a checkpoint records of it."""
     needs_probabilities = False
+    count = 1
+    """Of its scores. Several come as a list."""
 
-    def __call__(self, fit: KernelFit, X: Any, y: Any, weights: Floats) -> float:
+    def __call__(self, fit: KernelFit, X: Any, y: Any, weights: Floats) -> Any:
         predictions = fit.model.predict(X, 1)
         is_regression = fit.settings.kind.task is Task.REGRESSION
         if not weights.any() or (is_regression and len(y) < 2):
@@ -71,8 +73,24 @@ class SklearnScorer(Scorer):
         except (ValueError, AttributeError) as error:
             raise InputError(f"The scorer failed on a fold: {error}") from error
         if np.ndim(value) or isinstance(value, dict):
-            raise InputError(f"scoring must give one number; got {value!r}.")
+            raise InputError(
+                f"A scorer must give one number; got {value!r}. For several scores, give scoring "
+                "as a dict of scorers."
+            )
         return float(value)
+
+
+class SeveralScorers(Scorer):
+    def __init__(self, scorers: list[Scorer]) -> None:
+        self._scorers, self.count = scorers, len(scorers)
+        self.name, self.fingerprint, self.definition = (
+            ", ".join(getattr(each, part) for each in scorers)
+            for part in ("name", "fingerprint", "definition")
+        )
+        self.needs_probabilities = any(each.needs_probabilities for each in scorers)
+
+    def __call__(self, fit: KernelFit, X: Any, y: Any, weights: Floats) -> Any:
+        return [scorer(fit, X, y, weights) for scorer in self._scorers]
 
 
 class StandardisedScorer(Scorer):
@@ -81,11 +99,47 @@ class StandardisedScorer(Scorer):
     def __init__(self, scorer: Scorer, settings: DualSettings, unit: float) -> None:
         self._scorer, self._settings, self._unit = scorer, settings, unit
         self.name, self.fingerprint = scorer.name, f"{scorer.fingerprint} in units of {unit!r}"
+        self.count = scorer.count
 
-    def __call__(self, fit: KernelFit, X: Any, y: Any, weights: Floats) -> float:
+    def __call__(self, fit: KernelFit, X: Any, y: Any, weights: Floats) -> Any:
         point = {"C": fit.settings.C * self._unit, "gamma": fit.settings.gamma, "n_jobs": 1}
+        if self._settings.epsilon != "scale":
+            point["epsilon"] = fit.settings.epsilon * self._unit
         fit = restored(fit, self._settings.replace(**point), self._unit)
         return self._scorer(fit, X, y * self._unit, weights)
+
+
+def named_scorings(scoring: Any) -> dict[str, Any] | None:
+    """Each of several scorers by its name; or None if `scoring` is a single one."""
+    if not isinstance(scoring, dict | list | tuple | set):
+        return None
+    is_named = bool(scoring) and all(isinstance(name, str) for name in scoring)
+    if not is_named or len(set(scoring)) < len(scoring):
+        raise SettingError(
+            "For several scores, scoring must be a list of different names, or a dict from names "
+            f"to scorers. Got {scoring!r} instead."
+        )
+    names = sorted(scoring) if isinstance(scoring, set) else scoring
+    return dict(scoring) if isinstance(scoring, dict) else {name: name for name in names}
+
+
+def pinball_scorer(quantile: float) -> Any:
+    """What R² is to the mean."""
+    from sklearn.metrics import d2_pinball_score, make_scorer
+
+    return make_scorer(d2_pinball_score, alpha=quantile)
+
+
+def scorer_of(scoring: Any, settings: Any, is_weighted: bool) -> Scorer:
+    kind, quantile = settings.kind, getattr(settings, "quantile", None)
+
+    def single(own: Any) -> Scorer:
+        own = pinball_scorer(quantile) if own is None and quantile else own
+        is_usual = own is None or among(own, DEFAULT_SCORING[kind.task])
+        return Scorer() if is_usual else SklearnScorer(own, kind.estimator, is_weighted)
+
+    several = named_scorings(scoring)
+    return SeveralScorers([*map(single, several.values())]) if several else single(scoring)
 
 
 def sklearn_scorer(scoring: Any) -> Any:
@@ -93,7 +147,7 @@ def sklearn_scorer(scoring: Any) -> Any:
 
     if not (callable(scoring) or (isinstance(scoring, str) and scoring in get_scorer_names())):
         raise SettingError(
-            "scoring must be one scorer, or the name of one of scikit-learn's, such as 'f1_macro' "
+            "scoring must be a scorer, or the name of one of scikit-learn's, such as 'f1_macro' "
             f"or 'neg_mean_absolute_error'. Got {scoring!r} instead."
         )
     return get_scorer(scoring)

@@ -1,6 +1,6 @@
 """Grid search: cross-validating every point, for the estimators and for `maxmargin tune`.
 
-A task is the regularization paths of one γ in a group of folds. It runs on a thread or on a
+A task is the regularization paths of one γ and ε in a group of folds. It runs on a thread or on a
 cluster's worker, unless a checkpoint has its scores.
 """
 
@@ -50,13 +50,16 @@ def grid_search(
 ) -> SearchResult:
     require("multi_class", search.settings.multi_class, one_of("ovo", "ovr"))
     Cs, places = np.unique(np.array(grid.Cs, float), return_inverse=True)
+    paths = grid.paths
     if unit := unit_of(settings := search.settings, search.y, search.weights):
         scorer, own = (
             StandardisedScorer(search.scorer, settings, unit),
             standardised(settings, unit),
         )
         search, Cs = search._replace(settings=own, y=search.y / unit, scorer=scorer), Cs / unit
-    table = _cross_validate(search, Cs, grid.gammas, folds, listener)
+        if grid.epsilons:
+            paths = [path | {"epsilon": path["epsilon"] / unit} for path in paths]
+    table = _cross_validate(search, Cs, paths, folds, listener)
     listener.progress(1.0, math.nan)
     _report_missing_scores(table, listener, search.settings.max_time)
     table = table[places].reshape(-1, *table.shape[2:])
@@ -66,9 +69,9 @@ def grid_search(
 
 
 def _cross_validate(
-    search: Search, Cs: Floats, gammas: list[Any], folds: Sequence[Fold], listener: Listener
+    search: Search, Cs: Floats, paths: list[Any], folds: Sequence[Fold], listener: Listener
 ) -> Floats:
-    """Results as C × γ × fold."""
+    """Results as C × path × fold."""
     settings, X = search.settings, search.X
     limits = replace(Limits.of(settings), certified=False)
     if isinstance(X, RemoteRows):
@@ -77,11 +80,13 @@ def _cross_validate(
         threads = 1 if callable(settings.kernel) else thread_count(settings.n_jobs)
         cache_size = settings.cache_size / threads
         search = search._replace(settings=settings.replace(cache_size=cache_size))
-    groups = _fold_groups(search, len(Cs), len(folds), math.ceil(threads / len(gammas)))
+    groups = _fold_groups(search, len(Cs), len(folds), math.ceil(threads / len(paths)))
     # From the middle outward: if time runs out, the likeliest values have been tried.
-    order = sorted(range(len(gammas)), key=lambda at: abs(at - (len(gammas) - 1) / 2))
+    gammas = len(paths) // len({path.get("epsilon") for path in paths})
+    order = sorted(range(len(paths)), key=lambda at: abs(at % gammas - (gammas - 1) / 2))
     tasks = [(at, group) for at in order for group in groups]
-    table, lock, done = np.empty((len(Cs), len(gammas), len(folds), 4)), threading.Lock(), 0.0
+    table = np.empty((len(Cs), len(paths), len(folds), search.width))
+    lock, done = threading.Lock(), 0.0
 
     def tick(share: float) -> None:
         nonlocal done
@@ -92,7 +97,7 @@ def _cross_validate(
     def run(task: tuple[int, slice]) -> None:
         at, group = task
         slots = [checkpoint.slot(at * len(folds) + k) for k in range(len(folds))[group]]
-        own, arguments = table[:, at, group], (Cs, gammas[at], folds[group])
+        own, arguments = table[:, at, group], (Cs, paths[at], folds[group])
         if all(slot and slot.saved for slot in slots):
             own[:] = np.stack([slot.array("scores", own[:, 0]) for slot in filter(None, slots)], 1)
             tick(1.0)
@@ -107,7 +112,7 @@ def _cross_validate(
                 slot.offer(partial(dict, scores=scores), True)
 
     with (
-        _checkpoint(search, Cs, gammas, folds, listener.warn) as checkpoint,
+        _checkpoint(search, Cs, paths, folds, listener.warn) as checkpoint,
         ThreadPool(threads) as pool,
     ):
         pool.map(run, tasks)
@@ -115,20 +120,22 @@ def _cross_validate(
 
 
 def _on_worker(
-    X: Any, search: Search, Cs: Floats, gamma: Any, folds: Sequence[Fold], seconds: float
+    X: Any, search: Search, Cs: Floats, path: Any, folds: Sequence[Fold], seconds: float
 ) -> Floats:
     limits = replace(Limits.of(search.settings, seconds), certified=False)
     search = search._replace(X=X)
-    return score_paths(search, Cs, gamma, folds, limits, ThreadPool(1), lambda share: None)
+    return score_paths(search, Cs, path, folds, limits, ThreadPool(1), lambda share: None)
 
 
 def _checkpoint(
-    search: Search, Cs: Floats, gammas: list[Any], folds: Sequence[Fold], warn: Any
+    search: Search, Cs: Floats, paths: list[Any], folds: Sequence[Fold], warn: Any
 ) -> Any:
     """It is of this data, these folds and whatever else the scores depend on."""
     settings, X, y, weights, scorer = search
     indices = [rows for fold in folds for rows in fold]
-    more = {"Cs": Cs.tolist(), "gammas": gammas}
+    more = {"Cs": Cs.tolist(), "gammas": [path["gamma"] for path in paths]}
+    if "epsilon" in paths[0]:
+        more["epsilons"] = [path["epsilon"] for path in paths]
     more |= {"scoring": scorer.name, "scorer": scorer.fingerprint, "definition": scorer.definition}
     # These change no solution, but they change its predictions, and a search keeps only scores.
     more |= {name: getattr(settings, name) for name in ("break_ties", "decision_function_shape")}

@@ -7,15 +7,21 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import ClassifierMixin, MultiOutputMixin
 from sklearn.utils import ClassifierTags
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from maxmargin._core.backend import computed_together
 from maxmargin._core.data import row_weights
 from maxmargin._core.errors import InputError
-from maxmargin._core.estimator import CHECKS, Estimator, constructor
+from maxmargin._core.estimator import Estimator, constructor
 from maxmargin._core.public import public
 from maxmargin._core.rows import Floats, frozen
-from maxmargin.structured.inputs import as_list, indicator_matrix, stack, stack_labels
+from maxmargin.structured.inputs import (
+    INDICATOR_CURE,
+    as_list,
+    indicator_matrix,
+    stack,
+    stack_labels,
+)
 from maxmargin.structured.model import StructuredFit
 from maxmargin.structured.parameters import MultilabelSettings, SequenceSettings, StructuredSettings
 from maxmargin.structured.structures.checking import loss_of
@@ -440,6 +446,12 @@ class SequenceSVM(_Structured):
         self.vocabulary_ = fit.model.vocabulary
 
 
+def _is_vector(y: Any) -> bool:
+    """Not a list of sets of labels."""
+    values = y if hasattr(y, "ndim") else np.asarray(y, object)
+    return values.ndim == 1 and all(map(np.isscalar, np.asarray(values)[:1]))
+
+
 @public()
 class MultilabelSVM(MultiOutputMixin, ClassifierMixin, _Structured):
     """A structural SVM that predicts a set of labels for each row.
@@ -492,7 +504,7 @@ class MultilabelSVM(MultiOutputMixin, ClassifierMixin, _Structured):
     Attributes
     ----------
     classes_ : ndarray of shape (n_labels,)
-        The numbers of the columns of Y.
+        The numbers of the columns of Y; or the two classes of a vector.
     coef_ : ndarray of shape (n_labels, n_features)
         The weights of the features, for each label.
     intercept_ : ndarray of shape (n_labels,)
@@ -544,7 +556,8 @@ class MultilabelSVM(MultiOutputMixin, ClassifierMixin, _Structured):
         X : array-like or sparse matrix of shape (n_samples, n_features)
             The rows.
         Y : array-like or sparse matrix of shape (n_samples, n_labels)
-            1 where a row has a label and 0 where not, as `MultiLabelBinarizer` makes.
+            1 where a row has a label and 0 where not, as `MultiLabelBinarizer` makes. A single
+            label may also be a vector of two classes.
         sample_weight : array-like of shape (n_samples,), default=None
             A factor on each row's C: 2 counts it twice, and 0 leaves it out.
 
@@ -566,21 +579,30 @@ class MultilabelSVM(MultiOutputMixin, ClassifierMixin, _Structured):
         Returns
         -------
         ndarray of shape (n_samples, n_labels)
-            1 for the labels in the set, and 0 for the others.
+            1 for the labels in the set, and 0 for the others. If Y was a vector, so is this.
         """
         model, X = self._ready(X)
-        return model.predict(X, self.n_jobs)
+        sets = model.predict(X, self.n_jobs)
+        return sets if model.classes is None else model.classes[sets[:, 0]]
 
     score = computed_together(ClassifierMixin.score)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
-        tags.classifier_tags.multi_class = tags.target_tags.single_output = False
+        tags.classifier_tags.multi_class = False
         return tags
 
     def _check_training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
-        X = validate_data(self, X, **CHECKS)
+        if y is None or (not sp.issparse(y) and _is_vector(y)):
+            X, y = super()._check_training_data(X, y)
+            if (count := len(np.unique(y))) > 2:
+                raise InputError(
+                    f"Only binary classification is supported for a vector Y, which has {count} "
+                    f"classes. {INDICATOR_CURE}"
+                )
+            return X, y
+        X = self._check_rows_alone(X)
         return X, indicator_matrix(y, X.shape[0])
 
     def _adopt(self, fit: StructuredFit) -> None:

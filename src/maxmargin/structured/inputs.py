@@ -16,6 +16,7 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Indices, Matrix, normal_matrix, stacked
 
 _FORMS = "A sequence is a matrix of positions × features, or a list of feature dictionaries."
+INDICATOR_CURE = "It needs a column of 0 and 1 for each label, as MultiLabelBinarizer makes."
 
 
 def as_list(items: Any, title: str) -> list[Any]:
@@ -157,7 +158,7 @@ def _features(prefix: str, given: Any, at: int) -> Iterator[tuple[str, float]]:
 
 
 def indicator_matrix(Y: Any, rows: int) -> Indices:
-    cure = "It needs a column of 0 and 1 for each label, as MultiLabelBinarizer makes."
+    cure = INDICATOR_CURE
     try:
         Y = np.asarray(Y.toarray() if sp.issparse(Y) else Y, np.float64)
     except (TypeError, ValueError):

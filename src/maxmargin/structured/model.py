@@ -131,7 +131,11 @@ class SequenceFit(StructuredFit):
 
 
 class MultilabelFit(StructuredFit):
-    """Its model is a `MultilabelModel`."""
+    """Its model is a `MultilabelModel`. That has classes if y was one label, as a vector."""
+
+    @property
+    def least_version(self) -> int:
+        return 1 if self.model.classes is None else 3
 
     def store(self, header: Header, arrays: Arrays) -> None:
         super().store(header, arrays)
@@ -144,7 +148,9 @@ class MultilabelFit(StructuredFit):
         pairs = arrays.integers("pairs", 2 * len(links), count).reshape(-1, 2)
         is_full = count <= MOST_ENUMERATED and np.array_equal(pairs, all_pairs(count))
         require(count and (is_full or _is_tree(pairs)), "its labels are linked wrongly")
-        return MultilabelModel(coef, intercept, pairs=pairs, links=links), 1, {}
+        classes = arrays.classes(header) if "classes" in arrays.arrays else None
+        require(classes is None or (count, len(classes)) == (1, 2), "its classes fit no label")
+        return MultilabelModel(coef, intercept, classes, pairs=pairs, links=links), 1, {}
 
 
 def _floats(arrays: Checked, name: str, *shape: int | None) -> Floats:

@@ -92,6 +92,7 @@ def train_multilabel(
     listener: Listener | None = None,
 ) -> StructuredFit:
     job = _Job(settings, X, np.arange(len(y) + 1), sample_weight, listener)
+    classes, y = _coded(y, None) if y.ndim == 1 else (None, y)
     count, interactions = y.shape[1], settings.interactions
     rescales_slack = settings.rescaling == "slack"
     if interactions == "auto":
@@ -110,7 +111,8 @@ def train_multilabel(
         pairs = multilabel.spanning_tree(y.astype(np.float64), job.weights)
     graph = multilabel.LabelGraph(count, pairs, is_full, rescales_slack)
     coef, intercept, links = job.solve_built_in(graph, y)
-    return job.conclude(MultilabelModel(coef, intercept, pairs=pairs, links=links), X.shape)
+    model = MultilabelModel(coef, intercept, classes, pairs=pairs, links=links)
+    return job.conclude(model, X.shape)
 
 
 def _coded(y: Any, classes: NDArray[Any] | None) -> tuple[NDArray[Any], Indices]:

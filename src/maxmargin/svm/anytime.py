@@ -131,7 +131,8 @@ class Anytime:
                 _ROUGH_TOL,
             )
             if settings.kind.task is Task.REGRESSION:
-                tol = _ROUGH_REGRESSION_TOL * float(data.subsets[0].rows()[1].std())
+                unit = min(float(subset.rows()[1].std()) for subset in data.subsets)
+                tol = _ROUGH_REGRESSION_TOL * (1.0 if settings.epsilon == "scale" else unit)
             limits = replace(limits, tol=max(limits.tol, tol), certified=False)
         start = working_time()
         if job.data.is_joint:
@@ -197,7 +198,7 @@ class Anytime:
     @property
     def _can_approximate(self) -> bool:
         job = self._job
-        is_offered = "approximation" in job.settings.parameters
+        is_offered = job.settings.parameters["approximation"].is_argument and np.ndim(self._y) < 2
         return is_offered and not job.data.is_joint and not has_weights(job.plan)
 
     def _beats(self, partial: _Attempt, sample: _Attempt) -> bool:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from maxmargin._core.backend import on_any_backend
 from maxmargin._core.errors import InputError, SettingError
-from maxmargin._core.estimator import Estimator, constructor
+from maxmargin._core.estimator import NO_PROBABILITIES, Estimator, constructor
 from maxmargin._core.mixins import ClassifierMixin, RegressorMixin
 from maxmargin._core.public import public
 from maxmargin._core.rows import Floats, count
@@ -58,7 +58,7 @@ class KernelEstimator(Estimator):
     def _check_rows(self, X: Any, y: Any) -> tuple[Any, Any]:
         if not self._reads_in_place(X):
             return super()._check_training_data(X, y)
-        X, y = validate_data(self, X, y, dtype=None)
+        X, y = validate_data(self, X, y, dtype=None, multi_output=self._has_several_targets(y))
         return X, self._check_targets(y)
 
     def _reads_in_place(self, X: Any) -> bool:
@@ -101,7 +101,7 @@ class KernelEstimator(Estimator):
         a model of cells."""
         expansion = fit.model.expansion
         self.n_support_ = np.array([len(expansion.support)], np.int32)
-        self.n_iter_: Any = int(fit.steps[0])
+        self.n_iter_: Any = fit.steps.copy() if fit.targets > 1 else int(fit.steps[0])
         if cells_of(fit.model):
             return None
         self.intercept_ = expansion.intercept.copy()
@@ -122,8 +122,8 @@ class KernelEstimator(Estimator):
         return self._fit.model.expansion.kernel.gamma
 
     @property
-    def _sign(self) -> int:
-        """The sign of the public attributes against the model's own."""
+    def _sign(self) -> float:
+        """The factor from the model's own coefficients to the public attributes."""
         model = self._fit.model
         return -1 if isinstance(model, Classifier) and len(model.classes) == 2 else 1
 
@@ -237,9 +237,7 @@ class _Classifier(ClassifierMixin, KernelEstimator):
         """
         model, X = self._ready(X)
         if model.sigmoids is None:
-            raise NotFittedError(
-                "predict_proba is not available when fitted with probability=False"
-            )
+            raise NotFittedError(NO_PROBABILITIES)
         return np.asarray(model.probabilities(X, self.n_jobs))
 
     @available_if(has_probabilities)
@@ -320,6 +318,9 @@ class SVC(_Classifier):
         - ``"sigmoid"``: tanh(γ x·z + coef0)
         - ``"laplacian"``: exp(−γ Σ |xₖ − zₖ|)
         - ``"chi2"``: exp(−γ Σ (xₖ − zₖ)² / (xₖ + zₖ)), for features that are not negative
+        - ``"cosine"``: x·z / (‖x‖ ‖z‖), for embeddings and text
+        - ``"tanimoto"``: x·z / (‖x‖² + ‖z‖² − x·z), for sets and fingerprints
+        - ``"intersection"``: Σ min(xₖ, zₖ), for features that are not negative
         - ``"precomputed"``: X is the matrix of kernel values between its rows and the training rows
         - a function ``kernel(A, B)`` that returns the matrix of kernel values between two sets of
           samples, which may be objects of any kind
@@ -334,6 +335,8 @@ class SVC(_Classifier):
         The solver stops when the KKT conditions are violated by at most this much. If the relative
         duality gap is still above `tol` then, it spends a bounded number of further steps to close
         that too.
+    fit_intercept : bool, default=True
+        Whether f has the constant b. False needs a finite C, and is slower on many rows.
     class_weight : dict or "balanced", default=None
         A factor on C for each class, as ``{class: factor}``. ``"balanced"`` makes the factors
         inversely proportional to the classes' numbers of rows.
@@ -490,6 +493,9 @@ class NuSVC(_Classifier):
         - ``"sigmoid"``: tanh(γ x·z + coef0)
         - ``"laplacian"``: exp(−γ Σ |xₖ − zₖ|)
         - ``"chi2"``: exp(−γ Σ (xₖ − zₖ)² / (xₖ + zₖ)), for features that are not negative
+        - ``"cosine"``: x·z / (‖x‖ ‖z‖), for embeddings and text
+        - ``"tanimoto"``: x·z / (‖x‖² + ‖z‖² − x·z), for sets and fingerprints
+        - ``"intersection"``: Σ min(xₖ, zₖ), for features that are not negative
         - ``"precomputed"``: X is the matrix of kernel values between its rows and the training rows
         - a function ``kernel(A, B)`` that returns the matrix of kernel values between two sets of
           samples, which may be objects of any kind
@@ -631,8 +637,8 @@ class _Regressor(RegressorMixin, KernelEstimator):
         X : array-like or sparse matrix of shape (n_samples, n_features)
             The training rows; a data frame or a Dask collection will do. With a precomputed kernel,
             their kernel matrix.
-        y : array-like of shape (n_samples,)
-            Each row's target.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Each row's target. Several targets get a function each, and share their kernel values.
         sample_weight : array-like of shape (n_samples,), default=None
             Each row's weight: 2 counts it twice, and 0 leaves it out.
 
@@ -654,10 +660,21 @@ class _Regressor(RegressorMixin, KernelEstimator):
 
         Returns
         -------
-        ndarray of shape (n_samples,)
+        ndarray of shape (n_samples,) or (n_samples, n_targets)
             f(x).
         """
         return self._predict(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _has_several_targets(self, y: Any) -> bool:
+        if sp.issparse(y):
+            return False
+        shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+        return len(shape) == 2 and shape[1] > 1
 
 
 @public()
@@ -683,6 +700,12 @@ class SVR(_Regressor):
         The half-width ε of the tube, in the units of y. Smaller errors cost nothing, and `fit`
         warns if the tube is so wide that it holds most of the targets. ``"scale"`` is a tenth of
         the weighted standard deviation of y, and puts `tol` in units of that deviation.
+    quantile : float, default=None
+        Fit this quantile of y, between 0 and 1, by the pinball loss. An error beyond the tube then
+        costs 2C·`quantile` where y is above f, and 2C·(1 − `quantile`) where it is below. Give
+        ``epsilon=0`` for the quantile itself, as a tube draws f toward the median by up to ε.
+    fit_intercept : bool, default=True
+        Whether f has the constant b. False needs a finite C, and is slower on many rows.
     kernel : str or callable, default="rbf"
         The kernel function K(x, z):
 
@@ -692,6 +715,9 @@ class SVR(_Regressor):
         - ``"sigmoid"``: tanh(γ x·z + coef0)
         - ``"laplacian"``: exp(−γ Σ |xₖ − zₖ|)
         - ``"chi2"``: exp(−γ Σ (xₖ − zₖ)² / (xₖ + zₖ)), for features that are not negative
+        - ``"cosine"``: x·z / (‖x‖ ‖z‖), for embeddings and text
+        - ``"tanimoto"``: x·z / (‖x‖² + ‖z‖² − x·z), for sets and fingerprints
+        - ``"intersection"``: Σ min(xₖ, zₖ), for features that are not negative
         - ``"precomputed"``: X is the matrix of kernel values between its rows and the training rows
         - a function ``kernel(A, B)`` that returns the matrix of kernel values between two sets of
           samples, which may be objects of any kind
@@ -747,15 +773,15 @@ class SVR(_Regressor):
         The support vectors. It is empty if the kernel is precomputed or a function.
     n_support_ : ndarray of shape (1,)
         The number of support vectors.
-    dual_coef_ : ndarray or sparse matrix of shape (1, n_SV)
-        The coefficient of each support vector in the decision function.
-    intercept_ : ndarray of shape (1,)
-        The constant b of the decision function.
-    coef_ : ndarray or sparse matrix of shape (1, n_features)
+    dual_coef_ : ndarray or sparse matrix of shape (n_targets, n_SV)
+        The coefficient of each support vector in each target's function.
+    intercept_ : ndarray of shape (n_targets,)
+        The constant b of each function.
+    coef_ : ndarray or sparse matrix of shape (n_targets, n_features)
         The weights w. Only with the linear kernel.
-    objective_ : float
-        The primal objective of the model.
-    duality_gap_ : float
+    objective_ : float or ndarray of shape (n_targets,)
+        The primal objective of the model; with several targets, of each.
+    duality_gap_ : float or ndarray of shape (n_targets,)
         (primal − dual) / |primal|: `objective_` is within this fraction of the optimum. It is NaN
         if the kernel is not positive semi-definite.
     approximation_ : str or None
@@ -766,7 +792,7 @@ class SVR(_Regressor):
         Whether the solver met `tol`. If not, `fit` gave a `ConvergenceWarning`.
     fit_status_ : int
         0 if it converged, and otherwise 1.
-    n_iter_ : int
+    n_iter_ : int or ndarray of shape (n_targets,)
         The solver's steps.
     shape_fit_ : tuple of int
         The shape of the training data.
@@ -828,6 +854,9 @@ class NuSVR(_Regressor):
         - ``"sigmoid"``: tanh(γ x·z + coef0)
         - ``"laplacian"``: exp(−γ Σ |xₖ − zₖ|)
         - ``"chi2"``: exp(−γ Σ (xₖ − zₖ)² / (xₖ + zₖ)), for features that are not negative
+        - ``"cosine"``: x·z / (‖x‖ ‖z‖), for embeddings and text
+        - ``"tanimoto"``: x·z / (‖x‖² + ‖z‖² − x·z), for sets and fingerprints
+        - ``"intersection"``: Σ min(xₖ, zₖ), for features that are not negative
         - ``"precomputed"``: X is the matrix of kernel values between its rows and the training rows
         - a function ``kernel(A, B)`` that returns the matrix of kernel values between two sets of
           samples, which may be objects of any kind
@@ -883,15 +912,15 @@ class NuSVR(_Regressor):
         The support vectors. It is empty if the kernel is precomputed or a function.
     n_support_ : ndarray of shape (1,)
         The number of support vectors.
-    dual_coef_ : ndarray or sparse matrix of shape (1, n_SV)
-        The coefficient of each support vector in the decision function.
-    intercept_ : ndarray of shape (1,)
-        The constant b of the decision function.
-    coef_ : ndarray or sparse matrix of shape (1, n_features)
+    dual_coef_ : ndarray or sparse matrix of shape (n_targets, n_SV)
+        The coefficient of each support vector in each target's function.
+    intercept_ : ndarray of shape (n_targets,)
+        The constant b of each function.
+    coef_ : ndarray or sparse matrix of shape (n_targets, n_features)
         The weights w. Only with the linear kernel.
-    objective_ : float
-        The primal objective of the model.
-    duality_gap_ : float
+    objective_ : float or ndarray of shape (n_targets,)
+        The primal objective of the model; with several targets, of each.
+    duality_gap_ : float or ndarray of shape (n_targets,)
         (primal − dual) / |primal|: `objective_` is within this fraction of the optimum. It is NaN
         if the kernel is not positive semi-definite.
     approximation_ : str or None
@@ -902,7 +931,7 @@ class NuSVR(_Regressor):
         Whether the solver met `tol`. If not, `fit` gave a `ConvergenceWarning`.
     fit_status_ : int
         0 if it converged, and otherwise 1.
-    n_iter_ : int
+    n_iter_ : int or ndarray of shape (n_targets,)
         The solver's steps.
     shape_fit_ : tuple of int
         The shape of the training data.
@@ -935,8 +964,112 @@ class NuSVR(_Regressor):
     __init__ = constructor(parameters.NuSVRSettings)
 
 
+class _NoveltyDetector(OutlierMixin, KernelEstimator):
+    offset_: Floats
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the region that holds most rows of X.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows; a data frame or a Dask collection will do. With a precomputed kernel,
+            their kernel matrix.
+        y : object, default=None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight: 2 counts it twice, and 0 leaves it out.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        return self._train(X, None, sample_weight)
+
+    @on_any_backend
+    def decision_function(self, X: Any) -> Floats:
+        """How far each row lies inside the region.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows. With a precomputed kernel, their kernel values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Positive for an inlier, and negative for an outlier.
+        """
+        return self._values(X).ravel()
+
+    @on_any_backend
+    def score_samples(self, X: Any) -> Floats:
+        """`decision_function` before `offset_` is subtracted.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows. With a precomputed kernel, their kernel values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Lower for a more unusual row.
+        """
+        return np.asarray(self.decision_function(X) + self.offset_)
+
+    @on_any_backend
+    def predict(self, X: Any) -> Any:
+        """Whether each row is an inlier.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows. With a precomputed kernel, their kernel values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            +1 for an inlier, and -1 for an outlier.
+        """
+        return self._predict(X)
+
+    @available_if(has_probabilities)
+    @on_any_backend
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability that each row is an outlier, and an inlier. It needs
+        ``probability=True``.
+
+        These are LIBSVM's: they rank a row among the training rows, in steps of 0.1, with 0.5 at
+        the boundary. No labels have calibrated them.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The rows. With a precomputed kernel, their kernel values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            A column for -1, the outliers, and one for +1. Each row sums to 1.
+        """
+        model, X = self._ready(X)
+        if model.density_marks is None:
+            raise NotFittedError(NO_PROBABILITIES)
+        return np.asarray(model.probabilities(X, self.n_jobs))
+
+    def _check_rows(self, X: Any, y: Any) -> tuple[Any, Any]:
+        if self._reads_in_place(X):
+            return validate_data(self, X, dtype=None), None
+        return self._check_rows_alone(X), None
+
+    def _targets_alone(self, y: Any, rows: int) -> None:
+        return None
+
+
 @public()
-class OneClassSVM(OutlierMixin, KernelEstimator):
+class OneClassSVM(_NoveltyDetector):
     """Outlier and novelty detection: the region that holds most of the training rows.
 
     It needs no labels. On n rows it separates them from the origin of the kernel's feature space,
@@ -960,6 +1093,9 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         - ``"sigmoid"``: tanh(γ x·z + coef0)
         - ``"laplacian"``: exp(−γ Σ |xₖ − zₖ|)
         - ``"chi2"``: exp(−γ Σ (xₖ − zₖ)² / (xₖ + zₖ)), for features that are not negative
+        - ``"cosine"``: x·z / (‖x‖ ‖z‖), for embeddings and text
+        - ``"tanimoto"``: x·z / (‖x‖² + ‖z‖² − x·z), for sets and fingerprints
+        - ``"intersection"``: Σ min(xₖ, zₖ), for features that are not negative
         - ``"precomputed"``: X is the matrix of kernel values between its rows and the training rows
         - a function ``kernel(A, B)`` that returns the matrix of kernel values between two sets of
           samples, which may be objects of any kind
@@ -974,6 +1110,8 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         The solver stops when the KKT conditions are violated by at most this much. If the relative
         duality gap is still above `tol` then, it spends a bounded number of further steps to close
         that too.
+    probability : bool, default=False
+        Also keep the deciles of the training rows' decision values, which `predict_proba` needs.
     approximation : {None, "auto", "cells", "nystroem"}, default=None
         For many rows: fit a close model in far less time. None is the exact fit.
 
@@ -1047,6 +1185,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
 
     See Also
     --------
+    SVDD : A ball about the rows, which does not depend on the origin.
     SVC : For rows that have labels.
 
     References
@@ -1066,86 +1205,132 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
 
     __init__ = constructor(parameters.OneClassSettings)
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the region that holds most rows of X.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The training rows; a data frame or a Dask collection will do. With a precomputed kernel,
-            their kernel matrix.
-        y : object, default=None
-            Ignored.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Each row's weight: 2 counts it twice, and 0 leaves it out.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
-        return self._train(X, None, sample_weight)
-
-    @on_any_backend
-    def decision_function(self, X: Any) -> Floats:
-        """How far each row lies inside the region.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows. With a precomputed kernel, their kernel values against the training rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            Positive for an inlier, and negative for an outlier.
-        """
-        return self._values(X).ravel()
-
-    @on_any_backend
-    def score_samples(self, X: Any) -> Floats:
-        """`decision_function` before `offset_` is subtracted.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows. With a precomputed kernel, their kernel values against the training rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            Lower for a more unusual row.
-        """
-        return np.asarray(self.decision_function(X) + self.offset_)
-
-    @on_any_backend
-    def predict(self, X: Any) -> Any:
-        """Whether each row is an inlier.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            The rows. With a precomputed kernel, their kernel values against the training rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            +1 for an inlier, and -1 for an outlier.
-        """
-        return self._predict(X)
-
-    def _check_rows(self, X: Any, y: Any) -> tuple[Any, Any]:
-        if self._reads_in_place(X):
-            return validate_data(self, X, dtype=None), None
-        return self._check_rows_alone(X), None
-
-    def _targets_alone(self, y: Any, rows: int) -> None:
-        return None
-
     def _show(self, fit: KernelFit) -> Floats | None:
         cells = cells_of(fit.model)  # They share one threshold.
         self.offset_ = -(cells.intercepts[:1] if cells else fit.model.expansion.intercept)
         return super()._show(fit)
+
+
+@public()
+class SVDD(_NoveltyDetector):
+    """Support vector data description: the smallest ball that holds most of the training rows.
+
+    It needs no labels. On n rows it finds a centre a and a radius R in the kernel's feature space,
+    by minimising
+
+        R² + Σᵢ max(0, ‖φ(xᵢ) − a‖² − R²) / (νn)
+
+    Its decision function is R² − ‖φ(x) − a‖², which is negative for an outlier. If K(x, x) is
+    constant, as in the RBF kernel, the region is that of `OneClassSVM`.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        A fraction in (0, 1]. At most this fraction of the training rows are outliers, and at least
+        this fraction are support vectors.
+    kernel : str or callable, default="rbf"
+        A kernel of `SVC`, other than ``"precomputed"``. With ``"linear"``, the region is a ball in
+        the space of the features.
+    degree : int, default=3
+        The power of the polynomial kernel. Other kernels ignore it.
+    gamma : float or {"scale", "auto"}, default="scale"
+        The kernel's γ. A larger γ makes each training row's influence more local. ``"auto"`` is 1 /
+        n_features, and ``"scale"`` divides that by the variance of X.
+    coef0 : float, default=0.0
+        The constant term of the polynomial and sigmoid kernels.
+    tol : float, default=0.001
+        The solver stops when the KKT conditions are violated by at most this much, in units of the
+        rows' variance in feature space; and, with a bounded number of further steps, when the
+        relative duality gap is as small.
+    probability : bool, default=False
+        Also keep the deciles of the training rows' decision values, which `predict_proba` needs.
+    shrinking : bool, default=True
+        Leave rows that have settled at a bound out of the solver's work until the end. It changes
+        the time, and not the optimum.
+    cache_size : float, default=200
+        Megabytes of memory for cached kernel values.
+    max_iter : int, default=-1
+        The most SMO steps for each subproblem; -1 is no limit. A fit that reaches it gives a
+        `ConvergenceWarning`.
+    max_time : float, default=None
+        Seconds after which to stop, keep the best model so far, and give a `ConvergenceWarning`.
+    warm_start : bool, default=False
+        Start from the last fit's coefficients, matching rows by position. Any change of data or
+        parameters is safe, and a small one saves time.
+    verbose : bool, default=False
+        Show progress and the current duality gap on standard error.
+    n_jobs : int, default=None
+        The number of threads; -1 is all cores. None is as many as BLAS may use now, so joblib,
+        threadpoolctl and ``OMP_NUM_THREADS`` are obeyed.
+    checkpoint : str or path, default=None
+        A file in which to keep the solver's progress. A fit of the same data and parameters resumes
+        from it.
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (n_SV,)
+        The row numbers of the support vectors in the training data.
+    support_vectors_ : ndarray or sparse matrix of shape (n_SV, n_features)
+        The support vectors. It is empty if the kernel is a function.
+    n_support_ : ndarray of shape (1,)
+        The number of support vectors.
+    dual_coef_ : ndarray or sparse matrix of shape (1, n_SV)
+        The share of each support vector in the centre. The shares sum to 1.
+    radius_ : float
+        R.
+    intercept_ : ndarray of shape (1,)
+        R² − ‖a‖², the constant of the decision function.
+    offset_ : ndarray of shape (1,)
+        −R². So `score_samples` is minus the squared distance from the centre.
+    coef_ : ndarray or sparse matrix of shape (1, n_features)
+        The centre. Only with the linear kernel.
+    objective_ : float
+        The primal objective of the model.
+    duality_gap_ : float
+        (primal − dual) / |primal|: `objective_` is within this fraction of the optimum. It is NaN
+        if the kernel is not positive semi-definite.
+    converged_ : bool
+        Whether the solver met `tol`. If not, `fit` gave a `ConvergenceWarning`.
+    fit_status_ : int
+        0 if it converged, and otherwise 1.
+    n_iter_ : int
+        The solver's steps.
+    shape_fit_ : tuple of int
+        The shape of the training data.
+    n_features_in_ : int
+        The number of features in the training data.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X was a data frame with text column names.
+
+    See Also
+    --------
+    OneClassSVM : A hyperplane in place of the ball. It can approximate, for many rows.
+
+    References
+    ----------
+    D. Tax and R. Duin (2004). Support vector data description.
+
+    Examples
+    --------
+    >>> from maxmargin import SVDD
+    >>> X = [[0.0, 0.0], [6.0, 0.0], [0.0, 8.0], [3.0, 3.0]]
+    >>> model = SVDD(nu=0.1, kernel="linear").fit(X)
+    >>> round(model.radius_, 2), model.coef_.round(2).tolist()
+    (5.0, [[3.0, 4.0]])
+    >>> model.predict([[6.0, 7.0], [9.0, 9.0]]).tolist()
+    [1, -1]
+    """
+
+    __init__ = constructor(parameters.SVDDSettings, "nu", "kernel")
+
+    @property
+    def _sign(self) -> float:
+        return 0.5
+
+    def _show(self, fit: KernelFit) -> Floats | None:
+        ball: Any = fit.model.expansion
+        self.radius_, self.offset_ = ball.squared_radius**0.5, np.array([-ball.squared_radius])
+        return np.asarray(super()._show(fit)) * self._sign
 
 
 @public()

@@ -22,6 +22,7 @@ DecisionRule = Callable[[Floats, Floats, Floats], Indices]
 Returns a class for each row: -1 where errors of that size could change it."""
 ByRow = Callable[[Floats], Floats]
 """Takes values (rows × outputs), and returns a row for each."""
+OVERFLOW = "The kernel overflows on these rows. Scale them like the training data."
 _USELESS_BOUND = 2.0  # An error as wide as the margin leaves most rows in doubt.
 
 
@@ -187,9 +188,7 @@ class Expansion:
     def _evaluate(self, X: Any, keep: Keep, n_jobs: int | None, exact: bool) -> None:
         def checked(part: slice | Indices, values: Floats, errors: Floats) -> None:
             if not errors.any() and not np.isfinite(values[:, : len(errors)]).all():
-                raise InputError(
-                    "The kernel overflows on these rows. Scale them like the training data."
-                )
+                raise InputError(OVERFLOW)
             keep(part, values, errors)
 
         rows = count(X)

@@ -13,6 +13,7 @@ import numpy as np
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats
 from maxmargin._core.stopping import Limits, Observer, OutOfTime, Status
+from maxmargin._core.targets import deviation
 from maxmargin.kernels.gram import Gram
 from maxmargin.linear.losses.single import hinge, insensitive
 from maxmargin.svm import problem
@@ -23,6 +24,9 @@ from maxmargin.svm.solver.coordinate import CoordinateAscent
 from maxmargin.svm.solver.decomposition import Decomposition
 from maxmargin.svm.solver.linear_kernel import LinearGram, primal_loss
 from maxmargin.svm.solver.stopping import small_unit
+from maxmargin.svm.standardised import standardised
+
+_SAMPLE = 128  # rows
 
 
 class Subproblem(NamedTuple):
@@ -64,6 +68,8 @@ class NotSeparable(InputError):
 
 
 def formulation(settings: DualSettings) -> Callable[[Subproblem], Solution]:
+    if settings.epsilon == "scale":
+        return in_own_unit
     if not settings.fit_intercept:
         return without_intercept
     if math.isinf(settings.C) and not settings.uses_nu:
@@ -86,9 +92,21 @@ def c_svc(task: Subproblem) -> Solution:
 def epsilon_svr(task: Subproblem) -> Solution:
     cost = task.settings.C * task.weights
     task, steps = _from_primal(task, cost)
-    dual = problem.regression(task.targets, cost, task.settings.epsilon)
+    dual = problem.regression(task.targets, cost, task.settings.epsilon, task.settings.tilt)
     solution = _solve(task, dual, lambda found: _solution(found, cost))
     return solution._replace(steps=solution.steps + steps)
+
+
+def in_own_unit(task: Subproblem) -> Solution:
+    """One of several targets under epsilon="scale". For a single one, see `svm.standardised`."""
+    unit = deviation(task.targets, task.weights)
+    settings, start = standardised(task.settings, unit), task.start
+    start = None if start is None else start / unit
+    found = formulation(settings)(
+        task._replace(settings=settings, targets=task.targets / unit, start=start)
+    )
+    parts: Any = (unit * part for part in found[:4])
+    return Solution(*parts, *found[4:])._replace(objective=found.objective * unit * unit)
 
 
 def nu_svc(task: Subproblem) -> Solution:
@@ -128,27 +146,72 @@ def nu_svr(task: Subproblem) -> Solution:
 
 def one_class(task: Subproblem) -> Solution:
     dual = problem.one_class(task.weights, task.settings.nu)
-    factors = task.gram.plan.error_factors[task.gram.index]
-    floor = 1e-6 * float(factors.mean()) ** 2 * dual.beta.sum()  # for a threshold of 0
+    floor = _least_size(task, dual)
 
     def conclude(found: DualSolution) -> Solution:
-        # Rows on the margin are inliers. A threshold amid their values would reject half of them.
-        inside = found.problem.beta[:, 0] < task.weights
-        threshold = found.certificate.thresholds[0]
-        if inside.any() and found.status is not Status.MAX_TIME:
-            threshold = min(threshold, found.Kc[inside].min())
-            threshold -= 1e-8 * floor + 1e-4 * min(task.settings.tol, 1e-3) * abs(threshold)
-        certificate = certify(found.problem, found.Kc, threshold)
-        return _solution(found._replace(certificate=certificate), task.weights, threshold)
+        return _with_margin_inside(task, found, floor, abs)
 
     return _solve(task, dual, conclude, lambda rho: small_unit(max(abs(rho[0]), floor)))
 
 
+def data_description(task: Subproblem) -> Solution:
+    """The ball of Tax and Duin (2004). R² − ‖φ(x) − centre‖² is Kc + intercept − K(x, x)."""
+    gram, total = task.gram, task.settings.nu * float(task.weights.sum())
+    gram.start()
+    dual = problem.enclosing_ball(gram.diagonal(), task.weights, total)
+    sample = np.unique(np.linspace(0, len(task.weights) - 1, _SAMPLE).astype(np.int64))
+    K, floor = gram.exact_block(sample), _least_size(task, dual)
+    variance = abs(float(K.diagonal().mean() - K.mean()))  # of the rows, in feature space
+
+    def unit(threshold: float) -> float:
+        """`tol` is in units of that variance, and no wider than the one-class machine's."""
+        level = abs(threshold + total / 2) if gram.plan.kernel.is_radial else math.inf
+        return max(min(variance * small_unit(total / 2), 10 * level), floor)
+
+    def conclude(found: DualSolution) -> Solution:
+        own = _with_margin_inside(task, found, floor, unit)
+        parts: Any = (2 / total * part for part in own[:4])
+        # All rows may be one point, and no gap is small beside an optimum of 0.
+        gap = 0.0 if abs(own.objective) < 1e-6 * floor * total else own.gap
+        return Solution(*parts, *own[4:])._replace(objective=2 * own.objective / total**2, gap=gap)
+
+    start = None if task.start is None else task.start * (total / (task.start.sum() or 1.0))
+    return _solve(task._replace(start=start), dual, conclude, lambda rho: unit(rho[0]))
+
+
+def _least_size(task: Subproblem, dual: Dual) -> float:
+    """For decision values that are all 0."""
+    factors = task.gram.plan.error_factors[task.gram.index]
+    return 1e-6 * float(factors.mean()) ** 2 * float(dual.beta.sum())
+
+
+def _with_margin_inside(
+    task: Subproblem, found: DualSolution, floor: float, size: Callable[[float], float]
+) -> Solution:
+    """Rows on the margin are inliers. A threshold amid their values would reject half of them.
+    From a threshold, `size` gives that of the decision values."""
+    dual, threshold = found.problem, found.certificate.thresholds[0]
+    inside = dual.beta[:, 0] < task.weights
+    if inside.any() and found.status is not Status.MAX_TIME:
+        threshold = min(threshold, (found.Kc + dual.linear[:, 0])[inside].min())
+        threshold -= 1e-8 * floor + 1e-4 * min(task.settings.tol, 1e-3) * size(threshold)
+    certificate = certify(dual, found.Kc, threshold)
+    return _solution(found._replace(certificate=certificate), task.weights, threshold)
+
+
 def without_intercept(task: Subproblem) -> Solution:
     """With no sum to keep, variables move one at a time."""
-    cost, tube = task.settings.C * task.weights, task.settings.tube
+    return ascended(task, task.settings.C * task.weights)
+
+
+def ascended(task: Subproblem, cost: Floats) -> Solution:
+    """As `without_intercept`, at these costs, of which some may be 0."""
+    tube = task.settings.tube
     loss = hinge(task.targets) if tube is None else insensitive(task.targets, tube)
     alpha = np.zeros(len(cost))
+    if task.start is not None:
+        np.divide(task.start, cost, out=alpha, where=cost > 0)
+        alpha = np.clip(alpha, -1, 1) * (tube is not None or alpha * task.targets > 0)
     if isinstance(task.gram, LinearGram):
         alpha = task.gram.solve_primal(loss, cost, task.limits, task.observer, bias=0.0).alpha
     found = CoordinateAscent(loss, cost, task.gram, task.limits, alpha, None).solve(task.observer)
@@ -245,7 +308,8 @@ def _noise(task: Subproblem, found: DualSolution) -> float:
 def _from_primal(task: Subproblem, cost: Floats) -> tuple[Subproblem, int]:
     """The task with a start from the linear solvers, where they apply; and their steps."""
     slot = task.limits.slot
-    if not isinstance(task.gram, LinearGram) or (slot and "coefficients" in slot.saved):
+    is_resumed = slot and "coefficients" in slot.saved
+    if not isinstance(task.gram, LinearGram) or is_resumed or task.settings.quantile:
         return task, 0
     loss = primal_loss(task.targets, task.settings.tube)
     near = task.gram.solve_primal(loss, cost, task.limits, task.observer)

@@ -7,12 +7,13 @@ import numpy as np
 
 from maxmargin._core import outputs
 from maxmargin._core.data import ABSENT_CLASS_SCORE, even_folds, seed_of
+from maxmargin._core.platt import FOLDS, fit_sigmoid
 from maxmargin._core.rows import Floats
 from maxmargin._core.stopping import Limits, Observer, Status
 from maxmargin._core.threads import ThreadPool, single_threaded_blas, thread_count
 from maxmargin.linear.losses.interface import Loss
 from maxmargin.linear.losses.multiclass import JOINT_LOSSES, CrammerSinger
-from maxmargin.svm.calibration import FOLD_TOL, FOLDS, fit_sigmoid, with_fold
+from maxmargin.svm.calibration import FOLD_TOL, with_fold
 from maxmargin.svm.expansion import Output
 from maxmargin.svm.solver.coordinate import CoordinateAscent, JointSolution
 from maxmargin.svm.solver.linear_kernel import LinearGram, gram_of
@@ -39,9 +40,10 @@ def solve_jointly(job: Job, limits: Limits) -> list[Output]:
     ) -> JointSolution:
         steps, resumes = 0, limits.slot and "joint" in limits.slot.saved
         if isinstance(gram, LinearGram) and not resumes:
-            near = gram.solve_primal(loss, cost, limits, observer)
+            near = gram.solve_primal(loss, cost, limits, observer, float(settings.fit_intercept))
             alpha, intercept, steps = near.alpha, near.weights[-1], near.steps
-        solution = CoordinateAscent(loss, cost, gram, limits, alpha, intercept).solve(observer)
+        given = intercept if settings.fit_intercept else None
+        solution = CoordinateAscent(loss, cost, gram, limits, alpha, given).solve(observer)
         return solution._replace(steps=solution.steps + steps)
 
     threads = 1 if plan.kernel.function else thread_count(settings.n_jobs)

@@ -10,9 +10,11 @@ import math
 import numpy as np
 
 from maxmargin._core.clock import working_time
+from maxmargin._core.parameters import SCALED_EPSILON
 from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats
 from maxmargin._core.stopping import Limits
+from maxmargin._core.targets import deviation
 from maxmargin.svm.expansion import Expansion, Output
 from maxmargin.svm.outputs import Outputs
 from maxmargin.svm.training_set import Job
@@ -28,7 +30,7 @@ def certified(job: Job, expansion: Expansion, outputs: Outputs, limits: Limits) 
     if settings.uses_nu or data.is_joint or math.isinf(settings.C):
         outputs.gaps[outputs.gaps == math.inf] = 1.0
         return outputs
-    values, tube = _values(job, expansion, limits), settings.tube
+    values = _values(job, expansion, limits)
 
     def certify(number: int, output: Output) -> Output:
         subset, c = data.subsets[number], output.coefficients
@@ -36,14 +38,18 @@ def certified(job: Job, expansion: Expansion, outputs: Outputs, limits: Limits) 
             return Output.constant(subset.constant)
         (rows, targets), b = subset.rows(), float(expansion.intercept[number])
         cost, size = settings.C * data.weights[rows], float(np.abs(c).sum())
+        tube, lean = settings.tube, 2 * settings.tilt - 1
+        if settings.epsilon == "scale":  # Each of several targets has its own.
+            tube = SCALED_EPSILON * deviation(targets, cost)
         if values is None:
             most = size * job.plan.magnitude
-            losses = np.abs(targets) + abs(output.intercept) + most
+            losses = (np.abs(targets) + abs(output.intercept) + most) * (1 + abs(lean))
             return output._replace(objective=size * most / 2 + float(cost @ losses), gap=1.0)
         f, by_row = values[:, number], np.zeros(len(values))
         by_row[rows] = targets
         quadratic = float(c @ (f[output.support] - b)) / 2
         losses = 1 - targets * f[rows] if tube is None else np.abs(targets - f[rows]) - tube
+        losses *= 1 + lean * np.sign(targets - f[rows])
         primal = quadratic + float(cost @ np.maximum(losses, 0))
         dual = float(c @ by_row[output.support]) - (tube or 0.0) * size - quadratic
         return output._replace(objective=primal, gap=max(primal - dual, 0.0) / (abs(primal) or 1.0))

@@ -12,12 +12,15 @@ from maxmargin._core import parameters
 from maxmargin._core.archive import Arrays, Checked, Header, encode_classes, encode_matrix, require
 from maxmargin._core.errors import InputError
 from maxmargin._core.fit import Fit
+from maxmargin._core.platt import sigmoid
 from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.stopping import Status
 from maxmargin._core.threads import single_threaded_blas
 from maxmargin.linear.parameters import JOINT_HINGES
 from maxmargin.svm.approximation.cell_expansion import CellExpansion, output_count
+from maxmargin.svm.ball import BallExpansion
+from maxmargin.svm.density import DENSITY_MARKS, inlier_probabilities
 from maxmargin.svm.expansion import Expansion
 from maxmargin.svm.multiclass import (
     by_score,
@@ -25,7 +28,6 @@ from maxmargin.svm.multiclass import (
     coupled,
     normalised,
     pairs_in_order,
-    sigmoid,
     vote_scores,
 )
 from maxmargin.svm.parameters import KernelSettings
@@ -38,10 +40,11 @@ class Regressor:
     """The scale of a Laplace distribution of its errors, as LIBSVM estimates it."""
 
     def predict(self, X: Any, n_jobs: int | None) -> Floats:
-        return self.expansion.values(X, n_jobs).ravel()
+        """With several targets, a column for each."""
+        values = self.expansion.values(X, n_jobs)
+        return values if values.shape[1] > 1 else values.ravel()
 
 
-DENSITY_MARKS = 10
 _MANY_CLASSES = 64  # from which BLAS may add threads of its own to the coupling
 
 
@@ -54,6 +57,12 @@ class NoveltyDetector:
     def predict(self, X: Any, n_jobs: int | None) -> Indices:
         """+1 for an inlier, -1 for an outlier."""
         return 1 - 2 * self.expansion.decisions(X, by_votes, n_jobs)
+
+    def probabilities(self, X: Any, n_jobs: int | None) -> Floats:
+        """Of an outlier, and of an inlier."""
+        assert self.density_marks is not None
+        inlier = inlier_probabilities(self.expansion.values(X, n_jobs), self.density_marks)
+        return np.hstack([1 - inlier, inlier])
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,6 +148,19 @@ class KernelFit(Fit):
 
     section, code_parameter = "kernel", "kernel"
 
+    @property
+    def targets(self) -> int:
+        is_plain = isinstance(self.model, Regressor) and not self.approximation
+        return len(self.model.expansion.intercept) if is_plain else 1
+
+    @property
+    def least_version(self) -> int:
+        settings, expansion = self.settings, self.model.expansion
+        is_asked = any(getattr(settings, name, None) for name in ("approximation", "quantile"))
+        is_new = expansion.kernel.is_normalised or expansion.kernel.is_additive
+        is_new = is_new or isinstance(expansion, BallExpansion) or self.targets > 1
+        return 3 if is_asked or is_new else 1
+
     def cut_short(self) -> Self:
         """As a fit that had time for only some of its rows. Nothing is proved of it."""
         gaps = np.where(np.isnan(self.gaps), np.nan, np.maximum(self.gaps, 1.0))
@@ -171,6 +193,8 @@ class KernelFit(Fit):
         else:
             arrays["intercept"] = expansion.intercept
             arrays |= encode_matrix("coefficients", expansion.coefficients)
+        if isinstance(expansion, BallExpansion):
+            arrays["squared_radius"] = np.array([expansion.squared_radius])
         if not kernel.is_given:
             arrays |= encode_matrix("vectors", expansion.vectors)
         if isinstance(model, Regressor) and model.spread is not None:
@@ -197,14 +221,15 @@ class KernelFit(Fit):
             model = _classifier(header, arrays, expansion, settings)
             outputs = output_count(len(model.classes), model.pairwise)
             return model, 1 if settings.multi_class in JOINT_HINGES else outputs, fields
-        has_one = method == "cells" or len(expansion.intercept) == 1
-        require(has_one, "it has several outputs but no classes")
+        outputs = 1 if method == "cells" else len(expansion.intercept)
+        has_targets = task is Task.REGRESSION and not method and header["version"] > 2
+        require(outputs == 1 or (outputs and has_targets), "it has several outputs but no classes")
         if task is Task.NOVELTY:
-            has_marks = "density_marks" in arrays.arrays
+            has_marks = "density_marks" in arrays.arrays or settings.probability
             marks = arrays.floats("density_marks", DENSITY_MARKS) if has_marks else None
             return NoveltyDetector(expansion, marks), 1, fields
         spread = float(arrays.floats("spread", 1)[0]) if "spread" in arrays.arrays else None
-        return Regressor(expansion, spread), 1, fields
+        return Regressor(expansion, spread), outputs, fields
 
 
 def approximation_of(fit: Fit | None) -> str | None:
@@ -257,6 +282,11 @@ def _expansion(
     intercept = arrays.floats("intercept", None).astype(np.float64)
     coefficients = arrays.matrix("coefficients", len(support), len(intercept))
     coefficients = sp.csr_array(coefficients, dtype=np.float64)
+    if getattr(settings, "is_ball", False):
+        square = float(arrays.floats("squared_radius", 1)[0])
+        require(square >= 0, "its radius is negative")
+        parts = kernel, support, vectors, coefficients, intercept
+        return BallExpansion(*parts, squared_radius=square)
     return Expansion(kernel, support, vectors, coefficients, intercept)
 
 

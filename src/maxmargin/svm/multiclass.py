@@ -127,21 +127,13 @@ def _vote(
                 winners[r] = -1
 
 
-_LEAST = 1e-7  # No output is taken for certain, which keeps the coupling well posed.
-
-
-def sigmoid(values: Floats, slope: Floats | float, offset: Floats | float) -> Floats:
-    """Platt's 1 / (1 + exp(slope · value + offset))."""
-    out = np.array(values, np.float64, order="C")
-    out *= slope
-    out += offset
-    np.logaddexp(0, out, out=out)
-    return np.asarray(np.exp(np.negative(out, out=out), out=out))
+LEAST_PROBABILITY = 1e-7
+"""No output is taken for certain, which keeps the coupling well posed."""
 
 
 def normalised(scores: Floats, present: NDArray[np.bool_]) -> Floats:
     """Probabilities from each class's probability against the rest."""
-    scores = np.maximum(scores, _LEAST) * present
+    scores = np.maximum(scores, LEAST_PROBABILITY) * present
     return np.asarray(scores / scores.sum(axis=1, keepdims=True))
 
 
@@ -157,7 +149,7 @@ def coupled(pairwise: Floats, present: NDArray[np.bool_]) -> Floats:
     out = np.zeros((len(pairwise), len(present)))
     step = max(1, _BLOCK // k**2)
     for at in range(0, len(pairwise), step):
-        wins = np.clip(pairwise[at : at + step, contested], _LEAST, 1 - _LEAST)
+        wins = pairwise[at : at + step, contested].clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
         r = np.zeros((len(wins), k, k))
         r[:, first, second], r[:, second, first] = wins, 1 - wins
         # Adding 1 to every entry is constant on Σp = 1, and makes the matrix definite.

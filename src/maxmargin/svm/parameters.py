@@ -69,7 +69,14 @@ _BREAK_TIES = parameter(
     only_with=(_BY_PAIRS,),
     changes_optimum=False,
 )
-_PROBABILITY = parameter(False, FLAG, "also fit probabilities")
+_FIT_INTERCEPT = like(shared.FIT_INTERCEPT, stored="if_changed")
+_QUANTILE = parameter(
+    None,
+    optional(Rule(lambda v: real(v) and 0 < v < 1, "a number between 0 and 1")),
+    "the share of the targets that should lie under the prediction",
+    metavar="SHARE",
+    stored="if_changed",
+)
 
 
 class KernelSettings(Settings):
@@ -112,14 +119,13 @@ class KernelSettings(Settings):
     multi_class = internal(_MULTI_CLASS)
     decision_function_shape = internal(_SHAPE)
     break_ties = internal(_BREAK_TIES)
-    probability = internal(_PROBABILITY)
+    probability = internal(shared.PROBABILITY)
     random_state = like(shared.RANDOM_STATE, is_argument=False)
     warm_start = internal(shared.WARM_START)
     verbose: bool | int = shared.VERBOSE
     n_jobs: int | None = shared.N_JOBS
     checkpoint = internal(shared.CHECKPOINT)
-    # Only SVMlight's -b 0 clears it, for a binary SVC or an SVR.
-    fit_intercept = internal(like(shared.FIT_INTERCEPT, stored="if_changed"))
+    fit_intercept = internal(_FIT_INTERCEPT)
 
     @property
     def kernel_class(self) -> type[Kernel]:
@@ -138,6 +144,8 @@ class DualSettings(KernelSettings):
     """The function of `svm.formulations` that solves one of its subproblems."""
     uses_nu: ClassVar[bool] = False
     """If not, it minimises ½‖w‖² + C Σ loss, and a row of cost 0 is as good as left out."""
+    is_ball: ClassVar[bool] = False
+    """Whether its decision values are less K(x, x): see `BallExpansion`."""
 
     shrinking: bool = _SHRINKING
     cache_size: float = shared.CACHE_SIZE
@@ -153,6 +161,7 @@ class DualSettings(KernelSettings):
         only_with=(Condition("approximation", lambda own: own.approximation != "nystroem"),),
     )
     checkpoint: Any = shared.CHECKPOINT
+    quantile = internal(_QUANTILE)
     # A fit with epsilon="scale" records it. `maxmargin train --scale` sets it, having multiplied
     # the default `tol` by it. See `svm.standardised`.
     deviation = internal(
@@ -172,6 +181,11 @@ class DualSettings(KernelSettings):
                 f"approximation={self.approximation!r} needs a kernel by name: not 'precomputed', "
                 "and not a function."
             )
+        if math.isinf(self.C) and (self.quantile or not self.fit_intercept):
+            name = "quantile" if self.quantile else "fit_intercept=False"
+            raise SettingError(f"{name} needs a finite C.")
+        if self.quantile and not self.fit_intercept:
+            raise SettingError("quantile needs an intercept, which sets the share of rows below.")
 
     def approximates(self, rows: int) -> bool:
         """Whether a fit on so many rows of positive weight is other than the exact one."""
@@ -186,6 +200,11 @@ class DualSettings(KernelSettings):
             return shared.SCALED_EPSILON * float(self.deviation or 1)
         return self.epsilon if self.parameters["epsilon"].is_argument else None
 
+    @property
+    def tilt(self) -> float:
+        """The `quantile`, which is ½ for errors that cost the same on both sides."""
+        return float(self.quantile or 0.5)
+
     def cluster_obstacle(self) -> str:
         return "A cluster needs a kernel by name" * self.kernel_class.is_given
 
@@ -199,7 +218,7 @@ class _ClassifierSettings(DualSettings):
     multi_class: str = _MULTI_CLASS
     decision_function_shape: str = _SHAPE
     break_ties: bool = _BREAK_TIES
-    probability: bool = _PROBABILITY
+    probability: bool = shared.PROBABILITY
     random_state: Any = shared.RANDOM_STATE
 
 
@@ -209,6 +228,7 @@ class SVCSettings(_ClassifierSettings):
     sums_hinge_loss = True
 
     C: float = _COST
+    fit_intercept: bool = _FIT_INTERCEPT
 
 
 class NuSVCSettings(_ClassifierSettings):
@@ -234,6 +254,8 @@ class SVRSettings(DualSettings):
             ("scale",),
         ),
     )
+    fit_intercept: bool = _FIT_INTERCEPT
+    quantile: float | None = _QUANTILE
 
 
 class NuSVRSettings(DualSettings):
@@ -249,6 +271,22 @@ class OneClassSettings(DualSettings):
     formulation, uses_nu, cure = "one_class", True, "raise nu"
 
     nu: float = _NU
+    probability: bool = shared.PROBABILITY
+
+
+class SVDDSettings(OneClassSettings):
+    kind = _kind("svdd", "SVDD", Task.NOVELTY, "Support vector data description")
+    formulation, is_ball = "data_description", True
+
+    approximation = internal(DualSettings.parameters["approximation"])
+
+    def check(self) -> None:
+        super().check()
+        if self.kernel_class.is_precomputed:
+            raise SettingError(
+                "SVDD cannot take kernel='precomputed', which lacks K(x, x) of a new row. Give a "
+                "function. If K(x, x) is constant, OneClassSVM finds the same region."
+            )
 
 
 class TransductiveSettings(KernelSettings):

@@ -89,9 +89,14 @@ def nu_classification(signs: Floats, weights: Floats, total: float) -> Dual:
     return moved_to(_dual(0 * signs, signs * weights, signs < 0), (total, -total))
 
 
-def regression(targets: Floats, cost: Floats, epsilon: float) -> Dual:
-    """ε-SVR in c = β₊ + β₋:  min ½cᵀKc − yᵀc + ε Σ(β₊ − β₋),  Σc = 0,  0 ≤ ±β± ≤ cost."""
-    return _dual(_SIDES * epsilon - targets[:, None], _SIDES * cost[:, None], False)
+def regression(targets: Floats, cost: Floats, epsilon: float, quantile: float = 0.5) -> Dual:
+    """ε-SVR in c = β₊ + β₋:  min ½cᵀKc − yᵀc + ε Σ(β₊ − β₋),  Σc = 0,  0 ≤ ±β± ≤ cost.
+
+    For another `quantile` τ, the two bounds are 2τ and 2(1 − τ) times the cost (Takeuchi, Le, Sears
+    and Smola, 2006).
+    """
+    reach = (_SIDES + (2 * quantile - 1)) * cost[:, None]
+    return _dual(_SIDES * epsilon - targets[:, None], reach, False)
 
 
 def nu_regression(targets: Floats, cost: Floats, nu: float) -> Dual:
@@ -106,9 +111,10 @@ def one_class(weights: Floats, nu: float) -> Dual:
     return moved_to(_dual(0 * weights, weights, False), (nu * weights.sum(), 0.0))
 
 
-def enclosing_ball(diagonal: Floats) -> Dual:
-    """min ½βᵀKβ − ½ Σ βᵢKᵢᵢ,  β ≥ 0,  Σβ = 1. A bound of 2 is never reached."""
-    return moved_to(_dual(-diagonal / 2, np.full(len(diagonal), 2.0), False), (1.0, 0.0))
+def enclosing_ball(diagonal: Floats, weights: Floats, total: float) -> Dual:
+    """min ½βᵀKβ − ½ total Σ βᵢKᵢᵢ,  0 ≤ β ≤ weight,  Σβ = total. The centre is Σ βᵢφᵢ / total."""
+    dual = _dual(-total / 2 * diagonal, weights, False)
+    return moved_to(dual, (total, 0.0), dual.linear)
 
 
 _SIDES = np.array([1.0, -1.0])

@@ -41,7 +41,7 @@ def solve_all(job: Job, limits: Limits) -> Outputs:
     if _shares_blocks(job):
         job = job._replace(cache_bytes=job.cache_bytes / 2)
         blocks = BlockCache(job.cache_bytes)
-    one_for_all = settings.multi_class == "ovr" and len(subsets) > 1 and width == 1
+    one_for_all = data.shares_rows and width == 1
     common: Gram | None = None
     support_share = 0.0
 
@@ -144,7 +144,7 @@ def _threads_and_width(job: Job, workers: RemoteRows | None) -> tuple[int, int]:
     threads, tiles = thread_count(job.settings.n_jobs), plan.fast
     if not is_worth_caching(tiles) or beats_smo(plan, largest, 0.0):
         return threads, min(threads, len(subsets))
-    if job.settings.multi_class == "ovr":
+    if job.settings.multi_class == "ovr" or job.data.shares_rows:
         return threads, 1
     wanted = largest * (largest * tiles.dtype.itemsize / 2 + tiles.row_bytes)
     return threads, int(np.clip(job.cache_bytes // wanted, 1, min(threads, len(subsets))))

@@ -9,12 +9,13 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from maxmargin._core.data import even_folds
+from maxmargin._core.platt import FOLDS, fit_sigmoid
 from maxmargin._core.rows import Floats, Indices
 from maxmargin._core.stopping import Limits
 from maxmargin._core.threads import WORTH_A_THREAD, ThreadPool, thread_count
 from maxmargin.kernels.gram import Gram
 from maxmargin.kernels.tiles import Operand
-from maxmargin.svm.calibration import FOLD_TOL, FOLDS, fit_sigmoid
+from maxmargin.svm.calibration import FOLD_TOL
 from maxmargin.svm.multiclass import pair_number
 from maxmargin.svm.outputs import Outputs
 from maxmargin.svm.parameters import DualSettings

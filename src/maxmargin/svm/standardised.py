@@ -6,6 +6,8 @@ Dividing y, ε and C by σ divides the solution by σ, and the objective by σ²
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from maxmargin._core.parameters import SCALED_EPSILON
 from maxmargin._core.targets import deviation
 from maxmargin.svm.model import KernelFit
@@ -14,7 +16,9 @@ from maxmargin.svm.parameters import DualSettings
 
 def unit_of(settings: DualSettings, y: Any, sample_weight: Any) -> float | None:
     """σ, or None if the problem is to be solved as it is."""
-    return deviation(y, sample_weight) if settings.epsilon == "scale" else settings.deviation
+    if settings.epsilon != "scale":
+        return settings.deviation
+    return None if np.ndim(y) > 1 else deviation(y, sample_weight)  # Several have one each.
 
 
 def standardised(settings: DualSettings, unit: float) -> DualSettings:

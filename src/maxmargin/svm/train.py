@@ -6,12 +6,13 @@ from typing import Any, cast
 
 import numpy as np
 
+from maxmargin._core.backend import RemoteRows
 from maxmargin._core.checkpoint import checkpoint_of
-from maxmargin._core.data import used_rows
+from maxmargin._core.data import row_weights, used_rows
 from maxmargin._core.errors import InputError
 from maxmargin._core.progress import Listener, Monitor
 from maxmargin._core.registry import Task, load
-from maxmargin._core.rows import Floats, count, normal_matrix, shape_of
+from maxmargin._core.rows import Floats, count, normal_matrix, shape_of, take
 from maxmargin._core.stopping import Limits
 from maxmargin.kernels.functions import Kernel, Precomputed
 from maxmargin.kernels.gamma import kernel_of, kernel_scale_advice
@@ -19,11 +20,15 @@ from maxmargin.kernels.given import call
 from maxmargin.kernels.locality import localised
 from maxmargin.kernels.plan import KernelPlan, checked_plan
 from maxmargin.svm.anytime import Anytime
+from maxmargin.svm.ball import BallExpansion
+from maxmargin.svm.density import density_marks
 from maxmargin.svm.model import Classifier, KernelFit, Model, NoveltyDetector, Regressor
 from maxmargin.svm.outputs import Outputs
 from maxmargin.svm.parameters import DualSettings, KernelSettings
 from maxmargin.svm.standardised import restored, scaled, standardised, unit_of
 from maxmargin.svm.training_set import Job, TrainingSet, training_set
+
+_MOST_MARKED = 100_000  # rows whose values give the probabilities of one class
 
 
 def train(
@@ -40,6 +45,10 @@ def train(
         own, start = standardised(settings, unit), earlier and scaled(earlier, 1 / unit)
         fit = train(own, X, np.asarray(y, float) / unit, sample_weight, listener, earlier=start)
         return restored(fit, settings, unit)
+    if settings.probability and settings.kind.task is Task.NOVELTY:
+        own = settings.replace(probability=False)
+        fit = train(own, X, y, sample_weight, listener, earlier=earlier)
+        return _with_density_marks(replace(fit, settings=settings), X, sample_weight, listener)
     if settings.approximation and settings.approximates(used_rows(sample_weight, count(X))):
         approximate = load("svm.approximation.train.approximate")  # It is built on this file.
         return cast(KernelFit, approximate(settings, X, y, sample_weight, listener, earlier))
@@ -67,6 +76,20 @@ def train(
     if not definite:  # Without convexity the dual bounds nothing.
         fit = replace(fit, gaps=np.full(len(fit.gaps), np.nan))
     return monitor.conclude(fit, note)
+
+
+def _with_density_marks(
+    fit: KernelFit, X: Any, sample_weight: Any, listener: Listener | None
+) -> KernelFit:
+    weights = row_weights(sample_weight, count(X), lambda _: None)
+    rows, expansion = np.flatnonzero(weights), fit.model.expansion
+    if len(rows) > _MOST_MARKED:
+        rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_MARKED, replace=False))
+    own = X if len(rows) == count(X) and not isinstance(X, RemoteRows) else take(X, rows)
+    own = own if expansion.kernel.function else normal_matrix(own)
+    values = expansion.values(own, fit.settings.n_jobs).ravel()
+    marks = density_marks(values, weights[rows], (listener or Listener()).warn)
+    return replace(fit, model=NoveltyDetector(expansion, marks))
 
 
 def plan_of(settings: KernelSettings, kernel: Kernel, X: Any) -> tuple[KernelPlan, float]:
@@ -102,6 +125,9 @@ def assemble(
         raise InputError(
             "The dual coefficients or intercepts are not finite. Scale the data, or lower C."
         )
+    if settings.is_ball:
+        objective, gap = outputs.figures[1:3, 0].tolist()
+        expansion = BallExpansion.of(expansion, objective - gap * abs(objective))
     model: Model
     if (codes := data.codes) is not None:
         model = Classifier(

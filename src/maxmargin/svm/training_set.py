@@ -60,6 +60,11 @@ class TrainingSet(NamedTuple):
     """The factor on the objectives."""
 
     @property
+    def shares_rows(self) -> bool:
+        """Whether several problems are on the same rows: targets, or classes against the rest."""
+        return len(self.subsets) > 1 and not self.pairwise
+
+    @property
     def sizes(self) -> list[int]:
         """The rows of each problem."""
         if self.is_joint:
@@ -111,9 +116,9 @@ def restricted(settings: DualSettings, whole: TrainingSet, kept: NDArray[np.bool
     """The same problems, with a weight of 0 on all other rows."""
     weights = whole.weights * kept
     if whole.codes is None:
-        rows, targets = whole.subsets[0].rows()
-        by_row = np.zeros(len(kept))
-        by_row[rows] = targets
+        by_row = np.zeros((len(kept), len(whole.subsets)))
+        for number, subset in enumerate(whole.subsets):
+            rows, by_row[rows, number] = subset.rows()
         subsets = _whole(weights, by_row)
     else:
         if settings.uses_nu:  # The classes keep their balance, on which a feasible ν depends.
@@ -125,9 +130,13 @@ def restricted(settings: DualSettings, whole: TrainingSet, kept: NDArray[np.bool
 
 
 def _whole(weights: Floats, targets: Floats) -> Subsets:
-    used = np.flatnonzero(weights)
-    subset = Subset("The data is", len(used), lambda: (used, targets[used]))
-    return Subsets([len(used)], lambda _: subset)
+    """A problem for each column of the targets."""
+    used, columns = np.flatnonzero(weights), targets.reshape(len(targets), -1).T
+
+    def make(number: int) -> Subset:
+        return Subset("The data is", len(used), lambda: (used, columns[number][used]))
+
+    return Subsets([len(used)] * len(columns), make)
 
 
 def _by_class(

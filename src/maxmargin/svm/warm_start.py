@@ -11,7 +11,7 @@ from maxmargin._core.simd import TAG_BITS, aligned, padded
 from maxmargin._core.stopping import Limits
 from maxmargin.kernels.gram import Gram
 from maxmargin.svm import problem
-from maxmargin.svm.formulations import Solution
+from maxmargin.svm.formulations import Solution, Subproblem, ascended
 from maxmargin.svm.model import KernelFit
 from maxmargin.svm.parameters import DualSettings
 from maxmargin.svm.problem import AT_BOUND, Dual, certify
@@ -45,24 +45,25 @@ def growth(coefficients: Floats, cost: Floats, ratio: float) -> float:
 
 
 class WarmStart:
-    """Solves C-SVC, or with an `epsilon` ε-SVR, again and again on one `Gram`, each time from a
-    nearby solution. A row of cost 0 is left out, and still gets its decision value."""
+    """Solves C-SVC, or with settings that have a tube ε-SVR, again and again on one `Gram`, each
+    time from a nearby solution. A row of cost 0 is left out, and still gets its decision value."""
 
-    def __init__(self, gram: Gram, targets: Floats, epsilon: float | None, limits: Limits) -> None:
-        self.gram, self._targets, self._epsilon, self._limits = gram, targets, epsilon, limits
+    def __init__(self, gram: Gram, targets: Floats, settings: DualSettings, limits: Limits) -> None:
+        self.gram, self._targets, self._settings, self._limits = gram, targets, settings, limits
+        self._epsilon = settings.tube
         self._matrix: Floats | None = None
 
     def dual(self, cost: Floats) -> Dual:
         if self._epsilon is None:
             return problem.classification(self._targets, cost)
-        return problem.regression(self._targets, cost, self._epsilon)
+        return problem.regression(self._targets, cost, self._epsilon, self._settings.tilt)
 
     def hold_matrix(self, largest: float) -> None:
         """For many small changes, of coefficients up to this size. If one block can take the whole
         problem, `attempt` then works on its matrix, and may run on several threads."""
         gram, rows = self.gram, np.arange(len(self._targets))
         rows = rows if self._epsilon is None else rows.repeat(2)
-        if len(rows) <= 2**TAG_BITS:
+        if len(rows) <= 2**TAG_BITS and self._settings.fit_intercept:
             gram.start()
             if not gram.is_exact and 10 * largest * gram.errors.max() > self._limits.tol:
                 gram.set_precision(exact=True)
@@ -100,8 +101,12 @@ class WarmStart:
 
     def solve(self, cost: Floats, near: Solution) -> Solution:
         gram = self.gram
+        if not self._settings.fit_intercept:
+            task = Subproblem(self._settings, gram, self._targets, cost, self._limits)
+            return ascended(task._replace(start=near.coefficients), cost)
         gram.start()
-        if isinstance(gram, LinearGram):  # Its solvers are quicker from nothing than SMO from near.
+        if isinstance(gram, LinearGram) and not self._settings.quantile:
+            # Its solvers are quicker from nothing than SMO from near.
             loss = primal_loss(self._targets, self._epsilon)
             start = cost * gram.solve_primal(loss, cost, self._limits).alpha
             near = Solution(start, gram.change(start))

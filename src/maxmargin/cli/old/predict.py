@@ -50,9 +50,7 @@ def run(arguments: Arguments) -> None:
     if classes is not None and classes.dtype.kind not in "biuf":
         raise InputError(f"The classes of {path} are text. Use maxmargin predict.")
     spread, wants_probabilities = getattr(model, "spread", None), arguments.values["b"]
-    has_probabilities = getattr(model, "sigmoids", None) is not None or getattr(model, "link", None)
-    if wants_probabilities and fit.settings.kind.task is Task.NOVELTY:
-        raise InputError("-b 1 is not available for a one-class model.")
+    has_probabilities = fit.has_probabilities
     if wants_probabilities and not has_probabilities and spread is None:
         raise InputError(
             f"{path} has no probabilities. Train with svm-train -b 1, or liblinear-train -s 0."
@@ -65,13 +63,12 @@ def run(arguments: Arguments) -> None:
 
     predictions, table = validation.predictions_of(model, X, wants_probabilities and spread is None)
     lines = [f"{value:.17g}" for value in predictions.astype(float).tolist()]
-    if table is not None and classes is not None:
+    if table is not None:
         lines = [
             " ".join([line, *(f"{p:g}" for p in row)])
             for line, row in zip(lines, table.tolist(), strict=True)
         ]
-        labels = (f"{float(label):.17g}" for label in classes[order_of(model)])
-        lines.insert(0, " ".join(["labels", *labels]))
+        lines.insert(0, _header(model))
     write_lines(output, lines)
 
     predictions, y = predictions[~np.isnan(y)], y[~np.isnan(y)]
@@ -85,3 +82,10 @@ def run(arguments: Arguments) -> None:
         report.append(f"Accuracy = {right / len(y) * 100:g}% ({right}/{len(y)}){kind}")
     if report and not arguments.values["q"]:
         print("\n".join(report))
+
+
+def _header(model: Any) -> str:
+    """Of the columns of probabilities."""
+    if not hasattr(model, "classes"):
+        return "label normal outlier"
+    return " ".join(["labels", *(f"{float(k):.17g}" for k in model.classes[order_of(model)])])

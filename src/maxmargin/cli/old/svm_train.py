@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._core.errors import InputError
 from maxmargin._core.registry import Task, settings_of
 from maxmargin._core.rows import Floats, Indices
 from maxmargin.cli.old import training, validation
@@ -37,13 +36,12 @@ def run(arguments: Arguments) -> None:
     defaults = settings_of(list(SVM_TYPES.values())[flags["s"]])
     task, declared = defaults.kind.task, defaults.parameters
     path = None if flags["v"] is not None else training.model_path(arguments)
-    if flags["b"] and task is Task.NOVELTY:
-        raise InputError("-b 1 is not available for a one-class machine.")
     rows = read_rows(arguments.files[0])
     y = training.labels_for(task, rows, "For regression, use -s 3.")
     values = {name: flags[key] for name, key in _LETTERS.items() if declared[name].is_flag}
-    if task is Task.CLASSIFICATION:
+    if task is not Task.REGRESSION:
         values["probability"] = bool(flags["b"])
+    if task is Task.CLASSIFICATION:
         values["class_weight"] = training.known_weights(flags["w"], y)
     with training.flags_named(_LETTERS | {"gamma": "g", "class_weight": "w"}):
         settings = defaults.replace(

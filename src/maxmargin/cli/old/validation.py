@@ -22,6 +22,8 @@ def predictions_of(model: Any, X: Any, by_probability: bool) -> tuple[Any, Float
     order of the model file's labels."""
     if not by_probability:
         return model.predict(X, None), None
+    if not hasattr(model, "classes"):  # Of one class: first the inlier's.
+        return model.predict(X, None), model.probabilities(X, None)[:, ::-1]
     order = order_of(model)
     probabilities = model.probabilities(X, None)[:, order]
     if getattr(model, "link", None):  # A linear model's likeliest class is its usual prediction.

@@ -123,20 +123,24 @@ def for_model(
         last = first + fit.shape[1] - 1
         say(f"{count} rows have features outside the model's {first} to {last}.")
     X = Shape.of(fit).scaled(X)
-    if unseen is not None and expansion is not None and expansion.kernel.is_radial:
-        return _with_unseen(model, X, unseen)
-    return model, X
+    if unseen is None or expansion is None:
+        return model, X
+    kernel, is_ball = expansion.kernel, getattr(fit.settings, "is_ball", False)
+    has_norms = kernel.is_radial or kernel.is_normalised or is_ball
+    return _with_unseen(model, X, unseen) if has_norms else (model, X)
 
 
 def _with_unseen(model: Any, X: Matrix, unseen: sp.csr_array) -> tuple[Any, Matrix]:
-    """A model with a radial kernel, and its rows, each with one more column.
+    """A model that depends on the length of a row, and its rows, each with one more column.
 
     An unseen feature is 0 in every support vector: it adds to distances, as in LIBSVM, and one
     extra column can stand for all.
     """
     expansion, extra = model.expansion, np.zeros(X.shape[0])
-    expansion.kernel.check_domain(unseen)
-    combine = np.hypot if expansion.kernel.is_euclidean else np.add
+    kernel = expansion.kernel
+    kernel.check_domain(unseen)
+    is_summed = kernel.is_additive or (kernel.is_radial and not kernel.is_euclidean)
+    combine = np.add if is_summed else np.hypot
     combine.at(extra, np.arange(len(extra)).repeat(np.diff(unseen.indptr)), np.abs(unseen.data))
     vectors = sp.csr_array(expansion.vectors)
     shape = vectors.shape[0], X.shape[1] + 1

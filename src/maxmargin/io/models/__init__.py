@@ -5,7 +5,6 @@ of this folder. That module, and the family that it needs, is imported only for 
 """
 
 import io
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import maxmargin
@@ -16,8 +15,6 @@ from maxmargin._core.fit import Fit
 from maxmargin._core.public import public
 from maxmargin._core.registry import Task
 from maxmargin.io.streams import Source, open_source, write_lines
-
-_SET_AFTER_FIT = ("break_ties", "decision_function_shape", "n_jobs")
 
 
 class Format(NamedTuple):
@@ -63,8 +60,9 @@ def save(model: Any, path: PathLike) -> None:
     Parameters
     ----------
     model : estimator
-        A fitted maxmargin estimator. Of an `SVCCV` or an `SVRCV`, the ``best_estimator_`` is
-        written.
+        A fitted maxmargin estimator; or a ``Pipeline`` of scikit-learn's ``StandardScaler``,
+        ``MinMaxScaler``, ``MaxAbsScaler`` or ``RobustScaler`` that ends in one. That loads as one
+        estimator, which scales its input. Of a search, the ``best_estimator_`` is written.
     path : str or path-like
         The file to write, whose name usually ends in ``.mm``. An existing file is replaced whole
         or not at all.
@@ -72,7 +70,7 @@ def save(model: Any, path: PathLike) -> None:
     Raises
     ------
     TypeError
-        If ``model`` is not a maxmargin estimator. A pipeline is not one: pickle it instead.
+        If ``model`` is none of those, such as a pipeline with other steps.
     NotFittedError
         If the estimator has not been fitted.
     ValueError
@@ -92,20 +90,7 @@ def save(model: Any, path: PathLike) -> None:
     ['low', 'high']
     """
     # The commands use this module too, and must not wait for scikit-learn to load.
-    from sklearn.utils.validation import check_is_fitted
-
-    from maxmargin._core.estimator import Estimator
-
-    model = model._best if hasattr(type(model), "_best") else model
-    if not isinstance(model, Estimator):
-        raise TypeError(
-            f"save takes a maxmargin estimator and then a path; got {type(model).__name__}."
-        )
-    check_is_fitted(model)
-    if "_fit" not in vars(model):
-        raise TypeError("save takes an estimator that fit has made. Pickle this one instead.")
-    current = {name: getattr(model, name) for name in _SET_AFTER_FIT if hasattr(model, name)}
-    write_model(replace(model._current(), settings=model._fit.settings.replace(**current)), path)
+    write_model(registry.load("io.models.estimators.current_fit")(model, "save"), path)
 
 
 @public()

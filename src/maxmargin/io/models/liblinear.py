@@ -131,6 +131,8 @@ def lines(fit: Fit, number: int | None = None, bias: float = -1) -> Iterator[str
 def _number_of(fit: Fit) -> int:
     """Of a solver whose models predict as this one does."""
     settings: Any = fit.settings
+    if getattr(settings, "is_ball", False):
+        raise InputError("A LIBLINEAR model cannot hold SVDD.")
     if settings.kind.task is Task.NOVELTY and settings.kernel_class.is_linear:
         return _ONE_CLASS
     if not isinstance(fit, LinearFit):

@@ -12,15 +12,10 @@ from maxmargin._core.registry import Task, settings_of
 from maxmargin.io.data.sparse_text import pair_texts, shortest
 from maxmargin.io.models.shared import ModelText, imported, order_of, require_plain, whole_labels
 from maxmargin.kernels.functions import KERNELS
+from maxmargin.svm.ball import BallExpansion
+from maxmargin.svm.density import DENSITY_MARKS
 from maxmargin.svm.expansion import Expansion
-from maxmargin.svm.model import (
-    DENSITY_MARKS,
-    Classifier,
-    KernelFit,
-    Model,
-    NoveltyDetector,
-    Regressor,
-)
+from maxmargin.svm.model import Classifier, KernelFit, Model, NoveltyDetector, Regressor
 from maxmargin.svm.multiclass import by_other_class, pairs_in_order
 
 SVM_TYPES = {
@@ -66,6 +61,7 @@ def read(text: ModelText) -> Fit:
     elif task is Task.NOVELTY:
         marks = text.numbers(_MARKS, DENSITY_MARKS) if text.has(_MARKS) else None
         model = NoveltyDetector(expansion, marks)
+        settings = settings.replace(probability=marks is not None)
     else:
         model = Regressor(expansion, text.number("probA") if text.has("probA") else None)
     settings = settings.replace(kernel=kernel.name, **numbers)
@@ -106,8 +102,11 @@ def lines(fit: Fit) -> Iterator[str]:
             "In a LIBSVM model, a support vector serves only the pairs of its own class. So it "
             "cannot hold more than two classes with approximation='nystroem'."
         )
+    if isinstance(expansion, BallExpansion):
+        expansion = expansion.as_plain("A LIBSVM model")
     kind, types = fit.settings.kind, {name: key for key, name in SVM_TYPES.items()}
-    yield f"svm_type {'c_svc' if kind.task is Task.TRANSDUCTION else types[kind.name]}"
+    types |= {"tsvc": "c_svc", "svdd": "one_class"}
+    yield f"svm_type {types[kind.name]}"
     if kernel.libsvm_name is None:
         raise InputError(f"LIBSVM has no {kernel.name} kernel.")
     yield f"kernel_type {kernel.libsvm_name}"

@@ -178,6 +178,7 @@ def gamma_flag(kernel: Kernel | type[Kernel]) -> str:
 def require_plain(fit: Fit, tool: str, first: int = 1) -> None:
     """Refuse a model that prepares its features, or numbers them from below `first`."""
     steps = fit.preparation
+    fit.require_one_target(f"A {tool} model")
     if getattr(fit, "approximation", None) == "cells":
         raise InputError(
             f"A {tool} model cannot hold a model with approximation='cells', which has a machine "

@@ -11,6 +11,7 @@ from maxmargin._core.registry import Task, settings_of
 from maxmargin.io.data.sparse_text import pair_texts, shortest
 from maxmargin.io.models.shared import ModelText, gamma_flag, imported, require_plain
 from maxmargin.kernels.functions import Kernel, Linear, kernel_of_code
+from maxmargin.svm.ball import BallExpansion
 from maxmargin.svm.expansion import Expansion
 from maxmargin.svm.model import Classifier, KernelFit, Model, Regressor, approximation_of
 
@@ -72,6 +73,9 @@ def function_of(fit: Fit) -> Expansion:
         raise InputError(f"This is a {fit.settings.kind.name} model. Use maxmargin predict.")
     if classes is not None and len(classes) > 2:
         raise InputError("An SVMlight model holds two classes at most.")
+    fit.require_one_target("An SVMlight model")
+    if isinstance(ball := getattr(model, "expansion", None), BallExpansion):
+        return ball.as_plain("An SVMlight model")
     if isinstance(fit, KernelFit):
         return _negated(model.expansion) if isinstance(model, Classifier) else fit.model.expansion
     signs = np.array([[1.0]] if len(model.coef) == 1 else [[-1.0], [1.0]])

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from maxmargin._core.archive import Arrays, Checked, encode_matrix, require
 from maxmargin._core.data import ABSENT_CLASS_SCORE
 from maxmargin._core.errors import InputError
+from maxmargin._core.platt import sigmoid
 from maxmargin._core.rows import Floats, Indices, Matrix, normal_matrix
 from maxmargin._core.threads import ThreadPool, thread_count
 from maxmargin.kernels.functions import Kernel
 from maxmargin.kernels.sums import CHUNK_BYTES
 from maxmargin.svm.approximation.partition import Partition, grouped
 from maxmargin.svm.expansion import ByRow, DecisionRule, Expansion
-from maxmargin.svm.multiclass import coupled, normalised, pair_number, sigmoid
+from maxmargin.svm.multiclass import coupled, normalised, pair_number
 
 _MOST_ROWS = 2**13  # of one cell, that are copied at a time
 _FEW_ROWS = 64  # for one thread

@@ -17,6 +17,7 @@ import numpy as np
 from maxmargin._core import outputs
 from maxmargin._core.backend import RemoteRows
 from maxmargin._core.data import ABSENT_CLASS_SCORE, even_folds
+from maxmargin._core.platt import FOLDS, fit_sigmoid
 from maxmargin._core.progress import Relay
 from maxmargin._core.registry import Task
 from maxmargin._core.rows import Floats, Indices, normal_matrix, stored_bytes
@@ -32,7 +33,6 @@ from maxmargin.linear.solver.strategy import Start, solve
 from maxmargin.svm.approximation.features import FeatureDesign
 from maxmargin.svm.approximation.landmarks import Landmarks
 from maxmargin.svm.approximation.task import LargeJob, lower_quantile
-from maxmargin.svm.calibration import FOLDS, fit_sigmoid
 from maxmargin.svm.expansion import Output
 from maxmargin.svm.model import KernelFit
 from maxmargin.svm.outputs import Outputs
@@ -110,16 +110,18 @@ def _solve(
 ) -> list[Output]:
     """Their `coefficients` are weights of the features."""
     settings, weights, task = job.settings, job.data.weights[rows], job.settings.kind.task
-    shift = float(np.average(targets, weights=weights)) if task is Task.REGRESSION else 0.0
+    has_intercept = settings.fit_intercept and task is not Task.NOVELTY
+    is_shifted = has_intercept and task is Task.REGRESSION
+    shift = float(np.average(targets, weights=weights)) if is_shifted else 0.0
     loss: Any = hinge(targets)
     if job.data.is_joint:
         present, targets = np.unique(targets, return_inverse=True)
         loss = JOINT_LOSSES[settings.multi_class](targets, len(present))
     elif task is Task.REGRESSION:
         loss = insensitive(targets - shift, settings.epsilon)
-    problem = Problem(design, loss, settings.C * weights, True)
-    if task is Task.NOVELTY:  # In units of its threshold, f is a hinge's, with no intercept.
-        problem = Problem(replace(design, bias=0.0), loss, weights, False)
+    # In units of its threshold, the f of one class is a hinge's, with no intercept and a C of 1.
+    design = design if has_intercept else replace(design, bias=0.0)
+    problem = Problem(design, loss, settings.C * weights, has_intercept)
     if settings.uses_nu:
         problem, found = _at_nu(problem, settings.nu, replace(limits, slot=None), observer)
         share = np.average(np.abs(found.alpha), weights=weights)

@@ -35,6 +35,11 @@ def approximate(
     earlier: KernelFit | None,
 ) -> KernelFit:
     """See `svm.train.train`. A dense X is never copied or converted as a whole."""
+    if np.ndim(y) > 1:
+        raise SettingError(
+            f"approximation={settings.approximation!r} is for one target, and y has "
+            f"{np.shape(y)[1]}. Fit each on its own, as MultiOutputRegressor does."
+        )
     limits = Limits.of(settings, _SOLVING * (settings.max_time or math.inf))
     listener, X = listener or Listener(), X if isinstance(X, np.ndarray) else normal_matrix(X)
     data = training_set(settings, count(X), y, sample_weight, listener.warn)
@@ -66,6 +71,7 @@ def _by_method(job: LargeJob, earlier: KernelFit | None) -> KernelFit:
     method = job.settings.approximation
     obstacle = "a finite C" * math.isinf(job.settings.C)
     obstacle = obstacle or "a positive semi-definite kernel" * job.kernel.is_indefinite
+    obstacle = obstacle or "quantile=None" * bool(job.settings.quantile)
     if obstacle and method == "nystroem":
         raise SettingError(f"approximation='nystroem' needs {obstacle}. Use 'cells'.")
     if obstacle or method == "cells":
