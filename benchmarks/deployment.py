@@ -48,7 +48,7 @@ def graphs(folder: Path, repeats: int) -> None:
     for name in "letter", "letter-halves", "satimage", "dna", "ijcnn1", "housing", "fashion":
         case = CASES[name]
         X, y, test, _ = case.load(folder)
-        model = getattr(maxmargin, case.estimator)(**case.parameters).fit(X, y)
+        model = getattr(maxmargin, case.machine)(**case.settings).fit(X, y)
         double = np.ascontiguousarray(test[:_BATCH], np.float64)
         single = double.astype(np.float32)
         runs = [

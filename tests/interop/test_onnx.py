@@ -173,7 +173,8 @@ def test_a_table_is_served_without_maxmargin(frame, has_text, tmp_path, monkeypa
     np.savez("inputs.npz", **inputs)
     script = (
         "import sys, numpy as np, onnxruntime as ort; sys.modules['maxmargin'] = None\n"
-        "labels, scores = ort.InferenceSession('model.onnx').run(None, dict(np.load('inputs.npz')))\n"
+        "session = ort.InferenceSession('model.onnx')\n"
+        "labels, scores = session.run(None, dict(np.load('inputs.npz')))\n"
         "np.savez('out.npz', labels=labels.astype(str), scores=scores)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
