@@ -53,6 +53,7 @@ nav:
       - command-line.md
       - formats.md
   - From other tools:
+      - existing-code.md
       - scikit-learn: scikit-learn.md
       - LIBSVM, LIBLINEAR, SVMlight: old-tools.md
   - Speed and design:

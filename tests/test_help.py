@@ -1,6 +1,7 @@
 """Every public name explains itself: a complete numpydoc docstring, and an example that runs."""
 
 import doctest
+import enum
 import inspect
 import pickle
 import re
@@ -16,6 +17,9 @@ import maxmargin
 def public_objects(module, names, prefix=""):
     for name in names:
         found = getattr(module, name)
+        is_shared = prefix == "liblinearutil." and name in maxmargin.svmutil.__all__
+        if is_shared or isinstance(found, enum.Enum):  # Each is described where it belongs.
+            continue
         if not inspect.ismodule(found):
             yield prefix + name, found
         elif name != "svm":  # It has the same objects again.
@@ -47,7 +51,7 @@ def test_every_parameter_is_described_with_its_default(name):
     found = (PUBLIC | METHODS)[name]
     doc = NumpyDocString(inspect.cleandoc(found.__doc__ or ""))
     assert doc["Summary"]
-    if name == "Structure":  # A protocol has no constructor.
+    if name == "Structure" or isinstance(found, enum.EnumType):  # They have no constructor.
         return
     arguments = {k: v for k, v in inspect.signature(found).parameters.items() if k != "self"}
     entries = described(doc["Parameters"] or doc["Attributes"] * (name.endswith("Generalization")))

@@ -18,11 +18,12 @@ def imports(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-def test_no_peers_solver_is_imported():
+def test_no_peers_solver_is_imported_but_scikit_learns_by_interop():
     """import-linter checks the floors, but does not see within other packages."""
-    names = {name for path in ROOT.rglob("*.py") for name in imports(path)}
-    assert "sklearn.base.BaseEstimator" in names
-    assert not [name for name in names if name.startswith(PEER_SOLVERS)]
+    found = {(path.parent.name, name) for path in ROOT.rglob("*.py") for name in imports(path)}
+    assert ("_core", "sklearn.base.BaseEstimator") in found
+    peers = [(folder, name) for folder, name in found if name.startswith(PEER_SOLVERS)]
+    assert all(folder == "interop" and name.startswith("sklearn.") for folder, name in peers), peers
 
 
 def test_the_package_and_the_training_commands_import_neither_scikit_learn_nor_numba():

@@ -5,8 +5,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from maxmargin import analysis, losses, schedules, svm
+    from maxmargin import analysis, liblinearutil, losses, schedules, svm, svmutil
     from maxmargin import plot as plot
+    from maxmargin.interop.conversion import from_sklearn, to_sklearn
+    from maxmargin.interop.patching import patch_sklearn, unpatch_sklearn
     from maxmargin.io.data import load_data
     from maxmargin.io.models import load, save
     from maxmargin.linear.estimators import (
@@ -46,15 +48,21 @@ __all__ = [
     "TransductiveSVC",
     "analysis",
     "check_structure",
+    "from_sklearn",
     "l1_min_c",
+    "liblinearutil",
     "load",
     "load_data",
     "losses",
     "ndcg",
     "pairwise_accuracy",
+    "patch_sklearn",
     "save",
     "schedules",
     "svm",
+    "svmutil",
+    "to_sklearn",
+    "unpatch_sklearn",
 ]
 
 # Names load on first use: importing scikit-learn takes longer than many a fit.
@@ -71,6 +79,8 @@ _HOMES = {
         "search.estimators": "SVCCV SVRCV",
         "io.models": "load save",
         "io.data": "load_data",
+        "interop.conversion": "to_sklearn from_sklearn",
+        "interop.patching": "patch_sklearn unpatch_sklearn",
     }.items()
     for name in names.split()
 }

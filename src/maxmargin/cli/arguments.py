@@ -28,6 +28,7 @@ def parser(only: str | None = None) -> argparse.ArgumentParser:
     command("predict", "Write one prediction for each row; scores go to standard error.", _predict)
     command("tune", "Scale, search for C and gamma by cross-validation, and save the best.", _tune)
     command("report", "Write one HTML page on how well a model does, and why.", _report)
+    command("run", "Run a Python script with our estimators in place of scikit-learn's.", _run)
     command("compile", "Say which compiled code is in use, and compile what it lacks.")
     command("convert", "Write a model or a data file in another format.", _convert)
     command("shims", "Write executables under the old tools' names into a folder.", _shims)
@@ -98,6 +99,14 @@ def _convert(command: argparse.ArgumentParser) -> None:
     tables = ("csv", "tsv", "npz", "parquet")
     add("--to", choices=models + tables, help="default: by the extension of OUT")
     _tables(command, learns=True)
+
+
+def _run(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    command.usage = "%(prog)s [-m] SCRIPT [ARGS]"
+    add("-m", action="store_true", help="SCRIPT names a module, as with python -m")
+    add("script", metavar="SCRIPT", help="the file to run")
+    add("rest", metavar="ARGS", nargs=argparse.REMAINDER, help="its arguments").required = False
 
 
 def _shims(command: argparse.ArgumentParser) -> None:

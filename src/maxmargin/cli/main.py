@@ -18,8 +18,11 @@ _owns_process = False
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        _run(list(sys.argv[1:] if arguments is None else arguments))
+        if words[:1] == ["run"]:
+            return _run_script(words)
+        _run(words)
         sys.stdout.flush()
     except InputError as error:
         return _fail(str(error))
@@ -63,6 +66,14 @@ def _run(words: list[str]) -> None:
     else:
         parsed = flags.parse(words[0], words[1:])
         _command(f"old.{flags.COMMANDS[words[0]].module}").run(parsed)
+
+
+def _run_script(words: list[str]) -> int:
+    """What follows the script's name is the script's, so argparse does not see it."""
+    from maxmargin.cli.run import run
+
+    parser(only="run").parse_args(words[: 3 if words[1:2] in (["-m"], ["--"]) else 2])
+    return run(words[1:], replace_process=_owns_process)
 
 
 def _command(name: str) -> Any:

@@ -164,6 +164,27 @@ def wants_help(words: Sequence[str]) -> bool:
 
 
 def parse(name: str, words: Sequence[str]) -> Arguments:
+    command, arguments = COMMANDS[name], _parse(name, words)
+    wanted, given = command.files.split(), len(arguments.files)
+    if not sum("[" not in part for part in wanted) <= given <= len(wanted):
+        raise InputError(
+            f"{name} takes {command.files}; got {given} names. See maxmargin {name} --help."
+        )
+    return arguments
+
+
+def options(name: str, given: str | Sequence[str] | None) -> dict[str, Any]:
+    """The values of a command's flags, as the old tools' Python modules take them: without files."""
+    if not isinstance(given, str | list | tuple | None):
+        raise TypeError(f"The options must be a string or a list; got {type(given).__name__}.")
+    words = given.split() if isinstance(given, str) else [*map(str, given or ())]
+    _, values, others = _parse(name, words)
+    if others:
+        raise InputError(f"{others[0]!r} is neither a flag of {name} nor the value of one.")
+    return values
+
+
+def _parse(name: str, words: Sequence[str]) -> Arguments:
     command, rest, files = COMMANDS[name], list(words), []
     values = {letter: flag.default for letter, flag in command.flags.items()}
 
@@ -189,11 +210,6 @@ def parse(name: str, words: Sequence[str]) -> Arguments:
             values[letter] = take(word, float), take(word, float)
         else:
             values[letter] = flag.kind is bool or take(word, flag.kind)
-    wanted = command.files.split()
-    if not sum("[" not in part for part in wanted) <= len(files) <= len(wanted):
-        raise InputError(
-            f"{name} takes {command.files}; got {len(files)} names. See maxmargin {name} --help."
-        )
     return Arguments(name, values, files)
 
 

@@ -19,54 +19,91 @@ from maxmargin.linear.parameters import LogisticSettings
 
 _LETTERS = {"C": "c", "epsilon": "p", "nu": "n", "class_weight": "w", "n_jobs": "m"}
 _WEIGHTLESS = 1e-15  # LIBLINEAR fits a class of weight 0, which our training would leave out.
+_DEFAULTS = {"c": 1.0, "p": 0.1, "n": 0.5}
+FOLDS_OF_SEARCH = 5
 _TUBES = 20  # widths that -C tries
 _SETTLED = 3  # doublings of C that hardly change any fold's weights, after which -C stops
 
 
 def run(arguments: Arguments) -> None:
     flags = arguments.values
-    number = flags["s"] if flags["s"] is not None else 2 if flags["C"] else 1
-    solver = liblinear.SOLVERS[number]
+    number = solver_number(flags)
     if flags["C"] and flags["s"] is None:
         say("Solver not specified. Using -s 2")
-    if solver.task is Task.NOVELTY and (flags["C"] or flags["B"] >= 0):
-        raise InputError("-s 21 takes neither -B nor -C.")
-    if flags["R"] and flags["B"] != 1:
-        raise InputError("-R needs -B 1.")
     path = None if flags["C"] or flags["v"] is not None else training.model_path(arguments)
-    rows = training.read_from_one(arguments.files[0], "LIBLINEAR")
-    y = training.labels_for(solver.task, rows, "For regression, use -s 11.")
-    with training.flags_named(_LETTERS):
-        settings = _settings(solver, flags, y)
-
+    learner = Learner(flags, training.read_from_one(arguments.files[0], "LIBLINEAR"))
     if path is not None:
-        fit = training.fit_rows(settings, rows.features(), y, rows.weights(), not flags["q"])
+        fit = learner.fit()
         write_lines(path, liblinear.lines(fit, number, flags["B"]))
-        if not flags["q"]:
-            print(f"optimization finished, #iter = {fit.steps.max()}\n{certificate(fit)}")
-        return
-    folds = _Folds(rows, y, validation.fold_count(5 if flags["v"] is None else flags["v"], len(y)))
-    if flags["C"]:
-        _search(folds, settings, flags)
+        learner.print_summary(fit)
+    elif flags["C"]:
+        folds = learner.folds(validation.Rand())
+        print(f"Doing parameter search with {folds.count}-fold cross validation.")
+        learner.print_search(folds)
     else:
-        predictions = folds.predict(settings)
-        validation.print_cross_validation(predictions, y, solver.task is Task.REGRESSION)
+        learner.print_cross_validation(learner.folds(validation.Rand()))
+
+
+def solver_number(flags: dict[str, Any]) -> int:
+    return int(flags["s"]) if flags["s"] is not None else 2 if flags["C"] else 1
+
+
+def value_of(flags: dict[str, Any], letter: str) -> float:
+    """The parser leaves these flags None, as -C asks whether they were given."""
+    return _DEFAULTS[letter] if flags[letter] is None else float(flags[letter])
+
+
+class Learner:
+    """The three things that the flags can ask for: a fit, cross-validation, or a search."""
+
+    def __init__(self, flags: dict[str, Any], rows: Rows) -> None:
+        solver = liblinear.SOLVERS[solver_number(flags)]
+        if solver.task is Task.NOVELTY and (flags["C"] or flags["B"] >= 0):
+            raise InputError("-s 21 takes neither -B nor -C.")
+        if flags["R"] and flags["B"] != 1:
+            raise InputError("-R needs -B 1.")
+        self._flags, self._rows, self._is_regression = flags, rows, solver.task is Task.REGRESSION
+        self._y = training.labels_for(solver.task, rows, "For regression, use -s 11.")
+        with training.flags_named(_LETTERS):
+            self._settings = _settings(solver, flags, self._y)
+
+    def fit(self) -> Any:
+        X, weights = self._rows.features(), self._rows.weights()
+        return training.fit_rows(self._settings, X, self._y, weights, not self._flags["q"])
+
+    def print_summary(self, fit: Any) -> None:
+        if not self._flags["q"]:
+            print(f"optimization finished, #iter = {fit.steps.max()}\n{certificate(fit)}")
+
+    def folds(self, rand: validation.Rand) -> "_Folds":
+        count = FOLDS_OF_SEARCH if self._flags["v"] is None else self._flags["v"]
+        return _Folds(self._rows, self._y, validation.fold_count(count, len(self._y)), rand)
+
+    def print_cross_validation(self, folds: "_Folds") -> float:
+        predictions = folds.predict(self._settings)
+        return validation.print_cross_validation(predictions, self._y, self._is_regression)
+
+    def print_search(self, folds: "_Folds") -> tuple[float, float, float]:
+        """Returns the best C, its ε or -1, and its mean squared error or its share of hits."""
+        loss, C, tube = _search(folds, self._settings, self._flags)
+        if self._is_regression:
+            print(f"Best C = {C:g} Best p = {tube:g}  CV MSE = {loss:g}")
+            return C, tube, loss
+        print(f"Best C = {C:g}  CV accuracy = {100 - 100 * loss:g}%")
+        return C, -1.0, 1 - loss
 
 
 def _settings(solver: liblinear.Solver, flags: dict[str, Any], y: Any) -> Any:
-    def given(letter: str, default: float) -> float:
-        return default if flags[letter] is None else float(flags[letter])
-
     if not flags["e"] > 0:
         raise InputError("-e must be above 0.")
     values: dict[str, Any] = {"penalize_intercept": False} if flags["R"] else {}
     if solver.task is Task.NOVELTY:
-        values |= {"nu": given("n", 0.5), "tol": min(flags["e"], 1e-3)}
+        values |= {"nu": value_of(flags, "n"), "tol": min(flags["e"], 1e-3)}
     else:
         tol = float(np.clip(flags["e"], 1e-5, 0.01) ** 2)
-        values |= {"C": given("c", 1), "tol": tol, "max_iter": 1000}
+        values |= {"C": value_of(flags, "c"), "tol": tol, "max_iter": 1000}
     if solver.task is Task.REGRESSION:
-        values["epsilon"] = given("p", 0.1)
+        values["epsilon"] = value_of(flags, "p")
     elif solver.task is Task.CLASSIFICATION:
         weights = {label: weight or _WEIGHTLESS for label, weight in flags["w"].items()}
         values["class_weight"] = training.known_weights(weights, y)
@@ -76,9 +113,9 @@ def _settings(solver: liblinear.Solver, flags: dict[str, Any], y: Any) -> Any:
 class _Folds:
     """Cross-validation in which each fold can warm-start from its last model."""
 
-    def __init__(self, rows: Rows, y: Any, count: int) -> None:
+    def __init__(self, rows: Rows, y: Any, count: int, rand: validation.Rand) -> None:
         self.X, self.y, self.count, self._weights = rows.features(), y, count, rows.weights()
-        self._folds, self._last = validation.libsvm_folds(len(y), count), dict[int, Any]()
+        self._folds, self._last = validation.libsvm_folds(len(y), count, rand), dict[int, Any]()
         self.change = math.inf
         """The most by which a fold's weights changed in the last call, over their length."""
 
@@ -98,9 +135,11 @@ class _Folds:
         return validation.held_out_predictions(self._folds, self.y, one)
 
 
-def _search(folds: _Folds, settings: Any, flags: dict[str, Any]) -> None:
-    """-C: for each width of the tube, follow the regularization path while C doubles."""
-    print(f"Doing parameter search with {folds.count}-fold cross validation.")
+def _search(folds: _Folds, settings: Any, flags: dict[str, Any]) -> tuple[float, float, float]:
+    """-C: for each width of the tube, follow the regularization path while C doubles.
+
+    Returns the least loss, with its C and its width.
+    """
     y, settings, best = folds.y, settings.replace(warm_start=True), (math.inf, 0.0, 0.0)
     is_regression = settings.kind.task is Task.REGRESSION
     widest = float(np.abs(y).max())
@@ -121,10 +160,7 @@ def _search(folds: _Folds, settings: Any, flags: dict[str, Any]) -> None:
             settled = settled + 1 if folds.change < 1e-3 else 0
             if settled == _SETTLED:
                 break
-    if is_regression:
-        print(f"Best C = {best[1]:g} Best p = {best[2]:g}  CV MSE = {best[0]:g}")
-    else:
-        print(f"Best C = {best[1]:g}  CV accuracy = {100 - 100 * best[0]:g}%")
+    return best
 
 
 def _costs(folds: _Folds, settings: Any, flags: dict[str, Any], tube: float) -> Iterator[float]:

@@ -12,6 +12,7 @@ from maxmargin._core.rows import Floats, normal_matrix
 from maxmargin.cli.messages import require_writable, warn
 from maxmargin.cli.old import validation
 from maxmargin.cli.old.flags import Arguments
+from maxmargin.interop.old.scores import score_lines
 from maxmargin.io.data.alignment import Shape, align, for_model
 from maxmargin.io.data.sparse_text import Rows, read_rows
 from maxmargin.io.data.spelling import unpadded
@@ -75,13 +76,8 @@ def run(arguments: Arguments) -> None:
     write_lines(output, lines)
 
     predictions, y = predictions[~np.isnan(y)], y[~np.isnan(y)]
-    if len(y) and classes is None and fit.settings.kind.task is not Task.NOVELTY:
-        error, correlation = validation.regression_scores(predictions, y)
-        report.append(f"Mean squared error = {error:g} (regression)")
-        report.append(f"Squared correlation coefficient = {correlation:g} (regression)")
-    elif len(y):
-        right = np.sum(predictions == y)
-        kind = " (classification)" * (arguments.command == "svm-predict")
-        report.append(f"Accuracy = {right / len(y) * 100:g}% ({right}/{len(y)}){kind}")
+    if len(y):
+        is_regression = classes is None and fit.settings.kind.task is not Task.NOVELTY
+        report += score_lines(predictions, y, is_regression, arguments.command == "svm-predict")
     if report and not arguments.values["q"]:
         print("\n".join(report))

@@ -34,12 +34,22 @@ _LETTERS = {
 
 def run(arguments: Arguments) -> None:
     flags = arguments.values
+    path = None if flags["v"] is not None else training.model_path(arguments)
+    learner = learner_of(flags, read_rows(arguments.files[0]), validation.Rand())
+    if path is None:
+        learner.print_cross_validation(flags["v"])
+        return
+    fit, _, lines = learner.final_fit(flags)
+    write_model(fit, path, "libsvm")
+    for line in lines:
+        print(line)
+
+
+def learner_of(flags: dict[str, Any], rows: Rows, rand: validation.Rand) -> "Learner":
     defaults = settings_of(list(SVM_TYPES.values())[flags["s"]])
     task, declared = defaults.kind.task, defaults.parameters
-    path = None if flags["v"] is not None else training.model_path(arguments)
     if flags["b"] and task is Task.NOVELTY:
         raise InputError("-b 1 is not available for a one-class machine.")
-    rows = read_rows(arguments.files[0])
     y = training.labels_for(task, rows, "For regression, use -s 3.")
     values = {name: flags[key] for name, key in _LETTERS.items() if declared[name].is_flag}
     if task is Task.CLASSIFICATION:
@@ -53,29 +63,14 @@ def run(arguments: Arguments) -> None:
             random_state=0,
             **values,
         )
-    learner = _Learner(settings, rows, y)
-    if path is None:
-        predictions = learner.cross_validate(validation.fold_count(flags["v"], len(y)))
-        validation.print_cross_validation(predictions, y, task is Task.REGRESSION)
-        return
-
-    fit = learner.fit(np.arange(len(y)), shown=not flags["q"])
-    lines = [] if flags["q"] else learner.summary(fit)
-    if flags["b"] and task is Task.REGRESSION:
-        errors = np.abs(y - learner.cross_validate(5))
-        spread = float(errors[errors <= 5 * np.sqrt(2) * errors.mean()].mean())  # without outliers
-        fit = replace(fit, model=Regressor(fit.model.expansion, spread))
-        lines = lines and [validation.LAPLACE.format(f" {spread:g}"), *lines]
-    write_model(fit, path, "libsvm")
-    for line in lines:
-        print(line)
+    return Learner(settings, rows, y, rand)
 
 
-class _Learner:
+class Learner:
     """Trains on any subset of a file's rows. A precomputed kernel is cut to that subset."""
 
-    def __init__(self, settings: DualSettings, rows: Rows, y: Any) -> None:
-        self._settings, self._y, self._weights = settings, y, rows.weights()
+    def __init__(self, settings: DualSettings, rows: Rows, y: Any, rand: validation.Rand) -> None:
+        self._settings, self._y, self._weights, self._rand = settings, y, rows.weights(), rand
         self._serials: Indices | None = None
         if settings.kernel_class.is_precomputed:
             width = rows.X.shape[1] - 1
@@ -95,6 +90,22 @@ class _Learner:
         expansion = replace(fit.model.expansion, support=self._serials[self._support])
         return replace(fit, model=replace(fit.model, expansion=expansion))
 
+    def final_fit(self, flags: dict[str, Any]) -> tuple[KernelFit, Indices, list[str]]:
+        """The fit to all rows, the row of each support vector, and the lines to print."""
+        fit = self.fit(np.arange(len(self._y)), shown=not flags["q"])
+        support, lines = self._support, [] if flags["q"] else self.summary(fit)
+        if flags["b"] and self._settings.kind.task is Task.REGRESSION:
+            errors = np.abs(self._y - self.cross_validate(5))
+            spread = float(errors[errors <= 5 * np.sqrt(2) * errors.mean()].mean())  # no outliers
+            fit = replace(fit, model=Regressor(fit.model.expansion, spread))
+            lines = lines and [validation.LAPLACE.format(f" {spread:g}"), *lines]
+        return fit, support, lines
+
+    def print_cross_validation(self, count: int) -> float:
+        predictions = self.cross_validate(validation.fold_count(count, len(self._y)))
+        is_regression = self._settings.kind.task is Task.REGRESSION
+        return validation.print_cross_validation(predictions, self._y, is_regression)
+
     def _rows(self, rows: Indices) -> Any:
         return self._X[rows] if self._serials is None else self._X[rows].toarray()
 
@@ -104,7 +115,8 @@ class _Learner:
             return validation.predictions_of(model, self._rows(held), self._settings.probability)[0]
 
         is_classifier = self._settings.kind.task is Task.CLASSIFICATION
-        folds = validation.libsvm_folds(len(self._y), count, self._y if is_classifier else None)
+        classes = self._y if is_classifier else None
+        folds = validation.libsvm_folds(len(self._y), count, self._rand, classes)
         return validation.held_out_predictions(folds, self._y, predict)
 
     def summary(self, fit: KernelFit) -> list[str]:

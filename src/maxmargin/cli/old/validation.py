@@ -1,5 +1,6 @@
 """How LIBSVM and LIBLINEAR predict, cross-validate and score, so that our figures match theirs."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices
 from maxmargin.cli.messages import say
+from maxmargin.interop.old.scores import regression_scores
 from maxmargin.io.models.shared import order_of
 
 LAPLACE = (
@@ -46,9 +48,24 @@ def _c_rand() -> Iterator[int]:
             yield recent[-1] >> 1
 
 
-def libsvm_folds(rows: int, count: int, y: Any = None) -> Indices:
+class Rand:
+    """The random numbers of one process of an old tool. Any thread may draw them."""
+
+    def __init__(self) -> None:
+        self._numbers, self._lock = _c_rand(), threading.Lock()
+
+    def draw(self, count: int) -> list[int]:
+        with self._lock:
+            return [next(self._numbers) for _ in range(count)]
+
+
+PROCESS_RAND = Rand()
+"""In the old tools' Python modules, each call goes on where the last one stopped."""
+
+
+def libsvm_folds(rows: int, count: int, rand: Rand, y: Any = None) -> Indices:
     """Each row's fold. With `y`, every class is spread evenly."""
-    groups, random, folds = [np.arange(rows)], _c_rand(), np.empty(rows, np.int64)
+    groups, random, folds = [np.arange(rows)], iter(rand.draw(rows)), np.empty(rows, np.int64)
     if y is not None and count < rows:
         groups = [np.flatnonzero(y == label) for label in np.unique(y)[label_order(y)]]
     for group in groups:
@@ -80,17 +97,13 @@ def fold_count(count: int, rows: int) -> int:
     return min(count, rows)
 
 
-def regression_scores(predictions: Floats, y: Floats) -> tuple[float, float]:
-    """The mean squared error, and the squared correlation."""
-    a, b = predictions - predictions.mean(), y - y.mean()
-    with np.errstate(all="ignore"):
-        return float(np.mean(np.square(predictions - y))), float((a @ b) ** 2 / (a @ a) / (b @ b))
-
-
-def print_cross_validation(predictions: Floats, y: Any, is_regression: bool) -> None:
+def print_cross_validation(predictions: Floats, y: Any, is_regression: bool) -> float:
+    """Returns the first figure that it prints."""
     if is_regression:
         error, correlation = regression_scores(predictions, y)
         print(f"Cross Validation Mean squared error = {error:g}")
         print(f"Cross Validation Squared correlation coefficient = {correlation:g}")
-    else:
-        print(f"Cross Validation Accuracy = {100 * np.mean(predictions == y):g}%")
+        return error
+    accuracy = float(100 * np.mean(predictions == y))
+    print(f"Cross Validation Accuracy = {accuracy:g}%")
+    return accuracy

@@ -1,5 +1,6 @@
 """The page: its frame, and the sections that every model has."""
 
+import math
 import os
 import re
 from importlib.resources import files
@@ -53,9 +54,14 @@ def page_of(evaluation: Evaluation, model_path: str, warnings: list[str]) -> str
     return _UNSHOWABLE.sub("\ufffd", page)
 
 
+def _is_converted(fit: Fit) -> bool:
+    return all(map(math.isnan, fit.objectives))
+
+
 def _certificate(fit: Fit, guesses_labels: bool) -> Section:
-    if fit.is_foreign:
-        text = "There is none: the model is from an old tool's file, which keeps no evidence."
+    if fit.is_foreign or _is_converted(fit):
+        origin = "an old tool's file" if fit.is_foreign else "scikit-learn"
+        text = f"There is none: the model is from {origin}, which keeps no evidence."
         return Section("Certificate", [text])
     line = certificate(fit)
     found: list[Block] = [f"The result of training: {line}."]
@@ -87,7 +93,8 @@ def _description(fit: Fit) -> Section:
         facts["Support vectors"] = f"{len(model.expansion.support):,}"
     if not fit.is_foreign:  # Such a file lacks both, and the fit holds only stand-ins.
         facts["Settings"] = _settings(fit)
-        facts["Trained on"] = counted(fit.shape[0], "row")
+        if not _is_converted(fit):
+            facts["Trained on"] = counted(fit.shape[0], "row")
     facts["Features"] = f"{fit.shape[-1]:,}"
     if columns := Shape.of(fit).known.names:
         facts["Columns"] = listed(columns, 12)

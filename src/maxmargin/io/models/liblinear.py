@@ -105,18 +105,26 @@ def lines(fit: Fit, number: int | None = None, bias: float = -1) -> Iterator[str
         yield "label " + " ".join(whole_labels(model, "LIBLINEAR"))
     yield f"nr_feature {fit.shape[1]}"
     if number == _ONE_CLASS:
-        weights = model.expansion.weights
-        table = (weights.toarray() if sp.issparse(weights) else weights).T
         yield from ("bias -1", f"rho {shortest(-model.expansion.intercept[0])}")
     else:
         if fit.is_foreign and fit.settings.fit_intercept:
             bias = getattr(fit.settings, "intercept_scaling", bias)
         if bias <= 0 and model.intercept.any():  # as when it excludes a class without weight
             bias = 1
-        table = model.coef
-        if bias >= 0:
-            table = np.column_stack([table, model.intercept / (bias or 1)])
         yield f"bias {shortest(bias)}"
+    yield "w"
+    table = weight_table(model, number, bias)
+    yield from (" ".join(map(shortest, row.tolist())) + " " for row in table)
+
+
+def weight_table(model: Any, number: int, bias: float) -> Floats:
+    """LIBLINEAR's w: features, and any bias, × outputs."""
+    if number == _ONE_CLASS:
+        weights = model.expansion.weights
+        return np.asarray(weights.toarray() if sp.issparse(weights) else weights) + 0.0
+    table, classes = model.coef, model.classes
+    if bias >= 0:
+        table = np.column_stack([table, model.intercept / (bias or 1)])
     if classes is not None:
         precedence = order_of(model)
         if len(classes) > 2:
@@ -124,8 +132,7 @@ def lines(fit: Fit, number: int | None = None, bias: float = -1) -> Iterator[str
         else:
             table = (table if len(table) == 1 else table[1:] - table[:1]) * (2 * precedence[0] - 1)
             table = table * [[0.5], [-0.5]] if number == _CRAMMER_SINGER else table
-    yield "w"
-    yield from (" ".join(map(shortest, row.tolist())) + " " for row in table.T + 0.0)
+    return np.asarray(table.T + 0.0)
 
 
 def _number_of(fit: Fit) -> int:

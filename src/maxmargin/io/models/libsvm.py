@@ -77,6 +77,17 @@ def _classifier(text: ModelText, expansion: Expansion, table: Any) -> Classifier
     (classes, precedence), sizes = text.labels(count), text.integers("nr_sv", count)
     if sizes.sum() != len(table):
         text.refuse("nr_sv does not add up to total_sv.")
+    sigmoids = None
+    if text.has("probA"):
+        sigmoids = text.numbers("probA", outputs), text.numbers("probB", outputs)
+    return classifier_of(expansion, table, classes, precedence, sizes, sigmoids)
+
+
+def classifier_of(
+    expansion: Expansion, table: Any, classes: Any, precedence: Any, sizes: Any, sigmoids: Any
+) -> Classifier:
+    """From LIBSVM's arrays, which follow its order of labels. `table` has the coefficients."""
+    count, outputs = len(classes), len(expansion.intercept)
     places, signs = pairs_in_order(precedence)
     numbers = np.zeros((count, count), np.int64)
     numbers[np.triu_indices(count, 1)] = np.arange(outputs)
@@ -85,10 +96,9 @@ def _classifier(text: ModelText, expansion: Expansion, table: Any) -> Classifier
     pair = (numbers + numbers.T)[own[vector], column + (column >= own[vector])]
     values = table[vector, column] * signs[pair]
     matrix = sp.csr_array((values, (vector, places[pair])), (len(table), outputs))
-    order, back, sigmoids = np.argsort(precedence[own], kind="stable"), np.argsort(places), None
-    if text.has("probA"):
-        slopes, offsets = text.numbers("probA", outputs), text.numbers("probB", outputs)
-        sigmoids = np.array([slopes, offsets * signs])[:, back]
+    order, back = np.argsort(precedence[own], kind="stable"), np.argsort(places)
+    if sigmoids is not None:
+        sigmoids = np.array([sigmoids[0], sigmoids[1] * signs])[:, back]
     vectors = None if expansion.vectors is None else expansion.vectors[order]
     support, intercept = expansion.support[order], (expansion.intercept * signs)[back]
     expansion = Expansion(expansion.kernel, support, vectors, matrix[order], intercept)
@@ -115,7 +125,6 @@ def lines(fit: Fit) -> Iterator[str]:
     yield f"nr_class {len(model.classes) if isinstance(model, Classifier) else 2}"
     yield f"total_sv {len(expansion.support)}"
     if not isinstance(model, Classifier):
-        order, table = np.arange(len(expansion.support)), expansion.coefficients.toarray()
         yield _line("rho", 0.0 - expansion.intercept)
         if isinstance(model, Regressor) and model.spread is not None:
             yield _line("probA", [model.spread])
@@ -132,17 +141,27 @@ def lines(fit: Fit) -> Iterator[str]:
             yield _line("probA", model.sigmoids[0, places])
             yield _line("probB", model.sigmoids[1, places] * signs)
         yield _line("nr_sv", model.support_counts[precedence])
-        own = np.argsort(precedence).repeat(model.support_counts)
-        order = np.argsort(own, kind="stable")
-        matrix = (expansion.coefficients[:, places] @ sp.diags_array(signs)).tocsr()
-        table = by_other_class(matrix, own, len(precedence))[order]
     yield "SV"
+    order, table = coefficient_table(model)
     if expansion.vectors is None:
         vectors: Iterator[str] = (f"0:{row + 1} " for row in expansion.support[order].tolist())
     else:
         vectors = pair_texts(expansion.vectors[order], fit.index_base)
     for coefficients, vector in zip(table.tolist(), vectors, strict=True):
         yield f"{' '.join(map(shortest, coefficients))} {vector}"
+
+
+def coefficient_table(model: Model) -> tuple[Any, Any]:
+    """LIBSVM's order of the support vectors, and in that order a row of coefficients for each."""
+    coefficients = model.expansion.coefficients
+    if not isinstance(model, Classifier):
+        return np.arange(coefficients.shape[0]), coefficients.toarray()
+    precedence = order_of(model)
+    places, signs = pairs_in_order(precedence)
+    own = np.argsort(precedence).repeat(model.support_counts)
+    order = np.argsort(own, kind="stable")
+    matrix = (coefficients[:, places] @ sp.diags_array(signs)).tocsr()
+    return order, by_other_class(matrix, own, len(precedence))[order]
 
 
 def _line(key: str, values: Any) -> str:
