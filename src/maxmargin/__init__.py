@@ -5,9 +5,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from maxmargin import analysis, losses, schedules, svm
+    from maxmargin import analysis, liblinearutil, losses, schedules, svm, svmutil
     from maxmargin import plot as plot
+    from maxmargin.interop.conversion import from_sklearn, to_sklearn
     from maxmargin.interop.onnx.public import to_onnx
+    from maxmargin.interop.patching import patch_sklearn, unpatch_sklearn
     from maxmargin.io.data import load_data
     from maxmargin.io.models import load, save
     from maxmargin.linear.estimators import (
@@ -48,16 +50,22 @@ __all__ = [
     "TransductiveSVC",
     "analysis",
     "check_structure",
+    "from_sklearn",
     "l1_min_c",
+    "liblinearutil",
     "load",
     "load_data",
     "losses",
     "ndcg",
     "pairwise_accuracy",
+    "patch_sklearn",
     "save",
     "schedules",
     "svm",
+    "svmutil",
     "to_onnx",
+    "to_sklearn",
+    "unpatch_sklearn",
 ]
 
 # Names load on first use: importing scikit-learn takes longer than many a fit.
@@ -75,6 +83,8 @@ _HOMES = {
         "io.models": "load save",
         "io.data": "load_data",
         "interop.onnx.public": "to_onnx",
+        "interop.conversion": "to_sklearn from_sklearn",
+        "interop.patching": "patch_sklearn unpatch_sklearn",
     }.items()
     for name in names.split()
 }
