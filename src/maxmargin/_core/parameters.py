@@ -172,8 +172,9 @@ class Settings:
     """Whether it minimises a penalty + C Σ hinge loss, so that rows beyond the margin can go."""
 
     def __init_subclass__(cls) -> None:
+        annotations = cls.__annotations__  # Asking may add them to the class.
         cls.parameters = cls.parameters | {
-            name: declared._replace(annotation=cls.__annotations__.get(name, Any))
+            name: declared._replace(annotation=annotations.get(name, Any))
             for name, declared in vars(cls).items()
             if isinstance(declared, Parameter)
         }

@@ -26,7 +26,7 @@ from maxmargin.svm.model import Classifier, NoveltyDetector, cells_of
 
 _KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed", "callable")
 _OF_TRAINING = (
-    "approximation", "multi_class", "fit_intercept", "penalize_intercept",
+    "approximation", "multi_class", "quantile", "fit_intercept", "penalize_intercept",
     # LinearClassifier's
     "reg", "delta", "learning_rate", "batch_size", "max_epochs", "early_stopping", "patience",
 )  # fmt: skip
