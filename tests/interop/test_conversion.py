@@ -178,7 +178,8 @@ def test_a_search_gives_its_best_estimator():
         (GridSearchCV(maxmargin.SVC(), {"C": [1, 9]}, cv=2), to_sklearn, svm.SVC),
         (GridSearchCV(svm.SVC(), {"C": [1, 9]}, cv=2), from_sklearn, maxmargin.SVC),
     ]:
-        assert type(converted := convert(search.fit(X, y))) is expected
+        converted = convert(search.fit(X, y))
+        assert type(converted) is expected
         assert_alike(converted, search)
         with pytest.raises(ValueError, match="refit=False"):
             convert(clone(search).set_params(refit=False).fit(X, y))

@@ -288,7 +288,7 @@ def test_wrong_uses_of_a_model_are_named(tmp_path):
     with pytest.raises(ValueError, match="not a LIBSVM model"):
         svmutil.svm_load_model(tmp_path / "linear")
     precomputed = svmutil.svm_train([1, 2], [[1, 1, 0], [2, 0, 1]], "-t 4 -q")
-    with pytest.raises(ValueError, match="1 kernel values .* needs 2"):
+    with pytest.raises(ValueError, match=r"1 kernel values .* needs 2"):
         svmutil.svm_predict([], [[0, 1]], precomputed)
     param = svmutil.svm_parameter()
     param.kernel_type = 9

@@ -174,7 +174,7 @@ def parse(name: str, words: Sequence[str]) -> Arguments:
 
 
 def options(name: str, given: str | Sequence[str] | None) -> dict[str, Any]:
-    """The values of a command's flags, as the old tools' Python modules take them: without files."""
+    """The values of a command's flags, as the old tools' Python modules take them: no files."""
     if not isinstance(given, str | list | tuple | None):
         raise TypeError(f"The options must be a string or a list; got {type(given).__name__}.")
     words = given.split() if isinstance(given, str) else [*map(str, given or ())]
