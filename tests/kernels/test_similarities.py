@@ -66,6 +66,9 @@ def test_rows_of_any_length_keep_their_direction(kernel):
         expected = K[:, model.support_] @ model.dual_coef_[0] + model.intercept_
         np.testing.assert_allclose(model.decision_function(rows), expected, atol=1e-9)
         np.testing.assert_array_equal(model.predict(rows), expected > 0)
+    if kernel == "tanimoto":  # So long a row is like no other.
+        np.testing.assert_allclose(model.decision_function(X * 1e200), model.intercept_[0])
+        return
     with pytest.raises(ValueError, match="overflows"):
         model.predict(X * 1e200)
 

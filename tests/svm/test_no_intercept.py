@@ -50,7 +50,7 @@ def test_probabilities_and_files(approximation, tmp_path):
     assert not copy.fit_intercept
     assert log_loss(y, copy.predict_proba(X)) == pytest.approx(usual, abs=0.02)
     far = copy.set_params(decision_function_shape="ovo").decision_function(X[:1] + 100)
-    assert not far.any()
+    assert np.abs(far).max() < 1e-100
 
 
 @pytest.mark.parametrize(("search", "model"), [(SVCCV, SVC), (SVRCV, SVR)])

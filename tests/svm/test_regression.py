@@ -96,7 +96,8 @@ def test_several_targets_get_the_models_of_separate_fits(model, form, tmp_path):
         assert own.intercept_.shape == own.n_iter_.shape == own.duality_gap_.shape == (3,)
 
 
-def test_targets_share_their_kernel_values(monkeypatch):
+@pytest.mark.parametrize("model", [SVR(), SVR(epsilon="scale"), NuSVR()], ids=repr)
+def test_targets_share_their_kernel_values(model, monkeypatch):
     random, rows, lay = np.random.default_rng(0), [], Tiles.rows
 
     def counted(tiles, index, points=None):
@@ -105,10 +106,18 @@ def test_targets_share_their_kernel_values(monkeypatch):
 
     monkeypatch.setattr(Tiles, "rows", counted)
     wide, targets = random.normal(size=(700, 600)), random.normal(size=(700, 8))
-    SVR().fit(wide, targets[:, 0])
+    alone = clone(model).fit(wide, targets[:, 5])
     one = sum(rows)
-    SVR().fit(wide, targets)
+    model.fit(wide, targets)
     assert sum(rows) - one < 2 * one
+    assert model.converged_
+    assert model.objective_[5] == pytest.approx(alone.objective_, rel=1e-3)
+    # The certificate is of float64 values, as `predict` gives.
+    if isinstance(model, SVR) and model.epsilon == 0.1:
+        f = model.predict(wide)
+        squares = np.einsum("ks,sk->k", model.dual_coef_, (f - model.intercept_)[model.support_])
+        losses = np.maximum(np.abs(f - targets) - 0.1, 0).sum(axis=0)
+        np.testing.assert_allclose(model.objective_, squares / 2 + losses, rtol=1e-11)
 
 
 @pytest.mark.parametrize("epsilon", [0.01, "scale"])

@@ -63,6 +63,8 @@ class Gram:
         self._cache: RowCache | None = None
         self._held: RowCache | None = None  # for `hold`, if there is no other cache
         self._matrix: Floats | None = None
+        self.known: tuple[Floats, Floats] | None = None
+        """Some coefficients and their float64 product, from which `product` may set out."""
         self._pair: tuple[BlockCache, list[Indices]] | None = None
         self.check: Callable[[], None] = lambda: None
         """Is called between the parts of a long product, and may end it by raising."""
@@ -299,9 +301,16 @@ class Gram:
 
     def product(self, beta: Floats, rows: Indices, *, exact: bool = False) -> Floats:
         """``(K @ beta)[rows]``, for any rows, active or not."""
+        values: Floats | float = 0.0
+        if self.known and np.count_nonzero(change := beta - self.known[0]) < np.count_nonzero(beta):
+            beta, values = change, self.known[1][rows]
         tiles = self.plan.exact if exact else self._tiles
-        support = np.flatnonzero(beta)
-        result = np.zeros(len(rows))
+        return np.asarray(values + self.products(beta[:, np.newaxis], rows, tiles)[0])
+
+    def products(self, table: Floats, rows: Indices, tiles: Tiles) -> Floats:
+        """``table.T @ K[:, rows]``. The columns of the table share one sweep."""
+        support = np.flatnonzero(table.any(axis=1))
+        result = np.zeros((table.shape[1], len(rows)))
         if not len(support):
             return result
         step = max(256, _COPY_BYTES // tiles.row_bytes)
@@ -309,11 +318,11 @@ class Gram:
         height = min(step, MAX_ROWS, max(256, int(4 * LONGEST_CALL / columns_cost) // 256 * 256))
         for at in range(0, len(rows), step):
             columns = tiles.columns(self.index[rows[at : at + step]], None, self.pool)
-            out = zero_sums(1, columns.size)
+            out = zero_sums(len(result), columns.size)
             for first in range(0, len(support), height):
                 self.check()
                 part = support[first : first + height]
-                destination = one_sum(beta[part], tiles.dtype)
+                destination = weighted_sums(table[part], tiles.dtype)
                 tiles.sweep(tiles.rows(self.index[part]), columns, destination, out, self.pool)
-            result[at : at + step] = out[0, : columns.size]
+            result[:, at : at + step] = out[:, : columns.size]
         return result

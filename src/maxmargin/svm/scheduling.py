@@ -23,6 +23,7 @@ from maxmargin.svm.expansion import Output
 from maxmargin.svm.formulations import Subproblem, formulation
 from maxmargin.svm.outputs import Outputs
 from maxmargin.svm.parameters import DualSettings
+from maxmargin.svm.several_targets import gains_by_one_check, rough_solutions
 from maxmargin.svm.small_pairs import solve_small_pairs
 from maxmargin.svm.solver.linear_kernel import LinearGram, beats_smo, gram_of
 from maxmargin.svm.training_set import Job
@@ -58,18 +59,30 @@ def solve_all(job: Job, limits: Limits) -> Outputs:
             gram.join(blocks, int(np.count_nonzero(targets > 0)))
         return gram
 
+    def arranged(number: int) -> tuple[Indices, Indices, Floats]:
+        """Its rows, the order in which the solver has them, and the targets in that order."""
+        listed, targets = subsets[number].rows()
+        own = plan.arrangement(listed)
+        own = np.arange(len(listed)) if own is None else own
+        return listed, own, targets[own]
+
+    def plain_task(number: int) -> Subproblem:
+        listed, own, targets = arranged(number)
+        rows, observer = listed[own], monitor.observer(number)
+        gram = gram_for(rows, targets)
+        return Subproblem(settings, gram, targets, data.weights[rows], limits, observer)
+
     def solve_one(number: int) -> Output:
         subset, slot, observer = subsets[number], checkpoint.slot(number), monitor.observer(number)
         if subset.constant is not None:
             return Output.constant(subset.constant)
-        if not earlier and limits.seconds_of_grace() < 0 and not (slot and slot.saved):
+        if not (earlier or rough) and limits.seconds_of_grace() < 0 and not (slot and slot.saved):
             return Output.constant(0.0).uncertified()
-        listed, targets = subset.rows()
-        own = plan.arrangement(listed)
-        own = np.arange(len(listed)) if own is None else own
-        rows, targets = listed[own], targets[own]
+        listed, own, targets = arranged(number)
+        rows = listed[own]
         weights, row_weights = data.weights[rows], data.row_weights[rows]
         start = coefficients_from(earlier, settings, number, rows, weights) if earlier else None
+        start, Kc, steps = rough[number] if rough else (start, None, 0)
         output: Any = _restored(slot, len(rows), plan)
         if not output and workers:
             parts = settings, subset.title, targets, weights, row_weights, start, seed
@@ -78,9 +91,10 @@ def solve_all(job: Job, limits: Limits) -> Outputs:
         elif not output:
             gram, resumable = gram_for(rows, targets), replace(limits, slot=_arranged(slot, own))
             task = Subproblem(
-                settings, gram, targets, weights, resumable, observer, start, subset.title
+                settings, gram, targets, weights, resumable, observer, start, subset.title, Kc
             )
             solution = formulation(settings)(task)
+            solution = solution._replace(steps=solution.steps + steps)
             output = calibrated(task, solution, own, row_weights, seed)
         if slot and output.status is Status.CONVERGED:
             slot.offer(lambda: _stored(output, plan), True)
@@ -90,6 +104,8 @@ def solve_all(job: Job, limits: Limits) -> Outputs:
     outputs = Outputs(len(subsets)) if earlier else solve_small_pairs(job, limits, seed)
     left = sorted(outputs.missing.tolist(), key=lambda number: -data.subsets.sizes[number])
     with ThreadPool(threads) as pool:
+        is_shared = one_for_all and gains_by_one_check(job, limits)
+        rough = rough_solutions([*map(plain_task, range(len(subsets)))]) if is_shared else []
         if len(left) > 3 and not workers and subsets.sizes[left[0]] <= MAX_ROWS:
             number = left.pop(0)  # It shows the others whether to compute their whole matrices.
             outputs[number] = first = solve_one(number)

@@ -53,12 +53,11 @@ def _of_pipeline(pipeline: Pipeline, user: str) -> Fit:
             f"{user} can add scaling only to a model that was fitted to plain rows of features. "
             "Pickle this pipeline instead."
         )
-    zeros, names = np.zeros(fit.shape[1]), getattr(scalers[0], "feature_names_in_", None)
-    names = None if names is None else tuple(names)
-    columns = tuple(Column(name, place) for place, name in enumerate(names or ()))
+    zeros, names = np.zeros(fit.shape[1]), getattr(scalers[0], "feature_names_in_", ())
+    columns = tuple(Column(name, place) for place, name in enumerate(names))
     scaling: Any = {"shift": zeros + shift if shift.any() else None, "scale": zeros + scale}
     steps = Preparation(columns, width=len(columns), **scaling)
-    return replace(fit, preparation=steps, feature_names=names)
+    return replace(fit, preparation=steps, feature_names=None)  # The columns have the names.
 
 
 def _steps(step: Any) -> list[Any]:
