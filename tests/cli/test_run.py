@@ -10,7 +10,7 @@ import pytest
 RUN = ["-m", "maxmargin", "run"]
 FACTS = """
 import atexit, gc, signal, sys
-atexit.register(lambda: print(sys.modules["__main__"].__file__))
+atexit.register(lambda: print(sys.modules["__main__"].__name__))
 print(__name__, __spec__ and __spec__.name, sys.argv, sys.path, "numpy" in sys.modules)
 print(gc.get_threshold(), sys.stdout.errors, signal.getsignal(signal.SIGINT), input())
 print(getattr(sys.modules.get("sitecustomize"), "OWN", None))

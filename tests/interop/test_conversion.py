@@ -82,6 +82,7 @@ def theirs(name):
 
 
 @each_layout
+@pytest.mark.filterwarnings("ignore:epsilon=1000 is too wide")
 @pytest.mark.parametrize(("name", "arguments", "target"), SHARED)
 def test_to_sklearn(name, arguments, target, layout):
     model = getattr(maxmargin, name)(**arguments).fit(layout(X), TARGETS[target])

@@ -102,7 +102,7 @@ def test_libsvm_with_a_precomputed_kernel(compare):
 dicts = [dict(enumerate(row)) for row in K.tolist()]
 for rows in K, K.tolist(), dicts, csr(K):
     m = svm_train(y[:40:-1], rows[:40:-1], "-t 4 -e 1e-8 -q")
-    print(m.get_sv_indices(), m.get_SV(), svm_predict(y[:40], rows[:40], m))
+    print(m.get_sv_indices(), [sv[0] for sv in m.get_SV()], svm_predict(y[:40], rows[:40], m))
 m = svm_train(svm_problem(y, K, isKernel=True), "-t 4 -e 1e-8 -q")
 svm_save_model("model", m)
 print(svm_predict(y, K, svm_load_model("model")))

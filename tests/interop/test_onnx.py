@@ -247,7 +247,8 @@ def test_what_onnx_cannot_hold_is_refused_by_name(model, cause):
 def test_other_mistakes_are_named(monkeypatch):
     with pytest.raises(NotFittedError):
         mm.to_onnx(mm.SVC())
-    wide = sp.random_array((300, 10**7), density=1e-6, format="csr", random_state=0)
+    random = np.random.default_rng(0)
+    wide = sp.random_array((300, 10**7), density=1e-6, format="csr", random_state=random)
     with pytest.raises(ValueError, match="at most 2 GB"):
         mm.to_onnx(model := mm.SVC(gamma=1).fit(wide, np.arange(300) % 2))
     with pytest.raises(ValueError, match="float32 or float64"):

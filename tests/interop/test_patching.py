@@ -49,7 +49,9 @@ def test_it_fits_as_ours_and_is_an_instance_for_every_importer(name):
     assert not isinstance(original(), ours)
     assert not isinstance(expected, original)
     assert [other for other in MODULES if isinstance(model, current(other))] == [name]
-    assert get_tags(model) == get_tags(original())
+    tags = get_tags(original())
+    tags.target_tags.multi_output = name in ("SVR", "NuSVR")
+    assert get_tags(model) == tags
     assert inspect.signature(model.fit) == inspect.signature(expected.fit)
 
 
@@ -215,6 +217,7 @@ def test_nilearn_tunes_what_it_tunes_without_the_patch():
     from nibabel import Nifti1Image
 
     rows, y = blobs(40, 125, spread=0.6)
+    rows /= 100  # Otherwise every C gives the hard margin, and rounding chooses among them.
     images = Nifti1Image(rows.T.reshape(5, 5, 5, -1), np.eye(4))
     common = {"mask": Nifti1Image(np.ones((5, 5, 5)), np.eye(4)), "cv": 2}
     common |= {"screening_percentile": 100, "standardize": False}

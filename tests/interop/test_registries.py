@@ -25,6 +25,7 @@ MODELS = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:Gradient descent was still improving")
 @pytest.mark.parametrize("form", [sp.csr_array, lambda X: pd.DataFrame(X, columns=[*"abcd"])])
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
 def test_skops_needs_only_the_public_classes(model, form):
@@ -34,6 +35,9 @@ def test_skops_needs_only_the_public_classes(model, form):
     copy = skops.io.loads(data, trusted=trusted)
     np.testing.assert_array_equal(copy.predict(form(X)), model.predict(form(X)))
     assert (copy.get_params(), copy.objective_) == (model.get_params(), model.objective_)
+    assert {k: type(v) for k, v in vars(copy).items()} == {
+        k: type(v) for k, v in vars(model).items()
+    }
 
 
 def test_skops_stores_a_tagger():

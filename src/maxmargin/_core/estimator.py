@@ -26,6 +26,7 @@ from maxmargin._core.targets import tube_warning
 
 CHECKS: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
 NO_PROBABILITIES = "predict_proba is not available when fitted with probability=False"
+_CSR_TYPES = sp.csr_array, sp.csr_matrix
 Arguments = ParamSpec("Arguments")
 
 
@@ -303,11 +304,18 @@ class Estimator(PublicEstimator):
         state = dict(self.__dict__)
         if fit := state.pop("_fit", None):
             state["_encoded"] = *load("_core.model_file.encode")(fit), *fit.user_objects
+        # skops does not trust SciPy's sparse types.
+        for name in [name for name, own in state.items() if type(own) in _CSR_TYPES]:
+            own = state.pop(name)
+            parts = own.data, own.indices, own.indptr
+            state.setdefault("_csr", {})[name] = _CSR_TYPES.index(type(own)), parts, own.shape
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
         encoded = state.pop("_encoded", None)
+        for name, (kind, parts, shape) in state.pop("_csr", {}).items():
+            state[name] = _CSR_TYPES[kind](parts, shape)
         super().__setstate__(state)
         if encoded:
             self._fit = load("_core.model_file.decode")(*encoded)

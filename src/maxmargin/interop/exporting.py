@@ -28,7 +28,8 @@ _KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed", "callable")
 _OF_TRAINING = (
     "approximation", "multi_class", "quantile", "fit_intercept", "penalize_intercept",
     # LinearClassifier's
-    "reg", "delta", "learning_rate", "batch_size", "max_epochs", "early_stopping", "patience",
+    "loss", "reg", "delta", "learning_rate", "batch_size", "max_epochs", "early_stopping",
+    "patience",
 )  # fmt: skip
 """Arguments that scikit-learn lacks, and that have no bearing on how a fitted model predicts."""
 _CERTAIN = 40.0  # an offset of Platt's sigmoid that leaves no doubt
@@ -51,9 +52,14 @@ def exported(model: Any) -> Any:
     else:
         plain = _kernel(plain, fit)
     first = _scaler(fit.preparation) if fit and fit.preparation else None
-    if "feature_names_in_" in vars(model):
-        (plain if first is None else first).feature_names_in_ = model.feature_names_in_.copy()
+    if fit and (names := _feature_names(fit)):
+        (plain if first is None else first).feature_names_in_ = np.array(names, object)
     return plain if first is None else make_pipeline(first, plain)
+
+
+def _feature_names(fit: Any) -> Any:
+    steps = fit.preparation
+    return fit.feature_names or (steps and steps.has_header and [c.name for c in steps.columns])
 
 
 def _refuse(what: str) -> NoReturn:

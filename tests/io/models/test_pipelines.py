@@ -42,7 +42,8 @@ def test_a_pipeline_of_scalers_loads_as_one_model(steps, copied):
 
 
 def test_sparse_rows_stay_sparse(copied):
-    wide = sp.random_array((60, 10**6), density=1e-5, format="csr", random_state=0)
+    random = np.random.default_rng(0)
+    wide = sp.random_array((60, 10**6), density=1e-5, format="csr", random_state=random)
     pipeline = make_pipeline(MaxAbsScaler(), LinearSVC()).fit(wide, y[:60])
     model = copied(pipeline)
     assert sp.issparse(model._ready(wide)[1])

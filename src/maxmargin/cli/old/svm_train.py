@@ -109,11 +109,15 @@ class Learner:
 
     def cross_validate(self, count: int) -> Floats:
         def predict(kept: Indices, held: Indices) -> Any:
-            model = self.fit(kept).model
+            model = self.fit(kept[ranks[kept].argsort(kind="stable")]).model
             return validation.predictions_of(model, self._rows(held), self._settings.probability)[0]
 
         is_classifier = self._settings.kind.task is Task.CLASSIFICATION
         classes = self._y if is_classifier else None
+        ranks = np.zeros(len(self._y), np.int64)
+        if is_classifier:  # Each fold has the file's order of labels, which settles tied votes.
+            places = np.unique(self._y, return_inverse=True)[1]
+            ranks = validation.label_order(self._y).argsort()[places]
         folds = validation.libsvm_folds(len(self._y), count, self._rand, classes)
         return validation.held_out_predictions(folds, self._y, predict)
 

@@ -36,7 +36,7 @@ def converted(pipeline: Any, samples: dict[str, Any], dtype: np.dtype[Any]) -> A
         kind = number if own.dtype.kind in "biuf" else data_types.StringTensorType
         inputs.append((name, kind([None, *own.shape[1:]])))
     try:
-        return convert_sklearn(pipeline, "Pipeline", inputs)
+        model = convert_sklearn(pipeline, "Pipeline", inputs)
     except InputError:
         raise
     except (MissingConverter, MissingShapeCalculator) as error:
@@ -45,6 +45,10 @@ def converted(pipeline: Any, samples: dict[str, Any], dtype: np.dtype[Any]) -> A
     except (RuntimeError, NotImplementedError, TypeError) as error:
         advice = "" if len(samples) > 1 else " If it picks columns by name, give to_onnx a frame X."
         raise InputError(f"skl2onnx cannot convert this pipeline: {error}{advice}") from error
+    for node in model.graph.node:  # Few containers have the default locale, en_US.UTF-8.
+        if node.op_type == "StringNormalizer" and "locale" not in (a.name for a in node.attribute):
+            node.attribute.append(helper.make_attribute("locale", "C.UTF-8"))
+    return model
 
 
 def hook(model: Any, name: str) -> Callable[..., Any]:
