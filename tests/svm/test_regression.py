@@ -96,7 +96,7 @@ def test_several_targets_get_the_models_of_separate_fits(model, form, tmp_path):
         assert own.intercept_.shape == own.n_iter_.shape == own.duality_gap_.shape == (3,)
 
 
-@pytest.mark.parametrize("model", [SVR(), SVR(epsilon="scale"), NuSVR()], ids=repr)
+@pytest.mark.parametrize("model", [SVR(), SVR(epsilon="scale"), NuSVR(C=0.1)], ids=repr)
 def test_targets_share_their_kernel_values(model, monkeypatch):
     random, rows, lay = np.random.default_rng(0), [], Tiles.rows
 

@@ -44,8 +44,8 @@ class Subproblem(NamedTuple):
     """Coefficients to start near."""
     title: str = "The data is"
     """The start of a message about it."""
-    start_Kc: Floats | None = None
-    """The float64 product of `start`, if it is known."""
+    known: tuple[Floats, Floats] | None = None
+    """Some coefficients and their float64 Kc, which spare the solver a product."""
 
 
 class Solution(NamedTuple):
@@ -103,9 +103,10 @@ def in_own_unit(task: Subproblem) -> Solution:
     """One of several targets under epsilon="scale". For a single one, see `svm.standardised`."""
     unit = deviation(task.targets, task.weights)
     settings = standardised(task.settings, unit)
-    start, Kc = (None if own is None else own / unit for own in (task.start, task.start_Kc))
+    start = None if task.start is None else task.start / unit
+    known = task.known and (task.known[0] / unit, task.known[1] / unit)
     found = formulation(settings)(
-        task._replace(settings=settings, targets=task.targets / unit, start=start, start_Kc=Kc)
+        task._replace(settings=settings, targets=task.targets / unit, start=start, known=known)
     )
     parts: Any = (unit * part for part in found[:4])
     return Solution(*parts, *found[4:])._replace(objective=found.objective * unit * unit)
@@ -280,8 +281,7 @@ def _solve(
     small = solve_small(dual, task.gram, limits) if task.start is None else None
     if small and (solution := conclude(small)).gap <= limits.widest_gap:
         return solution
-    if task.start is not None and task.start_Kc is not None:
-        task.gram.known = task.start, task.start_Kc
+    task.gram.known = task.known
     try:
         solver = Decomposition(dual, task.gram, limits, task.observer, start=task.start)
         found: DualSolution | Status = solver.solve()

@@ -82,7 +82,8 @@ def solve_all(job: Job, limits: Limits) -> Outputs:
         rows = listed[own]
         weights, row_weights = data.weights[rows], data.row_weights[rows]
         start = coefficients_from(earlier, settings, number, rows, weights) if earlier else None
-        start, Kc, steps = rough[number] if rough else (start, None, 0)
+        known, steps = rough[number] if rough else (None, 0)
+        start = known[0] if known else start
         output: Any = _restored(slot, len(rows), plan)
         if not output and workers:
             parts = settings, subset.title, targets, weights, row_weights, start, seed
@@ -91,7 +92,7 @@ def solve_all(job: Job, limits: Limits) -> Outputs:
         elif not output:
             gram, resumable = gram_for(rows, targets), replace(limits, slot=_arranged(slot, own))
             task = Subproblem(
-                settings, gram, targets, weights, resumable, observer, start, subset.title, Kc
+                settings, gram, targets, weights, resumable, observer, start, subset.title, known
             )
             solution = formulation(settings)(task)
             solution = solution._replace(steps=solution.steps + steps)

@@ -19,9 +19,8 @@ from maxmargin.svm.training_set import Job
 
 
 class RoughSolution(NamedTuple):
-    coefficients: Floats
-    Kc: Floats
-    """In float64."""
+    known: tuple[Floats, Floats]
+    """The coefficients, and their Kc in float64."""
     steps: int
 
 
@@ -45,6 +44,6 @@ def rough_solutions(tasks: list[Subproblem]) -> list[RoughSolution]:
     table, gram.check = np.column_stack([each.coefficients for each in found]), lambda: None
     products = gram.products(table, np.arange(len(table)), gram.plan.exact)
     return [
-        RoughSolution(each.coefficients, Kc, each.steps)
+        RoughSolution((each.coefficients, Kc), each.steps)
         for each, Kc in zip(found, products, strict=True)
     ]
