@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 class Preparation(Protocol):
     """The steps from a table's columns to the features, which `io` learns and a fit keeps."""
 
+    @property
+    def version(self) -> int:
+        """The first version of the model file that can hold the steps."""
+
     def of_frame(self, frame: Any, warn: Callable[[str], None]) -> Any:
         """A data frame's features, before scaling."""
 

@@ -54,7 +54,8 @@ def encode(fit: Fit) -> tuple[Header, Arrays]:
 def _least_version(fit: Fit) -> int:
     """A reader of version 1 would skip a preparation, and predict wrongly. One of version 2 knows
     no approximation, and would call the file damaged."""
-    return 3 if getattr(fit.settings, "approximation", None) else 2 if fit.preparation else 1
+    of_table: int = fit.preparation.version if fit.preparation else 1
+    return 3 if getattr(fit.settings, "approximation", None) else of_table
 
 
 def _encode_settings(settings: Settings) -> Header:

@@ -47,7 +47,7 @@ class Kind(NamedTuple):
     aliases: tuple[str, ...] = ()
     """Other names that --model takes."""
     is_tunable: bool = False
-    """Whether `maxmargin tune` can search for its C and gamma."""
+    """Whether `maxmargin tune` can search for its C, and any gamma."""
 
 
 _REGISTERED: dict[str, type["Settings"]] = {}

@@ -7,6 +7,7 @@ from maxmargin import __version__
 from maxmargin.cli.old.flags import COMMANDS
 
 _QID = "a table's queries or sequences (default: the column named qid)"
+_SEVERAL: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
 
 
 def parser(only: str | None = None) -> argparse.ArgumentParser:
@@ -24,7 +25,7 @@ def parser(only: str | None = None) -> argparse.ArgumentParser:
             add_flags(own)
 
     command("demo", "Train on bundled pictures of digits, and show the result.")
-    command("train", "Train a model on sparse text, a table, an .npz or Parquet.", _train)
+    command("train", "Train a model on sparse text, a table, a workbook or an .npz.", _train)
     command("predict", "Write one prediction for each row; scores go to standard error.", _predict)
     command("tune", "Scale, search for C and gamma by cross-validation, and save the best.", _tune)
     command("report", "Write one HTML page on how well a model does, and why.", _report)
@@ -75,6 +76,9 @@ def _predict(command: argparse.ArgumentParser) -> None:
     add("data", metavar="DATA", help="the rows, with or without labels; - is standard input")
     add("-o", "--output", metavar="FILE", help="default: standard output")
     add("--probability", action="store_true", help="follow each class with all probabilities")
+    add("--scores", action="store_true", help="write CSV with a header and the decision values")
+    add("--keep", **_SEVERAL, help="the same, and copy this column of DATA; may be repeated")
+    add("--threshold", type=float, metavar="T", help="predict the second class above this score")
     _shared(command)
     _tables(command, learns=False)
     add("--qid", metavar="COLUMN", help=_QID)
@@ -109,9 +113,17 @@ def _tables(command: argparse.ArgumentParser, *, learns: bool) -> None:
     add = group.add_argument
     add("--label", metavar="COLUMN", help="default: one named label, class or target, or the last")
     if learns:
-        several: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
-        add("--ignore", **several, help="leave it out; may be repeated")
-        add("--categorical", **several, help="take its cells as text; may be repeated")
+        add("--ignore", **_SEVERAL, help="leave it out; may be repeated, as may the next three")
+        add("--categorical", **_SEVERAL, help="take each different cell as a category")
+        add("--text", **_SEVERAL, help="take its cells as sentences, and use their words' tf-idf")
+        add("--numeric", **_SEVERAL, help="take it as numbers, though it looks like an identifier")
+        help = "look for no dates, identifiers, codes or sentences"
+        add("--no-infer", dest="infer", action="store_false", help=help)
+    order: dict[str, Any] = {"dest": "day_first", "default": None}
+    one = group.add_mutually_exclusive_group().add_argument
+    one("--day-first", **order, action="store_true", help="01/02/2024 is in February, if in doubt")
+    one("--month-first", **order, action="store_false", help="it is in January")
+    add("--sheet", help="a workbook's, by name or number (default: the first with a table)")
     add("--separator", type=_separator, help="one character, tab or space (default: from the file)")
     add("--decimal", choices=(".", ","), metavar="MARK", help=". or , (default: from the file)")
     add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")

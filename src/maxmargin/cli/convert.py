@@ -13,10 +13,10 @@ import scipy.sparse as sp
 from maxmargin._core.errors import InputError
 from maxmargin._core.files import replacing
 from maxmargin._core.fit import Fit
-from maxmargin.cli.messages import layout_of, require_writable, say
+from maxmargin.cli.messages import column_use, layout_of, require_writable, say
 from maxmargin.io import data, models
 from maxmargin.io.data import arrays
-from maxmargin.io.data.dataset import ColumnUse, Dataset, for_training
+from maxmargin.io.data.dataset import Dataset, for_training
 from maxmargin.io.data.labels import Content, labels_of
 from maxmargin.io.data.sparse_text import Rows, pair_texts, quoted, row_texts, shortest
 from maxmargin.io.data.spelling import csv_cell, listed, unpadded
@@ -45,7 +45,7 @@ def run(options: Namespace) -> None:
     has_labels = (
         content.counts.any() if isinstance(content, Rows) else getattr(content, "y", 0) is not None
     )
-    use = ColumnUse(options.label, options.ignore, options.categorical, bool(has_labels))
+    use = column_use(options)._replace(labelled=bool(has_labels))
     dataset = for_training(content, say, use)
     if isinstance(content, Rows) and ((content.qids >= 0).any() or dataset.weights is not None):
         raise InputError(f"{content.name} has qid or cost, which {target} would lose.")

@@ -11,6 +11,7 @@ from maxmargin._core.files import require_writable_folder
 from maxmargin._core.fit import Fit
 from maxmargin._core.progress import Listener
 from maxmargin._core.registry import Task
+from maxmargin.io.data.dataset import ColumnUse
 from maxmargin.io.data.delimited import Layout
 from maxmargin.io.data.preparation import Say
 from maxmargin.svm.model import KernelFit, approximation_of, cells_of
@@ -34,7 +35,14 @@ class Narrator(Listener):
 
 
 def layout_of(options: Namespace) -> Layout:
-    return Layout(options.separator, options.decimal, options.header)
+    return Layout(
+        options.separator, options.decimal, options.header, options.sheet, options.day_first
+    )
+
+
+def column_use(options: Namespace) -> ColumnUse:
+    named = options.label, options.ignore, options.categorical
+    return ColumnUse(*named, infer=options.infer, text=options.text, numeric=options.numeric)
 
 
 def certificate(fit: Fit) -> str:

@@ -6,8 +6,8 @@ from importlib.util import find_spec
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.parameters import check_n_jobs
+from maxmargin.cli.evaluation import evaluate
 from maxmargin.cli.messages import require_writable, say, warn
-from maxmargin.cli.predict import evaluate
 from maxmargin.io.models import read_model
 from maxmargin.io.streams import display_name, write_lines
 

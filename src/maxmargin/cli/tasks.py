@@ -168,9 +168,7 @@ class Regression(Handler):
         return y
 
     def score(self, predictions: Any, labels: Any, qid: Any) -> str:
-        error, variance = np.mean(np.square(predictions - labels)), labels.var()
-        line = f"Mean squared error: {error:.6g}"
-        return f"{line}, R2: {1 - error / variance:.6g}" if variance else line
+        return regression_line(np.mean(np.square(predictions - labels)), labels.var())
 
 
 class Novelty(Handler):
@@ -295,7 +293,7 @@ HANDLERS: dict[Task, type[Handler]] = {
 
 def read_aligned(path: str, shape: Shape, options: Namespace, classes: Any) -> Aligned:
     """A further file of `train`, with the features of the first."""
-    source = read_any(path, layout_of(options), shape.known, "test")
+    source = read_any(path, layout_of(options)._replace(sheet=None), shape.known, "test")
     return align(shape, source, warn, None, classes)
 
 
@@ -330,5 +328,13 @@ def _one_label_a_row(data: Dataset) -> Any:
 
 
 def _share(is_counted: Any) -> str:
-    count, rows = int(is_counted.sum()), len(is_counted)
+    return share_of(int(is_counted.sum()), len(is_counted))
+
+
+def share_of(count: int, rows: int) -> str:
     return f"{count / rows:.4%} ({count}/{rows})"
+
+
+def regression_line(error: float, variance: float) -> str:
+    line = f"Mean squared error: {error:.6g}"
+    return f"{line}, R2: {1 - error / variance:.6g}" if variance else line

@@ -18,13 +18,22 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.model_file import write_model
 from maxmargin._core.progress import progress
 from maxmargin._core.registry import Task, kind_named, train
+from maxmargin.cli.advice import advise_on_width, judge_training
 from maxmargin.cli.cluster import client_of
-from maxmargin.cli.messages import Narrator, layout_of, outcome, require_writable, say, teller
+from maxmargin.cli.messages import (
+    Narrator,
+    column_use,
+    layout_of,
+    outcome,
+    require_writable,
+    say,
+    teller,
+)
 from maxmargin.cli.settings import settings_for, settings_from
 from maxmargin.cli.tasks import HANDLERS, Handler, TrainingData, read_aligned
 from maxmargin.io.data import read_any
 from maxmargin.io.data.alignment import Shape
-from maxmargin.io.data.dataset import ColumnUse, Dataset
+from maxmargin.io.data.dataset import Dataset
 from maxmargin.io.data.labels import are_amounts, qid_column
 from maxmargin.io.data.preparation import Preparation
 from maxmargin.io.data.sparse_text import Rows
@@ -34,7 +43,8 @@ _CLASSIFIER, _REGRESSOR = "svc", "svr"  # without --model
 
 def run(options: Namespace) -> None:
     with training_data(options) as training:
-        train_and_save(settings_for(options, training, teller(options)), training, options)
+        fit = train_and_save(settings_for(options, training, teller(options)), training, options)
+        judge_training(fit, training, options)
 
 
 @contextmanager
@@ -65,6 +75,7 @@ def _read(options: Namespace, client: Any, finds_amounts: bool) -> TrainingData:
         X = shape.scaled(X)
     training = TrainingData(model, X, y, data.weights, shape, {})
     training = handler.arranged(training, data)
+    advise_on_width(training, kind_named(model).kind.task, options)
     if options.eval_set:
         classes = np.unique(y) if handler.has_classes else None
         held_out = read_aligned(options.eval_set, shape, options, classes)
@@ -75,13 +86,14 @@ def _read(options: Namespace, client: Any, finds_amounts: bool) -> TrainingData:
 
 
 def _dataset(handler: Handler, options: Namespace, client: Any) -> Dataset:
-    columns = options.label, options.ignore, options.categorical
     has_classes = handler.has_classes if options.model else None
-    use = ColumnUse(*columns, handler.uses_labels, handler.guesses_labels, has_classes)
+    use = column_use(options)._replace(
+        labelled=handler.uses_labels, partly=handler.guesses_labels, has_classes=has_classes
+    )
     if client:
         from maxmargin.backends.dask import files
 
-        return files.read(client, options.data, handler.tell, use)
+        return files.read(client, options.data, handler.tell, use, options.day_first)
     source: Any = read_any(options.data, layout_of(options))
     if handler.uses_qid and (place := qid_column(source, options.qid)) is not None:
         use = use._replace(ignore=[*use.ignore, source.names[place]])
@@ -92,7 +104,7 @@ def shows_progress(options: Namespace) -> bool:
     return bool(not options.quiet and (options.verbose or sys.stderr.isatty()))
 
 
-def train_and_save(settings: Any, training: TrainingData, options: Namespace) -> None:
+def train_and_save(settings: Any, training: TrainingData, options: Namespace) -> Any:
     start, (_, X, y, weights, shape, extra) = time.perf_counter(), training
     with _stopping_on_ctrl_c(), progress("Training", shown=shows_progress(options)) as report:
         fit = train(settings, X, y, weights, Narrator(report, _feature_namer(shape)), **extra)
@@ -110,6 +122,7 @@ def train_and_save(settings: Any, training: TrainingData, options: Namespace) ->
     if is_interrupted:
         kept = f" {options.output} is as it was." * (path != options.output)
         raise KeyboardInterrupt(f"The best model so far is in {path}.{kept}")
+    return fit
 
 
 @contextmanager

@@ -6,47 +6,84 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._core.data import even_folds
+from maxmargin._core.data import even_folds, row_weights
 from maxmargin._core.errors import InputError
 from maxmargin._core.progress import progress
-from maxmargin._core.registry import Task
+from maxmargin._core.registry import Task, kind_named
+from maxmargin.cli.advice import judge_search
 from maxmargin.cli.messages import Narrator, teller, warn
 from maxmargin.cli.model_flags import as_flag
 from maxmargin.cli.settings import settings_for
 from maxmargin.cli.tasks import TrainingData
 from maxmargin.cli.train import shows_progress, train_and_save, training_data
 from maxmargin.io.data.preparation import Say
-from maxmargin.search.grid import gammas_warning, grid_of
-from maxmargin.search.path import Fold, Search
-from maxmargin.search.scorers import DEFAULT_SCORING
-from maxmargin.search.train import grid_search
+from maxmargin.search.constant import best_constant
+from maxmargin.search.grid import Grid, gammas_warning, grid_of
+from maxmargin.search.linear import linear_grid, linear_search
+from maxmargin.search.path import SCORE, Fold, Search
+from maxmargin.search.scorers import DEFAULT_SCORING, Scorer, SklearnScorer
+from maxmargin.search.train import SearchResult, grid_search
 
 
 def run(options: Namespace) -> None:
+    if options.gammas is not None and not _has_kernel(kind_named(options.model or "svc")):
+        raise InputError(f"--gammas is for --model svc or svr, not {options.model}.")
     with training_data(options, finds_amounts=True) as training:
         _tune(training, options, teller(options))
 
 
+def _has_kernel(settings: Any) -> bool:
+    return "kernel" in settings.parameters
+
+
 def _tune(training: TrainingData, options: Namespace, tell: Say) -> None:
     settings = settings_for(options, training, lambda _: None)
+    y, task, is_weighted = training.y, settings.kind.task, training.weights is not None
+    folds, scoring = _folds(settings, y, options.folds), options.scoring or DEFAULT_SCORING[task]
+    weights = row_weights(training.weights, len(y), warn)
+    training = training._replace(weights=weights if is_weighted else None)  # It has warned of them.
+    start, search = time.perf_counter(), _of_kernel if _has_kernel(settings) else _of_linear
+    grid, result = search(settings, training, scoring, folds, options)
+    best, means = result.best_point, result.mean_scores.reshape(len(grid.Cs), -1)
+    tell(f"{_table(grid, means, scoring)}\nSearched in {time.perf_counter() - start:.1f} s.")
+    # At the edge of a plateau, a wider grid would gain nothing.
+    if (message := grid.edge_warning({"gamma": None} | best)) and np.ptp(means) != 0:
+        warn(f"{message} Give --Cs{' or --gammas' * bool(grid.gammas)}.")
+    train_and_save(settings.replace(**result.refit_changes), training, options)
+    constant = best_constant(task, y, weights, scoring, folds)
+    judge_search(result.table[result.best_index, :, SCORE], constant, scoring, y, task, options)
+    point = " ".join(f"{name}={value}" for name, value in best.items())
+    print(f"{point} {scoring}={result.best_score:.6g}")
+
+
+def _of_kernel(
+    settings: Any, training: TrainingData, scoring: str, folds: list[Fold], options: Namespace
+) -> tuple[Grid, SearchResult]:
     X, y = training.X, training.y
-    Cs, gammas = grid = grid_of(settings, X, y, options.Cs, options.gammas, training.weights)
+    grid = grid_of(settings, X, y, options.Cs, options.gammas, training.weights)
     if message := gammas_warning(settings, options.gammas, as_flag):
         warn(f"--{message}")
-    folds = _folds(settings, y, options.folds)
-    tell(f"Searching {len(Cs)} values of C and {len(gammas)} of gamma, with {len(folds)} folds.")
-
-    start, scoring = time.perf_counter(), options.scoring or DEFAULT_SCORING[settings.kind.task]
+    sizes = f"{len(grid.Cs)} values of C and {len(grid.gammas)} of gamma"
+    teller(options)(f"Searching {sizes}, with {len(folds)} folds.")
     search = Search.of(settings, X, y, training.weights, scoring, warn)
     with progress("Searching", shown=shows_progress(options)) as report:
-        result = grid_search(search, grid, folds, Narrator(report))
-    best, means = result.best_point, result.mean_scores.reshape(len(Cs), len(gammas))
-    tell(f"{_table(Cs, gammas, means)}\nSearched in {time.perf_counter() - start:.1f} s.")
-    if message := grid.edge_warning(best):
-        warn(f"{message} Give --Cs or --gammas.")
-    training = training._replace(weights=search.weights)  # The search has warned of them.
-    train_and_save(settings.replace(**result.refit_changes), training, options)
-    print(f"C={best['C']} gamma={best['gamma']} {scoring}={result.best_score:.6g}")
+        return grid, grid_search(search, grid, folds, Narrator(report))
+
+
+def _of_linear(
+    settings: Any, training: TrainingData, scoring: str, folds: list[Fold], options: Namespace
+) -> tuple[Grid, SearchResult]:
+    X, y, kind, scorer = training.X, training.y, settings.kind, Scorer()
+    Cs, weights = (
+        linear_grid(settings, X, y, options.Cs),
+        row_weights(training.weights, len(y), warn),
+    )
+    teller(options)(f"Searching {len(Cs)} values of C, with {len(folds)} folds.")
+    if scoring != DEFAULT_SCORING[kind.task]:
+        scorer = SklearnScorer(scoring, kind.estimator, training.weights is not None)
+    with progress("Searching", shown=shows_progress(options)) as report:
+        result = linear_search(settings, X, y, weights, scorer, Cs, folds, Narrator(report))
+    return Grid(Cs, []), result
 
 
 def _folds(settings: Any, y: Any, count: int) -> list[Fold]:
@@ -61,7 +98,8 @@ def _folds(settings: Any, y: Any, count: int) -> list[Fold]:
     return [Fold(np.flatnonzero(numbers != k), np.flatnonzero(numbers == k)) for k in range(count)]
 
 
-def _table(Cs: list[Any], gammas: list[Any], means: Any) -> str:
-    cells = [["C \\ gamma", *(g if isinstance(g, str) else f"{g:.3g}" for g in gammas)]]
+def _table(grid: Grid, means: Any, scoring: str) -> str:
+    Cs, titles = grid.Cs, [g if isinstance(g, str) else f"{g:.3g}" for g in grid.gammas]
+    cells = [["C \\ gamma", *titles] if titles else ["C", scoring]]
     cells += [[f"{C:.3g}", *(f"{v:.4g}" for v in line)] for C, line in zip(Cs, means, strict=True)]
     return "\n".join(" ".join(f"{cell:>9}" for cell in line) for line in cells)

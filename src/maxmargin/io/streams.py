@@ -1,4 +1,4 @@
-"""Opening a file as people have it: compressed or not, in UTF-8 or UTF-16, or on standard input."""
+"""Opening a file as people have it: compressed or not, in any usual encoding, or from a pipe."""
 
 import bz2
 import codecs
@@ -10,6 +10,7 @@ import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
+from unicodedata import normalize
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.files import PathLike, replacing
@@ -18,6 +19,8 @@ MAX_LINE = 2**27
 _BLOCK = 2**20
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_UNMARKED: dict[Any, str] = {(True, False): "utf-16le", (False, True): "utf-16be"}
+"""UTF-16 without a byte-order mark, by which of its first two bytes is not 0."""
 
 
 def display_name(path: PathLike) -> str:
@@ -28,6 +31,17 @@ def suffix(path: PathLike) -> str:
     """The last extension that is not a compressor's, in lower case."""
     stem, last = os.path.splitext(os.fspath(path).lower())
     return os.path.splitext(stem)[1] if last in _PACKERS else last
+
+
+def _encoding(text: bytes) -> str:
+    """That of a byte-order mark; or else UTF-8, or else Windows-1252."""
+    if text.isascii():  # It needs no library, and so plain files start sooner.
+        return "ascii"
+    from bs4.dammit import UnicodeDammit
+
+    # Latin-1 takes any bytes, so nothing is guessed. As on the web, it stands for Windows-1252.
+    found = UnicodeDammit(text, user_encodings=["utf-8", "latin-1"]).original_encoding
+    return str(found).replace("latin-1", "windows-1252")
 
 
 class Source:
@@ -51,11 +65,8 @@ class Source:
 
     def _as_utf8(self, blocks: Iterable[bytes]) -> Iterable[bytes]:
         start = self.head[:2]
-        if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-            encoding = "utf-16"
-        elif len(start) == 2 and start.count(0) == 1:
-            encoding = "utf-16-be" if start[0] == 0 else "utf-16-le"
-        else:
+        encoding = _UNMARKED.get(tuple(map(bool, start))) or _encoding(start + b"\n\n")
+        if not encoding.startswith("utf-16"):
             return blocks
         return (text.encode() for text in codecs.iterdecode(blocks, encoding, "replace"))
 
@@ -78,6 +89,17 @@ class Source:
         if any(parts):
             self.lacks_last_break = not parts[-1].endswith(b"\r")
             yield b"".join([*parts, b"\n"])
+
+    def lines(self) -> Iterator[str]:
+        """With their line breaks. Each is decoded alone, as joined files may mix encodings."""
+        for text in self.texts():
+            if b"\0" in text:
+                raise InputError(
+                    f"{self.name} is not text. Give sparse text, a table, .npz or Parquet."
+                )
+            for line in text.splitlines(keepends=True):
+                decoded = line.decode(_encoding(line), "replace")
+                yield normalize("NFC", decoded.replace("\ufeff", "").replace("\x1a", ""))
 
 
 class LongLine(InputError):

@@ -84,7 +84,8 @@ def _loss(*names: str) -> Any:
 
 def _kind(name: str, estimator: str, task: Task, title: str, *aliases: str) -> Kind:
     trainer, fit = "linear.train.train", "linear.model.LinearFit"
-    return Kind(name, estimator, task, title, trainer, fit, aliases)
+    has_C = name != "linearclassifier"
+    return Kind(name, estimator, task, title, trainer, fit, aliases, is_tunable=has_C)
 
 
 class LinearSettings(Settings):

@@ -14,29 +14,28 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Matrix
 from maxmargin.backends.dask import parquet
 from maxmargin.backends.dask.sharded import explained, spread
-from maxmargin.io.data import is_sparse_text
 from maxmargin.io.data.dataset import ColumnUse, Dataset, for_training
+from maxmargin.io.data.formats import is_parquet_file, is_sparse_text
 from maxmargin.io.data.preparation import Say
-from maxmargin.io.data.sparse_text import Rows, parse, read_rows, require_rows
+from maxmargin.io.data.sparse_text import Rows, line_count, parse, read_rows, require_rows
 from maxmargin.io.streams import Source, open_source
 
 _PART_BYTES = 64 * 2**20
 
 
-def read(client: Client, path: str, say: Say, use: ColumnUse) -> Dataset:
+def read(
+    client: Client, path: str, say: Say, use: ColumnUse, day_first: bool | None = None
+) -> Dataset:
     """As `for_training`. The client gets the labels, and X stays on the workers."""
     if path == "-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))):
         raise InputError("Workers cannot read standard input or a pipe. Give a file.")
-    if os.path.isdir(path):
-        return parquet.read(client, path, say, use)
+    if os.path.isdir(path) or is_parquet_file(path):
+        return parquet.read(client, path, say, use, day_first)
     with open_source(path) as source, open(path, "rb") as file:
-        if source.head.startswith(b"PAR1") and file.read(4) == b"PAR1":
-            return parquet.read(client, path, say, use)
-        if source.head.startswith(b"PK") or not is_sparse_text(source):
+        if source.head.startswith((b"PK", b"\xd0\xcf")) or not is_sparse_text(source):
             raise InputError(
                 f"On a cluster, {path} must be sparse text or Parquet. Use maxmargin convert."
             )
-        file.seek(0)
         can_split = file.read(64) == source.head[:64] and b"\0" not in source.head[:64]
     return for_training(_read_sparse_text(client, path, can_split), say, use)
 
@@ -95,11 +94,11 @@ def _read_span(span: tuple[int, int] | None, path: str, name: str, size: int) ->
         file.seek(start)
         text = file.read(end - start)
         try:
-            return parse(name, _texts(name, text)), _line_count(text)
+            return parse(name, _texts(name, text)), line_count(text)
         except InputError:  # Only now is it worth counting the lines before.
             file.seek(0)
             blocks = iter(lambda: _whole_lines(file, start), b"")
-            return parse(name, _texts(name, text), 1 + sum(map(_line_count, blocks))), 0
+            return parse(name, _texts(name, text), 1 + sum(map(line_count, blocks))), 0
 
 
 def _line_start(file: Any, at: int) -> int:
@@ -110,10 +109,6 @@ def _line_start(file: Any, at: int) -> int:
 def _whole_lines(file: Any, end: int) -> bytes:
     text = file.read(min(2**24, end - file.tell()))
     return bytes(text + file.readline() if file.tell() < end else text)
-
-
-def _line_count(text: bytes) -> int:
-    return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
 
 
 def _texts(name: str, text: bytes) -> Iterator[bytes]:

@@ -1,6 +1,5 @@
 """Parquet files, of which each worker reads its own columns, and then its own groups of rows."""
 
-import itertools
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,9 +10,10 @@ from distributed import Client
 from maxmargin._core.rows import Indices, Matrix
 from maxmargin.backends.dask.sharded import explained, spread
 from maxmargin.io.data import arrays, dataset, summaries
+from maxmargin.io.data.columns import Learnt, learn_column
 from maxmargin.io.data.dataset import ColumnUse, Dataset, Roles
 from maxmargin.io.data.folders import File, parquet_files
-from maxmargin.io.data.preparation import Column, Preparation, Say, filled
+from maxmargin.io.data.preparation import Preparation, Say, filled
 from maxmargin.io.data.table import Table
 
 
@@ -37,7 +37,7 @@ class _Layout(NamedTuple):
         return replace(one, names=names, columns=one.columns * len(names), named_index=index)
 
 
-def read(client: Client, path: str, say: Say, use: ColumnUse) -> Dataset:
+def read(client: Client, path: str, say: Say, use: ColumnUse, day_first: bool | None) -> Dataset:
     """Medians and categories are of whole columns, so workers first read a column each."""
     files = parquet_files(path)
     layout = _Layout(
@@ -56,12 +56,10 @@ def read(client: Client, path: str, say: Say, use: ColumnUse) -> Dataset:
         if use.labelled:
             y, present[present.copy()] = y[has_label], has_label
     # A large keyword of `map` gets its own name as a key, which all clients of a cluster share.
-    learn = partial(_learn, layout, np.packbits(present), roles.as_text)
+    learn = partial(_learn, layout, np.packbits(present), roles, day_first)
     with explained():
         learnt = client.gather(client.map(learn, roles.features, pure=False))
-    for message in itertools.chain(*(notes for _, notes in learnt)):
-        say(message)
-    steps = dataset.preparation_of(layout.outline, [column for column, _ in learnt], roles.label)
+    steps = dataset.preparation_of(layout.outline, learnt, roles.label, say)
 
     chunks, first = [], 0
     pieces = max(len(client.nthreads()) // len(layout.groups), 1)
@@ -84,16 +82,14 @@ def _summaries(layout: _Layout) -> tuple[list[int], list[str]]:
     return summaries.summary_rows(ends, layout.column, notes.append), notes
 
 
-def _learn(
-    layout: _Layout, kept: Any, as_text: set[int], place: int
-) -> tuple[Column | None, list[str]]:
+def _learn(layout: _Layout, kept: Any, roles: Roles, day_first: bool | None, place: int) -> Learnt:
     """`kept` has a bit for each row."""
-    notes: list[str] = []
     table = layout.column(place, np.flatnonzero(np.unpackbits(kept)))
-    column = dataset.learn_column(table, place, place in as_text, notes.append)
-    if column and column.categories is None:
-        filled(table, place, column.fill, notes.append)
-    return column, notes
+    table.day_first = day_first
+    learnt = learn_column(table, place, roles.reading(place))
+    if learnt.column and learnt.column.is_number:
+        filled(table, place, learnt.column.fill, learnt.notes.append)
+    return learnt
 
 
 def _encode(layout: _Layout, first: int, rows: Indices, steps: Preparation) -> Matrix:

@@ -1,41 +1,41 @@
-"""Reading a data file. This module detects the format, and calls its reader:
+"""Reading a data file. `formats` detects the format, and calls its reader:
 
     sparse_text   the text of LIBSVM and SVMlight, as `Rows`; `scanner` is its compiled loop
-    delimited     CSV and TSV, as a `table.Table`; `header` finds where the rows begin
-    arrays        .npz, as `Arrays`; Parquet, as a `table.Table`; `folders` finds a folder's files
+    delimited     CSV and TSV, as a `table.Table`; `dialect` finds the separator and the quotes
+    workbook      Excel, as a table; `workbook_size` has its limits
+    weka          ARFF, as a table
+    json_lines    JSON Lines, as a table
+    arrays        .npz, as `Arrays`; Parquet, as a table; `folders` finds a folder's files
+    foreign       names the formats that are not read
 
+`grid` makes a table of the rows of a delimited file or a sheet, and `header` finds where they begin.
 The other modules work on what a reader returns:
 
     summaries     its rows of totals, which are left out
     spelling      how its labels and categories are written, and which are the same
     labels        its labels and qids
     dataset       X and y to train on
+    columns       what each column of a table holds; `identifiers` knows row numbers and codes
+    dates         the features of dates and times, whose spellings `timestamps` reads
+    words         the features of sentences
     preparation   the encoding and scaling of its columns, which a model keeps
     alignment     X for a model that is already trained
+    notes         what the user is told of all this
 """
 
-import os
-import re
 import warnings
 from collections.abc import Sequence
-from itertools import islice
 from typing import Any
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.files import PathLike
 from maxmargin._core.public import public
-from maxmargin.io.data import arrays
 from maxmargin.io.data.dataset import ColumnUse, Dataset, for_training
-from maxmargin.io.data.delimited import Layout, read_table
-from maxmargin.io.data.header import Known
-from maxmargin.io.data.labels import Content, label_sets, qid_column, qids_of
-from maxmargin.io.data.sparse_text import NUMBER, Rows, parse, require_rows
-from maxmargin.io.data.summaries import without_summaries
-from maxmargin.io.data.table import Table
-from maxmargin.io.streams import Source, open_source, suffix
-
-_LIKE_A_ROW = re.compile(r"(?:[\w.,+-]*+\s++)?+(?:qid|cost|-?[0-9]++):|[-+.0-9]++\s++\w++:[-+.0-9]")
-_ROW = re.compile(rf"(?:[0-9eE.,+-]++\s++)?+(?:\w++:{NUMBER}(?:\s++|$))++")
+from maxmargin.io.data.formats import read_any as read_any
+from maxmargin.io.data.formats import read_source as read_source
+from maxmargin.io.data.labels import label_sets, qid_column, qids_of
+from maxmargin.io.data.sparse_text import Rows
+from maxmargin.io.data.table import Layout, Table
 
 
 @public()
@@ -49,11 +49,17 @@ def load_data(
     decimal: str | None = None,
     header: bool | None = None,
     query_id: bool | str | int = False,
+    sheet: str | int | None = None,
+    infer: bool = False,
+    text: Sequence[str | int] = (),
+    numeric: Sequence[str | int] = (),
+    day_first: bool | None = None,
 ) -> tuple[Any, ...]:
     r"""Read features and labels from a data file.
 
-    The file may be the sparse text of LIBSVM and SVMlight, a table (CSV, TSV or Parquet), or a
-    NumPy ``.npz`` with the arrays ``X`` and ``y``. The format is detected from the content.
+    The file may be the sparse text of LIBSVM and SVMlight, a table (CSV and its kin, Excel, ARFF,
+    JSON Lines or Parquet), or a NumPy ``.npz`` with the arrays ``X`` and ``y``. The format is
+    detected from the content.
 
     In a table, a text column is one-hot encoded, and a missing number is replaced by its column's
     median. Rows without a label and rows of totals are left out, and so are columns that are empty,
@@ -84,12 +90,27 @@ def load_data(
         Whether to return each row's query too. True takes it from ``qid:`` in sparse text, or from
         a table's column named ``qid``. A name, or a number from 1, takes it from that column. The
         column does not become a feature.
+    sheet : str or int, default=None
+        A workbook's sheet, by its name or by its number from 1. If None, it is the first visible
+        one that holds a table.
+    infer : bool, default=False
+        Whether to treat a table's columns as ``maxmargin train`` does. Dates and times then become
+        elapsed time and cycles, sentences become tf-idf features, codes that mix digits and words
+        are categories, and identifiers are left out.
+    text : sequence of str or int, default=()
+        A table's columns to turn into tf-idf features, whatever they look like.
+    numeric : sequence of str or int, default=()
+        A table's columns to take as numbers, even if they look like identifiers, codes or dates.
+    day_first : bool, default=None
+        With ``infer``: whether 01/02/2024 is in February, for a column in which no date tells. If
+        None, such a column is refused.
 
     Returns
     -------
     X : ndarray or sparse array of shape (n_samples, n_features)
         Sparse text gives a CSR array that is as wide as the file's highest feature. Column 0 is
-        feature 1, unless the file has a feature 0. A table gives a dense array.
+        feature 1, unless the file has a feature 0. A table gives a dense array, or a CSR array
+        if it has tf-idf features.
     y : ndarray of shape (n_samples,) or (n_samples, n_labels)
         Floats for sparse text, floats or strings for a table, and as stored for an ``.npz``. Codes
         in a table that a float would alter, such as ``007``, are strings. If a row of sparse text
@@ -122,9 +143,18 @@ def load_data(
     >>> X, y = load_data("pets.csv", label="kind")
     >>> X.tolist(), y.tolist()
     ([[4.5, 2.0], [20.5, 7.0]], ['cat', 'dog'])
+
+    With ``infer``, a date becomes the elapsed time and a point on the cycle of the week:
+
+    >>> import warnings
+    >>> _ = Path("days.csv").write_text("day,open\n5 Jan 2024,yes\n6 Jan 2024,no\n")
+    >>> with warnings.catch_warnings(action="ignore"):
+    ...     X, y = load_data("days.csv", infer=True)
+    >>> X.round(2).tolist()
+    [[0.0, -0.43, -0.9], [1.0, -0.97, -0.22]]
     """
     notes: list[str] = []
-    source = read_any(path, Layout(separator, decimal, header))
+    source = read_any(path, Layout(separator, decimal, header, sheet, day_first))
     column = None if isinstance(query_id, bool) else query_id
     if query_id is not False and (place := qid_column(source, column)) is not None:
         assert isinstance(source, Table)
@@ -134,7 +164,8 @@ def load_data(
     if isinstance(source, Rows) and (source.counts > 1).any():
         data = Dataset(source.features(), label_sets(source), source)
     else:
-        data = for_training(source, notes.append, ColumnUse(label, ignore, categorical))
+        use = ColumnUse(label, ignore, categorical, infer=infer, text=text, numeric=numeric)
+        data = for_training(source, notes.append, use)
     if notes:
         warnings.warn(f"{source.name}: {' '.join(notes)}", stacklevel=2)
     if query_id is False:
@@ -142,41 +173,3 @@ def load_data(
     if (qid := qids_of(data.source, column)) is None:
         raise InputError(f"{source.name} has no qid.")
     return data.X, data.y, qid
-
-
-def read_any(
-    path: PathLike, layout: Layout, known: Known | None = None, part: str = "train"
-) -> Content:
-    """`part` chooses between X_train and X_test in an .npz."""
-    if os.path.isdir(path):
-        return without_summaries(arrays.read_parquet_folder(os.fspath(path)))
-    with open_source(path) as source:
-        return read_source(source, layout, known, part)
-
-
-def read_source(source: Source, layout: Layout, known: Known | None, part: str) -> Content:
-    separator = layout.separator or ","
-    if layout.decimal not in (None, ".", ",") or len(separator) != 1 or separator in '"\r\n':
-        raise InputError('The decimal mark must be "." or ",", and the separator one character.')
-    if source.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return arrays.read_npz(source, part)
-    if source.head.startswith(b"PAR1") and b"\0" in source.head:
-        return without_summaries(arrays.read_parquet(source))
-    if source.head.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError(f"{source.name} is a workbook. Save its sheet as CSV.")
-    if source.head.startswith(b"\x93NUMPY"):
-        raise InputError(f"{source.name} is one NumPy array. Use numpy.savez, with arrays X and y.")
-    if layout.separator is None and is_sparse_text(source):
-        return require_rows(parse(source.name, source.texts()))
-    return without_summaries(read_table(source, layout, known))
-
-
-def is_sparse_text(source: Source) -> bool:
-    contents = (line.partition("#")[0].strip() for line in source.first_lines())
-    lines = list(islice((line for line in contents if line and not re.fullmatch(NUMBER, line)), 5))
-    if suffix(source.name) in (".csv", ".tsv", ".tab"):
-        return bool(lines and _ROW.fullmatch(lines[0]))
-    if not lines or _LIKE_A_ROW.match(lines[0]):
-        return True
-    # Under a stray first line, such as a title. A header has a word for each column.
-    return len(lines) > 1 and all(map(_ROW.fullmatch, lines[1:]))

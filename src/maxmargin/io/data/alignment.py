@@ -1,5 +1,6 @@
 """Fitting the rows of a file to the features that a model was trained on."""
 
+import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from maxmargin._core.rows import Matrix, normal_matrix
 from maxmargin.io.data.arrays import Arrays
 from maxmargin.io.data.header import Known
 from maxmargin.io.data.labels import Content, as_classes, labels_of, table_classes
+from maxmargin.io.data.notes import counted
 from maxmargin.io.data.preparation import Column, Preparation, Say
 from maxmargin.io.data.sparse_text import Rows
 from maxmargin.io.data.table import Table
@@ -24,10 +26,12 @@ class Shape(NamedTuple):
     index_base: int
     preparation: Preparation | None
     names: tuple[str, ...] | None = None
+    classes: Any = None
 
     @classmethod
     def of(cls, fit: Fit) -> "Shape":
-        return cls(fit.shape[1], fit.index_base, fit.preparation, fit.feature_names)
+        classes = getattr(fit.model, "classes", None)
+        return cls(fit.shape[1], fit.index_base, fit.preparation, fit.feature_names, classes)
 
     @property
     def steps(self) -> Preparation:
@@ -39,15 +43,21 @@ class Shape(NamedTuple):
 
     @property
     def known(self) -> Known:
+        classes = [] if self.classes is None else self.classes.tolist()
         if not (self.names or (self.preparation and self.preparation.columns)):
-            return Known()
+            return Known(has_quotes=_has_quotes(classes))
         steps = self.steps
         names = [column.name for column in steps.columns if steps.has_header]
         values = {value for column in steps.columns for value in column.categories or ()}
-        return Known(names, values, steps.separator, steps.decimal)
+        texts = [*names, *values, *classes, steps.label and steps.label.name]
+        return Known(names, values, steps.separator, steps.decimal, _has_quotes(texts))
 
     def scaled(self, X: Matrix) -> Matrix:
         return self.preparation.scaled(X) if self.preparation else X
+
+
+def _has_quotes(texts: list[Any]) -> bool:
+    return any(isinstance(text, str) and re.fullmatch("'.*'", text) for text in texts)
 
 
 class Aligned(NamedTuple):
@@ -73,7 +83,7 @@ def align(
     places, place = shape.steps.locate(source, say, label)
     X = shape.steps.encode(source, places, say)
     if place is None:
-        return Aligned(X, np.zeros(len(X)), np.zeros(len(X), bool))
+        return Aligned(X, np.zeros(X.shape[0]), np.zeros(X.shape[0], bool))
     if classes is None:
         return Aligned(X, *labels_of(source, place))
     return Aligned(X, *table_classes(source, place, classes, say))
@@ -121,7 +131,8 @@ def for_model(
     if unseen is not None and not fit.is_foreign:
         count, first = np.count_nonzero(np.diff(unseen.indptr)), fit.index_base
         last = first + fit.shape[1] - 1
-        say(f"{count} rows have features outside the model's {first} to {last}.")
+        note = "{count} rows have features outside the model's {first} to {last}."
+        say(counted(note, count=count, first=first, last=last))
     X = Shape.of(fit).scaled(X)
     if unseen is not None and expansion is not None and expansion.kernel.is_radial:
         return _with_unseen(model, X, unseen)

@@ -12,7 +12,7 @@ from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Matrix, normal_matrix
 from maxmargin.io.data.folders import File, parquet_files
 from maxmargin.io.data.sparse_text import MAX_EXACT
-from maxmargin.io.data.table import Table, from_columns
+from maxmargin.io.data.table import Table, from_columns, part_rows
 from maxmargin.io.streams import Source
 
 _CSR = ("data", "indices", "indptr")
@@ -27,9 +27,9 @@ class Arrays(NamedTuple):
     """None if it has no labels."""
 
 
-def read_npz(source: Source, part: str) -> Arrays:
+def read_npz(name: str, packed: bytes, part: str) -> Arrays:
     """X and y; or those of the `part`, as in X_train; or a SciPy matrix."""
-    name, content = source.name, io.BytesIO(b"".join(source.blocks()))
+    content = io.BytesIO(packed)
     try:
         with np.load(content, allow_pickle=False) as file:
             keys = {key.lower(): key for key in file.files}
@@ -49,8 +49,6 @@ def read_npz(source: Source, part: str) -> Arrays:
             f"{name} is truncated, damaged or holds Python objects: {error}"
         ) from error
     if X is None:
-        if "[content_types].xml" in keys or "mimetype" in keys:
-            raise InputError(f"{name} is a workbook. Save its sheet as CSV.")
         members = list(keys.values())[:8]
         what = "a model, not data" if "header.json" in keys else f"a zip of {members}"
         raise InputError(f"{name} is {what}. An .npz needs arrays X and y, or X_train and y_train.")
@@ -121,7 +119,9 @@ def _values(arrow: Any, column: Any) -> Any:
 
 def _table(arrow: Any, name: str, table: Any, names: list[str]) -> Table:
     columns = {title: _values(arrow, table[title]) for title in names}
-    return from_columns(name, columns, _index(table.schema))
+    result = from_columns(name, columns, _index(table.schema))
+    result.zones = {title.strip(): getattr(table[title].type, "tz", None) for title in names}
+    return result
 
 
 def read_parquet(source: Source) -> Table:
@@ -161,6 +161,10 @@ def read_parquet_folder(name: str) -> Table:
 
 def _row_group(arrow: Any, file: File, k: int, rows: int, names: list[str]) -> Any:
     table = arrow.parquet.ParquetFile(file).read_row_group(k, names, use_threads=False)
+    return _with_partitions(arrow, table, file, rows, names)
+
+
+def _with_partitions(arrow: Any, table: Any, file: File, rows: int, names: list[str]) -> Any:
     for key in (key for key in names if key not in table.column_names):
         cell = arrow.scalar(file.cells[key], "string")
         table = table.append_column(key, arrow.repeat(cell, rows))
@@ -172,6 +176,22 @@ def read_parquet_part(name: str, groups: list[tuple[File, int, int]], names: lis
         parts = [_row_group(arrow, *group, names) for group in groups]
         table = arrow.concat_tables(parts, promote_options="permissive")
         return _table(arrow, name, table, names)
+
+
+def read_parquet_batches(name: str) -> Iterator[Table]:
+    """A file or a folder, part by part."""
+    files, first = parquet_files(name), 0
+    names, _ = parquet_layout(name, files)
+    with _reading(name) as arrow:
+        for file in files:
+            reader = arrow.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+            for batch in reader.iter_batches(part_rows(len(names)), use_threads=False):
+                cells = arrow.table(batch).replace_schema_metadata(reader.schema_arrow.metadata)
+                cells = _with_partitions(arrow, cells, file, len(batch), names)
+                table = _table(arrow, name, cells, names)
+                table.lines += first
+                first += len(batch)
+                yield table
 
 
 def write_parquet(file: Any, columns: dict[str, Any]) -> None:

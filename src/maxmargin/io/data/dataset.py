@@ -1,23 +1,26 @@
-"""From a file's content to training data. For a table, this learns how to encode each column."""
+"""From a file's content to training data. For a table, each column gets its role."""
 
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Matrix
 from maxmargin.io.data.arrays import Arrays
+from maxmargin.io.data.columns import (
+    Learnt,
+    Reading,
+    kept_columns,
+    learn_column,
+    note_near_duplicates,
+    refuse_as_labels,
+    refuse_units,
+)
 from maxmargin.io.data.labels import Content, labels_of, text_labels
 from maxmargin.io.data.preparation import Column, Preparation, Say
-from maxmargin.io.data.sparse_text import Rows, quoted
-from maxmargin.io.data.spelling import one_spelling_of_truths
+from maxmargin.io.data.sparse_text import Rows
 from maxmargin.io.data.table import Table
-
-_MOST_CATEGORIES = 1000
-_AMOUNT = re.compile(r"[-+(]?[$€£¥]\s?[-+]?[0-9][0-9.,\s]*\)?|[-+]?[0-9][0-9.,\s]*[%$€£¥]")
 
 
 class Dataset(NamedTuple):
@@ -51,11 +54,15 @@ class ColumnUse(NamedTuple):
     """If the file is only partly labelled, the rows without a label stay."""
     has_classes: bool | None = None
     """Whether the labels are classes, and not amounts. With None, they show it themselves."""
+    infer: bool = False
+    """Whether to look for dates, identifiers, codes and sentences."""
+    text: Sequence[str | int] = ()
+    numeric: Sequence[str | int] = ()
 
 
 def for_training(source: Content, say: Say, use: ColumnUse) -> Dataset:
     if not isinstance(source, Table):
-        if use.label is not None or use.ignore or use.categorical:
+        if use.label is not None or use.ignore or use.categorical or use.text or use.numeric:
             raise InputError(f"{source.name} is not a table, so it has no columns to name.")
         if isinstance(source, Arrays):
             if use.labelled and source.y is None:
@@ -73,8 +80,8 @@ def for_training(source: Content, say: Say, use: ColumnUse) -> Dataset:
         y, present = table_labels(table, roles, say, are_needed)
         if are_needed and not present.all():
             table, y, present = table.take(present), y[present], present[present]
-    columns = [learn_column(table, place, place in roles.as_text, say) for place in roles.features]
-    steps = preparation_of(table, columns, roles.label)
+    learnt = [learn_column(table, place, roles.reading(place)) for place in roles.features]
+    steps = preparation_of(table, learnt, roles.label, say)
     X = steps.encode(table, [column.place for column in steps.columns], say)
     return Dataset(X, y, table, steps, present)
 
@@ -86,19 +93,42 @@ class Roles(NamedTuple):
     is_guess: bool
     """Whether the user left the choice of that column to us."""
     features: list[int]
-    as_text: set[int]
+    asked: dict[int, Reading]
+    """How the user wants some columns read."""
+    usual: Reading
+    """For the others."""
     has_classes: bool | None
 
     @classmethod
     def of(cls, table: Table, use: ColumnUse) -> "Roles":
         usual = table.usual_label() if use.labelled else None
         place = usual if use.label is None else table.find(use.label)
-        ignored, as_text = (
-            {table.find(name) for name in ([names] if isinstance(names, str) else names)}
-            for names in (use.ignore, use.categorical)
-        )
+        ignored, asked = _places(table, use.ignore), dict[int, Reading]()
+        named = {
+            Reading.CATEGORICAL: use.categorical,
+            Reading.TEXT: use.text,
+            Reading.NUMERIC: use.numeric,
+        }
+        for reading, names in named.items():
+            for k in _places(table, names):
+                if asked.setdefault(k, reading) is not reading:
+                    flags = f"--{asked[k].value} and --{reading.value}"
+                    raise InputError(f"{table.name}: {table.title(k)} is in both {flags}.")
+        if place is not None and asked.get(place) is Reading.TEXT:
+            raise InputError(
+                f"{table.name}: {table.title(place)} is named by --text, and is also taken for the "
+                "labels. Give --label."
+            )
         features = [k for k in range(len(table.names)) if k != place and k not in ignored]
-        return cls(place, use.label is None, features, as_text, use.has_classes)
+        others = Reading.INFERRED if use.infer else Reading.PLAIN
+        return cls(place, use.label is None, features, asked, others, use.has_classes)
+
+    def reading(self, place: int) -> Reading:
+        return self.asked.get(place, self.usual)
+
+
+def _places(table: Table, names: Sequence[str | int]) -> set[int]:
+    return {table.find(name) for name in ([names] if isinstance(names, str) else names)}
 
 
 def table_labels(table: Table, roles: Roles, say: Say, are_needed: bool) -> tuple[Any, Any]:
@@ -107,7 +137,8 @@ def table_labels(table: Table, roles: Roles, say: Say, are_needed: bool) -> tupl
     assert place is not None
     if roles.is_guess:
         say(f"The labels are in {table.title(place)}; --label names another.")
-    if place in roles.as_text:
+    is_text = roles.reading(place) is Reading.CATEGORICAL
+    if is_text:
         y, present = text_labels(table, place)
     else:
         y, present = labels_of(table, place, roles.has_classes)
@@ -118,57 +149,17 @@ def table_labels(table: Table, roles: Roles, say: Say, are_needed: bool) -> tupl
         say(f"Left out {np.sum(~present)} rows that have no label, the first at {first}.")
     if y.dtype.kind == "U":
         classes = np.unique(y[present]).tolist()
-        _note_near_duplicates(table.title(place), classes, say)
-        is_doubtful = not (roles.has_classes or place in roles.as_text)
+        note_near_duplicates(table.title(place), classes, say)
+        is_doubtful = not (roles.has_classes or is_text)
         if is_doubtful and len(classes) > max(len(y) / 2, 10):
-            _refuse_units(table, place, present)
+            refuse_units(table, place, present)
+        if roles.is_guess and roles.reading(place) is Reading.INFERRED:
+            refuse_as_labels(table, place, classes)
     return y, present
 
 
-def learn_column(table: Table, place: int, is_text: bool, say: Say) -> Column | None:
-    """How to encode a column; None if it is left out."""
-    column = _encoding(table, place, is_text, say)
-    if isinstance(column, str):
-        say(f"Left out {table.title(place)}: {column}.")
-        return None
-    table.search(column.name)  # Refuses a name that is there twice.
-    return column
-
-
-def _encoding(table: Table, place: int, is_text: bool, say: Say) -> Column | str:
-    """How to encode a column, or why not to."""
-    name, cure = table.names[place], "Mend it, or name the column in --categorical or --ignore."
-    if place in table.named_index:
-        if not is_text:
-            return "it is the index of a data frame"
-    elif place in table.index and not (is_text and place):
-        return "it only numbers the rows"
-    if not is_text:
-        values, words = table.parse(place)
-        count = np.count_nonzero(~np.isnan(values))
-        if not count and not words.any():
-            return "it is empty"
-        if count >= words.sum():
-            return Column(name, place, float(np.nanmedian(table.numbers(place, cure))))
-        _refuse_units(table, place, words)
-    texts = one_spelling_of_truths(table.texts(place))
-    categories = np.unique(texts[texts != ""]).tolist()
-    if not categories:
-        return "it is empty"
-    if not is_text and len(categories) > min(_MOST_CATEGORIES, max(len(texts) / 2, 10)):
-        return f"its text has {len(categories)} different values (--categorical keeps it)"
-    _note_near_duplicates(table.title(place), categories, say)
-    say(f"Encoded the text of {table.title(place)} as {len(categories)} features of 0 or 1.")
-    return Column(name, place, None, tuple(categories), bool((texts == "").any()))
-
-
-def _refuse_units(table: Table, place: int, words: Any) -> None:
-    if all(_AMOUNT.fullmatch(cell) for cell in table.texts(place)[words][:50].tolist()):
-        table.refuse(words.argmax(), place, "has a unit. Format the column as plain numbers.")
-
-
-def preparation_of(table: Table, learnt: list[Column | None], label: int | None) -> Preparation:
-    columns = list(filter(None, learnt))
+def preparation_of(table: Table, learnt: list[Learnt], label: int | None, say: Say) -> Preparation:
+    columns = kept_columns(learnt, say)
     if not columns:
         raise InputError(
             f"{table.name} has no features beside its labels. If its columns were not told apart, "
@@ -181,13 +172,3 @@ def preparation_of(table: Table, learnt: list[Column | None], label: int | None)
         tuple(columns), own, width, table.has_header,
         separator=table.separator, decimal=table.separator and (table.decimal or None),
     )  # fmt: skip
-
-
-def _note_near_duplicates(title: str, values: list[str], say: Say) -> None:
-    """Point out two values that are probably one, typed in two ways."""
-    seen: dict[str, str] = {}
-    for value in values:
-        plain = " ".join(normalize("NFKC", value).casefold().strip(".").split())
-        if (other := seen.setdefault(plain, value)) != value:
-            say(f"In {title}, {quoted(other)} and {quoted(value)} count as different values.")
-            return

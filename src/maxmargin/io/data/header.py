@@ -8,7 +8,7 @@ import numpy as np
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats
-from maxmargin.io.data.preparation import Say
+from maxmargin.io.data.notes import Say
 from maxmargin.io.data.spelling import listed
 from maxmargin.io.data.table import LABEL_NAMES, is_word, readings
 
@@ -33,6 +33,8 @@ class Known(NamedTuple):
     """The categories of all columns of text."""
     separator: str | None = None
     decimal: str | None = None
+    has_quotes: bool = False
+    """Whether a name, a category or a class has single quotes round it, which are then text."""
 
 
 def without_titles(rows: list[Row], known: Known, say: Say) -> list[Row]:

@@ -1,11 +1,10 @@
 """The steps from a file's columns to a model's features: encoding, and then scaling.
 
-`dataset` learns the encoding. A model keeps the steps, and repeats them on new rows.
+`columns` learns the encoding. A model keeps the steps, and repeats them on new rows.
 """
 
 import math
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -16,12 +15,13 @@ from maxmargin._core.archive import Arrays, Checked, Header, require
 from maxmargin._core.backend import RemoteRows, each_part
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices, Matrix, require_room
+from maxmargin.io.data.dates import Dates
+from maxmargin.io.data.notes import Say as Say
+from maxmargin.io.data.notes import counted
 from maxmargin.io.data.sparse_text import quoted
 from maxmargin.io.data.spelling import PANDAS_MISSING, listed, matches
 from maxmargin.io.data.table import TEXT, Table, from_columns
-
-Say = Callable[[str], None]
-"""Shows a note to the user."""
+from maxmargin.io.data.words import Words
 
 
 class Column(NamedTuple):
@@ -34,6 +34,53 @@ class Column(NamedTuple):
     """For text: each is a feature of 0 or 1."""
     has_empty: bool = True
     """For text: whether training may have met an empty cell."""
+    dates: Dates | None = None
+    words: Words | None = None
+
+    @property
+    def is_number(self) -> bool:
+        """Whether it is one feature, as it stands."""
+        return not (self.categories or self.dates or self.words)
+
+    @property
+    def feature_names(self) -> list[str]:
+        if self.categories:
+            return [f"{self.name}={value}" for value in self.categories]
+        own = self.dates or self.words
+        return [f"{self.name}:{part}" for part in own.names] if own else [self.name]
+
+    @property
+    def is_scaled(self) -> list[bool]:
+        """For each of its features. A rare category or word would come to outweigh everything."""
+        if self.dates:
+            return [name == "elapsed" for name in self.dates.names]
+        return [self.is_number] * len(self.feature_names)
+
+    def stored(self, arrays: Arrays) -> dict[str, Any]:
+        record = dict(zip(self._fields[:5], self, strict=False))
+        if self.dates:
+            record["dates"] = self.dates._asdict()
+        if self.words:
+            record["words"] = list(self.words.names)
+            arrays[f"idf.{self.place}"] = self.words.idf
+        return record
+
+    @classmethod
+    def restore(cls, plain: Any, width: int, arrays: Checked) -> "Column":
+        name, place, fill, categories = (plain[key] for key in cls._fields[:4])
+        is_text = categories is None or (
+            len(categories) and all(type(c) is str for c in categories)
+        )
+        is_placed = type(name) is str and type(place) is int and 0 <= place < width
+        kinds = sum(plain.get(key) is not None for key in ("categories", "dates", "words"))
+        is_valid = is_placed and is_text and math.isfinite(fill or 0) and kinds < 2
+        require(is_valid, "a column of its table is invalid")
+        has_empty, dates, words = bool(plain.get("has_empty", True)), None, None
+        if "dates" in plain:
+            dates = Dates.restore(plain["dates"])
+        if "words" in plain:
+            words = Words.restore(plain["words"], arrays.floats(f"idf.{place}", None))
+        return cls(name, place, fill, categories and tuple(categories), has_empty, dates, words)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +100,17 @@ class Preparation:
 
     @property
     def feature_names(self) -> list[str]:
-        names = []
-        for column in self.columns:
-            if column.categories is None:
-                names.append(column.name)
-            else:
-                names += [f"{column.name}={value}" for value in column.categories]
-        return names
+        return [name for column in self.columns for name in column.feature_names]
+
+    @property
+    def has_words(self) -> bool:
+        """If so, the features are sparse."""
+        return any(column.words for column in self.columns)
+
+    @property
+    def version(self) -> int:
+        """The first version of the model file that can hold these steps."""
+        return 3 if any(column.dates or column.words for column in self.columns) else 2
 
     def locate(
         self, table: Table, say: Say, label: str | None = None
@@ -98,22 +149,31 @@ class Preparation:
         say(f"{start} is left out. Make it a named column if the training table had it.")
         return [k for k in places if k not in index]
 
-    def encode(self, table: Table, places: list[int], say: Say, is_frame: bool = False) -> Floats:
+    def encode(self, table: Table, places: list[int], say: Say, is_frame: bool = False) -> Matrix:
         """The features, before scaling. `places` are as `locate` gives them."""
-        parts = []
+        parts: list[Any] = []
         for column, place in zip(self.columns, places, strict=True):
-            if column.categories is None:
-                parts.append(filled(table, place, column.fill, say))
+            if own := column.dates or column.words:
+                learnt, features = table.encoded.get(place, (None, None))
+                parts.append(features if learnt is own else own.encode(table, place, say))
+            elif column.categories is None:
+                parts.append(filled(table, place, column.fill, say)[:, np.newaxis])
             else:
                 codes = _categories(table, place, column, say, is_frame)
-                parts += [codes == code for code in range(len(column.categories))]
-        return np.column_stack(parts).astype(np.float64, copy=False)
+                parts.append(codes[:, np.newaxis] == np.arange(len(column.categories)))
+        if self.has_words:
+            return sp.hstack([*map(sp.csr_array, parts)], "csr", np.float64)
+        return np.concatenate(parts, axis=1, dtype=np.float64)
 
     def of_frame(self, frame: Any, warn: Say) -> Any:
         """A data frame's features, before scaling."""
         if not self.columns:
             return frame.to_numpy()
         table = from_columns("X", {name: frame[name].to_numpy() for name in frame.columns})
+        table.zones = {  # polars gives such times in UTC.
+            str(name).strip(): getattr(frame[name].dtype, "time_zone", None)
+            for name in frame.columns
+        }
         if self.decimal == ",":  # pandas leaves such numbers as text.
             table = replace(table, decimal=None, trained_decimal=",")
         return self.encode(table, self.locate(table, warn)[0], warn, is_frame=True)
@@ -121,8 +181,8 @@ class Preparation:
     def store(self, header: Header, arrays: Arrays) -> None:
         """Add the steps to the contents of a model file."""
         header["table"] = {
-            "columns": [column._asdict() for column in self.columns],
-            "label": self.label and self.label._asdict(),
+            "columns": [column.stored(arrays) for column in self.columns],
+            "label": self.label and self.label.stored(arrays),
             "width": self.width,
             "has_header": self.has_header,
             "separator": self.separator,
@@ -135,30 +195,19 @@ class Preparation:
     def restore(cls, header: Header, arrays: Checked) -> "Preparation":
         table, features = header["table"], header["shape"][1]
         require(type(table["width"]) is int, "its table has no width")
-
-        def column(plain: Any) -> Column:
-            name, place, fill, categories = (plain[key] for key in Column._fields[:4])
-            is_text = categories is None or (
-                len(categories) and all(type(c) is str for c in categories)
-            )
-            is_placed = type(name) is str and type(place) is int and 0 <= place < table["width"]
-            is_valid = is_placed and is_text and math.isfinite(fill or 0)
-            require(is_valid, "a column of its table is invalid")
-            has_empty = bool(plain.get("has_empty", True))
-            return Column(name, place, fill, categories and tuple(categories), has_empty)
-
         shift, scale = (
             arrays.floats(name, features) if name in arrays.arrays else None
             for name in ("shift", "scale")
         )
         require(scale is None or (scale > 0).all(), "its scale is not positive")
-        columns = tuple(map(column, table["columns"]))
-        label = column(table["label"]) if table["label"] else None
+        columns = tuple(Column.restore(own, table["width"], arrays) for own in table["columns"])
+        label = Column.restore(table["label"], table["width"], arrays) if table["label"] else None
         marks = table.get("separator"), table.get("decimal")
         require(marks[1] in (None, ".", ","), "its decimal mark is invalid")
         steps = cls(columns, label, table["width"], bool(table["has_header"]), shift, scale, *marks)
         if columns:
             require(len(steps.feature_names) == features, "its columns do not fit its features")
+        require(header.get("version", 2) >= steps.version, "its columns do not fit its version")
         return steps
 
     def scaled(self, X: Matrix) -> Matrix:
@@ -166,7 +215,11 @@ class Preparation:
             return X
         if isinstance(X, RemoteRows):
             return X.changed(self.scaled)
-        if sp.issparse(X) and self.shift is None:
+        if sp.issparse(X) and self.shift is not None and self.has_words:  # Few have a shift.
+            X = sp.csr_array(X) - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(
+                [self.shift]
+            )
+        if sp.issparse(X) and (self.shift is None or self.has_words):
             return sp.csr_array((X.data / self.scale[X.indices], X.indices, X.indptr), X.shape)
         X = X.toarray() if sp.issparse(X) else X
         return (X if self.shift is None else X - self.shift) / self.scale
@@ -174,20 +227,27 @@ class Preparation:
     def with_scaling(self, X: Matrix) -> "Preparation":
         """To mean 0 and deviation 1; or, to keep sparse data sparse, to a largest size of 1."""
         require_room(1, X.shape[1], "--scale")
+        is_scaled = np.array([flag for column in self.columns for flag in column.is_scaled], bool)
         sizes = np.max(each_part(X, _largest), axis=0)
-        if 4 * X.size < X.shape[0] * X.shape[1]:
+        if 4 * X.size < X.shape[0] * X.shape[1] and not self.has_words:
             return replace(self, scale=np.where(sizes > 0, sizes, 1))
-        sizes = np.maximum(sizes, 1e-300)
-        counts, means, variances = map(np.array, zip(*each_part(X, _moments, sizes), strict=True))
-        mean = np.average(means, 0, counts / counts.sum())
-        variance = np.average(variances + np.square(means - mean), 0, counts / counts.sum())
-        shift, scale = mean * sizes, np.sqrt(variance) * sizes
-        scale[scale <= 1e-14 * sizes] = 1
-        if self.columns:  # A rare category would otherwise outweigh everything.
-            widths = [1 if c.categories is None else len(c.categories) for c in self.columns]
-            is_text = np.repeat([c.categories is not None for c in self.columns], widths)
-            shift[is_text], scale[is_text] = 0, 1
+        own = np.flatnonzero(is_scaled) if self.has_words else slice(None)
+        shift, scale = np.zeros(len(sizes)), np.ones(len(sizes))
+        shift[own], scale[own] = _standard(X, own, np.maximum(sizes[own], 1e-300))
+        if self.columns:
+            shift[~is_scaled], scale[~is_scaled] = 0, 1
         return replace(self, shift=shift, scale=scale)
+
+
+def _standard(X: Matrix, columns: Any, sizes: Floats) -> tuple[Floats, Floats]:
+    """The means and the deviations of these columns, whose largest values have these `sizes`."""
+    parts = each_part(X, _moments, columns, sizes)
+    counts, means, variances = map(np.array, zip(*parts, strict=True))
+    shares = counts[:, np.newaxis] / counts.sum()
+    mean = (shares * means).sum(axis=0)
+    scale = np.sqrt((shares * (variances + np.square(means - mean))).sum(axis=0)) * sizes
+    scale[scale <= 1e-14 * sizes] = 1
+    return mean * sizes, scale
 
 
 def _largest(X: Matrix) -> Floats:
@@ -198,9 +258,9 @@ def _largest(X: Matrix) -> Floats:
     return sizes
 
 
-def _moments(X: Matrix, sizes: Floats) -> tuple[int, Floats, Floats]:
+def _moments(X: Matrix, columns: Any, sizes: Floats) -> tuple[int, Floats, Floats]:
     """In units of the `sizes`, so that no square overflows."""
-    X = (X.toarray() if sp.issparse(X) else X) / sizes
+    X = (X[:, columns].toarray() if sp.issparse(X) else X[:, columns]) / sizes
     return len(X), X.mean(axis=0), X.var(axis=0)
 
 
@@ -223,27 +283,24 @@ def _categories(table: Table, place: int, column: Column, say: Say, is_frame: bo
     markers = [k for k, value in enumerate(known) if value in PANDAS_MISSING]
     empty = [cell for cell in cells if not cell or (cell in PANDAS_MISSING and not found[cell])]
     if empty and markers:
-        start = f"{title} {sum(counts[cell] for cell in empty)} missing cells"
-        words = listed([known[k] for k in markers])
+        start, count = "{title} {count} missing cells count as", sum(counts[cell] for cell in empty)
+        fields = {"title": title, "count": count, "words": listed([known[k] for k in markers])}
         if len(markers) == 1 and not column.has_empty:
             found |= dict.fromkeys(empty, markers)
             if not is_frame:
-                say(f"{start} count as {words}, which is how training wrote them.")
+                say(counted(start + " {words}, which is how training wrote them.", **fields))
         elif is_frame and not any(known[k] in counts for k in markers):
-            say(
-                f"{start} count as empty, but may have been {words}. "
-                "Give pandas.read_csv keep_default_na=False to tell them apart."
-            )
+            cure = "Give pandas.read_csv keep_default_na=False to tell them apart."
+            say(counted(start + " empty, but may have been {words}. " + cure, **fields))
     for cell in cells:
         if len(found[cell]) > 1:
             rivals = listed([known[k] for k in found[cell]])
             say(f"{title} {cell} may stand for any of {rivals}. Read that column as text.")
             found[cell] = [k for k in found[cell] if known[k] == cell]
     if unseen := [cell for cell in cells if not found[cell] and cell not in empty]:
-        say(
-            f"{title} {sum(counts[cell] for cell in unseen)} cells such as {quoted(unseen[0])} "
-            "were not seen in training, and count as empty."
-        )
+        note = "{title} {count} cells such as {cell} were not seen in training, and count as empty."
+        count = sum(counts[cell] for cell in unseen)
+        say(counted(note, title=title, count=count, cell=quoted(unseen[0])))
     codes = {cell: own[0] if own else -1 for cell, own in found.items()}
     return np.array([codes[text] for text in texts])
 
@@ -255,5 +312,6 @@ def filled(table: Table, place: int, fill: float | None, say: Say) -> Floats:
     if empty.any():
         if fill is None:
             table.refuse(empty.argmax(), place, "is empty, and the model has no value to fill in.")
-        say(f"Filled {empty.sum()} empty cells of {table.title(place)} with the median, {fill:g}.")
+        note = "Filled {count} empty cells of {title} with the median, {fill:g}."
+        say(counted(note, count=empty.sum(), title=table.title(place), fill=fill))
     return np.where(empty, fill or 0.0, values)

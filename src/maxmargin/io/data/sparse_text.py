@@ -159,6 +159,23 @@ def parse(name: str, texts: Iterable[bytes], line: int = 1, leading: int = 1) ->
     return rows
 
 
+def parse_in_parts(name: str, texts: Iterable[bytes]) -> Iterator[Rows]:
+    """The rows of each of the `texts` that has any."""
+    line, is_empty = 1, True
+    for text in texts:
+        rows = parse(name, [text], line)
+        line += line_count(text)
+        if len(rows.lines):
+            is_empty = False
+            yield rows
+    if is_empty:
+        raise InputError(f"{name} has no rows.")
+
+
+def line_count(text: bytes) -> int:
+    return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
+
+
 def _buffers(text: bytes) -> Scan:
     """Large enough for whatever the text holds. Pages that stay unused cost nothing."""
     rows, pairs = text.count(b"\n") + text.count(b"\r"), len(text) // 4

@@ -53,7 +53,10 @@ def unescaped(cell: str) -> str:
 
 def csv_cell(text: str, rest: str = "") -> str:
     """The text and the `rest`, as one cell under any separator that a spreadsheet may expect."""
-    cell = escaped(text) + rest
+    return csv_quoted(escaped(text) + rest)
+
+
+def csv_quoted(cell: str) -> str:
     return '"' + cell.replace('"', '""') + '"' if re.search('[,;|\t"\r\n]|^$', cell) else cell
 
 

@@ -6,7 +6,8 @@ A word alone does not make one, since a class may be called "total". The numbers
 import contextlib
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -15,9 +16,9 @@ import numpy as np
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices
-from maxmargin.io.data.preparation import Say
+from maxmargin.io.data.notes import Say
 from maxmargin.io.data.sparse_text import quoted, shortest
-from maxmargin.io.data.table import TEXT, Table, readings
+from maxmargin.io.data.table import TEXT, Table, joined, readings
 
 LAST_ROWS = 10
 """The words are first looked for in so many, and in the first row."""
@@ -47,6 +48,63 @@ def without_summaries(table: Table) -> Table:
     return table
 
 
+def without_last_summaries(parts: Iterator[Table]) -> Iterator[Table]:
+    """For a table that is never held whole. Of one in several parts, only sums and counts are kept,
+    and so only the summaries at its very end are found."""
+    table, totals = next(parts), dict[int, Floats]()
+    is_whole = True
+    for following in parts:
+        if len(following.lines) <= LAST_ROWS and following.names == table.names:
+            if (both := _appended(table, following)) is not None:
+                table = both
+                continue
+        yield table
+        for place in range(len(table.names)):  # By now, most of its numbers have been parsed.
+            totals[place] = totals.get(place, 0) + _sum_and_count(table, place, len(table.lines))
+        table, is_whole = following, False
+    yield without_summaries(table) if is_whole else _without_end(table, totals)
+
+
+def _appended(table: Table, more: Table) -> Table | None:
+    """None if a column has numbers in one and text in the other."""
+    pairs = list(zip(table.columns, more.columns, strict=True))
+    if any((own.dtype == TEXT) != (other.dtype == TEXT) for own, other in pairs):
+        return None
+    return joined([table, more])
+
+
+def _sum_and_count(table: Table, place: int, rows: int) -> Floats:
+    """Of the numbers in the first `rows`."""
+    values = _numbers(table, place, np.arange(rows)[:: 1 + rows // 100])[:rows]
+    return np.array([np.nansum(values), np.count_nonzero(~np.isnan(values))])
+
+
+def _without_end(table: Table, totals: dict[int, Floats]) -> Table:
+    """Without the last rows that have a word of summary, if one of them has the columns' sums or
+    means. A last row of sums needs no word."""
+    texts = [cells for cells in table.columns if cells.dtype == TEXT]
+    size = first = len(table.lines)
+    while first > max(size - LAST_ROWS, 1) and any(_statistic(own[first - 1]) for own in texts):
+        first -= 1
+    is_named = first < size
+    rows = np.arange(first if is_named else max(size - 1, 1), size)
+    leads = np.zeros(len(rows), int)
+    for place in range(len(table.names) if len(rows) else 0):
+        total, count = totals.get(place, 0) + _sum_and_count(table, place, rows[0])
+        expected = [total, total / max(count, 1)] if is_named else [total]
+        for k, value in enumerate(_numbers(table, place, rows)[rows].tolist()):
+            if value and value == value and place not in table.index:
+                leads[k] += 1 if any(_agrees(value, one, 1e-6) for one in expected) else -1
+    if leads.max(initial=0) <= (0 if is_named else 1):
+        return table
+    note = _left_out(len(rows), f"{table.unit} {table.lines[rows[0]]}")
+    return replace(table.take(slice(rows[0])), notes=(*table.notes, note))
+
+
+def _left_out(count: int, first: str) -> str:
+    return f"Left out {count} rows that sum up the others, the first at {first}."
+
+
 def ends_of(table: Table) -> Table:
     """The first row and the last ones."""
     return table.take(np.append(0, np.arange(len(table.lines))[-LAST_ROWS:]))
@@ -65,7 +123,7 @@ def summary_rows(ends: Table, whole: Whole, say: Say) -> list[int]:
     if found:
         first = f"{ends.unit} {lines[found[0]]}"
         first += f", {quoted(named[found[0]])}" if found[0] in named else ""
-        say(f"Left out {len(found)} rows that sum up the others, the first at {first}.")
+        say(_left_out(len(found), first))
     if last in named and last not in found and list(named.values()).count(named[last]) == 1:
         say(
             f"The last row says {quoted(named[last])}, but its numbers do not sum up the others, "

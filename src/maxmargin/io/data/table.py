@@ -2,10 +2,10 @@
 
 import contextlib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 from unicodedata import normalize
 
 import numpy as np
@@ -19,6 +19,8 @@ from maxmargin.io.data.spelling import decoded, label_text, listed, plain
 TEXT = np.dtypes.StringDType()
 MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "?", "-", ".", "\\n"))
 LABEL_NAMES = ("label", "class", "target")
+AMOUNT = re.compile(r"[-+(]?[$€£¥]\s?[-+]?[0-9][0-9.,\s]*\)?|[-+]?[0-9][0-9.,\s]*[%$€£¥]")
+"""A number with a currency or a percent sign."""
 _UNNAMED = re.compile(r"(?:Unnamed: [0-9.]+|__index_level_[0-9]+__)?")
 _GAPS = " \u00a0\u202f\u2009'\u2019"  # between thousands
 
@@ -46,6 +48,21 @@ def is_word(cell: str) -> bool:
     return cell.lower() not in MISSING and not readings(cell)
 
 
+def part_rows(width: int) -> int:
+    """How many rows a reader takes at a time."""
+    return min(1 + 2**18 // width, 2**15)
+
+
+class Layout(NamedTuple):
+    """What the user knows of a table. The rest is read off the file."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    sheet: str | int | None = None
+    day_first: bool | None = None
+
+
 @dataclass
 class Table:
     name: str
@@ -67,6 +84,14 @@ class Table:
     """The places of the columns that were a data frame's index."""
     notes: tuple[str, ...] = ()
     """For the user, on what the reader guessed or left out."""
+    day_first: bool | None = None
+    """The user's word on dates such as 01/02/2024, for the columns that do not tell."""
+    orders: dict[int, bool] = field(default_factory=dict)
+    """By place: whether the day comes first, where the file declares it or earlier rows did."""
+    zones: Mapping[str, str | None] = field(default_factory=dict)
+    """By name: the time zone of a column that is stored in UTC."""
+    encoded: dict[int, tuple[Any, Any]] = field(default_factory=dict)
+    """By place: an encoding that was learnt from the column, and the features that it gave."""
     _parsed: dict[int, tuple[Floats, Any]] = field(default_factory=dict)
 
     @property
@@ -77,7 +102,7 @@ class Table:
 
     def take(self, rows: Any) -> "Table":
         columns = [cells[rows] for cells in self.columns]
-        return replace(self, columns=columns, lines=self.lines[rows], _parsed={})
+        return replace(self, columns=columns, lines=self.lines[rows], encoded={}, _parsed={})
 
     def title(self, column: int) -> str:
         return f"column {quoted(self.names[column]) if self.has_header else column + 1}"
@@ -143,9 +168,9 @@ class Table:
             with contextlib.suppress(ValueError):
                 numbers = np.where(cells == "", "nan", cells).astype(np.float64)
                 return numbers, np.zeros(len(cells), bool)
-        distinct, places = np.unique(cells, return_inverse=True)
+        distinct, places = distinct_cells(cells)
         values, is_text = np.full(len(distinct), np.nan), np.zeros(len(distinct), bool)
-        for at, cell in enumerate(distinct.tolist()):
+        for at, cell in enumerate(distinct):
             found = readings(cell)
             if len(found) == 2 and found["."] == found[","]:
                 values[at] = found["."]
@@ -183,6 +208,30 @@ class Table:
             likely = None if has_comma else self.likely_decimal
             self.decimal = self.trained_decimal or likely or ""
         return self.decimal or None
+
+
+def distinct_cells(cells: NDArray[Any]) -> tuple[list[str], Indices]:
+    """In the order of their first rows, and each row's place among them. It spares a sort."""
+    places: dict[str, int] = {}
+    codes = [places.setdefault(cell, len(places)) for cell in cells.tolist()]
+    return list(places), np.array(codes, np.int64)
+
+
+def joined(parts: Iterable[Table]) -> Table:
+    """One below another. A later part may have further columns, which are empty above it."""
+    tables = list(parts)
+    widest = max(tables, key=lambda table: len(table.names))
+    columns = []
+    for place in range(len(widest.names)):
+        # Each part gives up its cells, so that the table is never held twice.
+        own = [t.columns.pop(0) if place < len(t.names) else _blank(t) for t in tables]
+        columns.append(np.concatenate(own))
+    lines = np.concatenate([table.lines for table in tables])
+    return replace(tables[0], names=widest.names, columns=columns, lines=lines)
+
+
+def _blank(table: Table) -> NDArray[Any]:
+    return np.full(len(table.lines), "", TEXT)
 
 
 def from_columns(name: str, columns: dict[Any, Any], index: Collection[str] = ()) -> Table:

@@ -183,9 +183,9 @@ def require_plain(fit: Fit, tool: str, first: int = 1) -> None:
             f"A {tool} model cannot hold a model with approximation='cells', which has a machine "
             "for each cell."
         )
-    if steps and (steps.scale is not None or any(c.categories for c in steps.columns)):
+    if steps and (steps.scale is not None or not all(c.is_number for c in steps.columns)):
         raise InputError(
-            f"A {tool} model cannot hold this model's scaling or text columns. "
+            f"A {tool} model cannot hold this model's scaling, text columns or dates. "
             "Convert the data first, and train on that without --scale."
         )
     if fit.index_base < first:

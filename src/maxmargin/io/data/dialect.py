@@ -1,0 +1,137 @@
+"""How delimited text is written: its separator, its quotes, and whether R has named its rows."""
+
+import contextlib
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from maxmargin._core.errors import InputError
+from maxmargin.io.data.header import Row
+from maxmargin.io.data.table import is_word, readings
+
+_SEPARATORS = "\t;|, "  # the least likely to be part of a cell first
+_CUT = re.compile(r'[\t;|,] ?"[^"]*$')  # The wrong separator has ended a cell within quotes.
+_ODD_QUOTES = re.compile(r"'.*'|\\\"")
+
+
+class Dialect(NamedTuple):
+    separator: str
+    quote: str = '"'
+    has_escapes: bool = False
+    """Whether a quote within a cell follows a backslash, as R and Weka write it."""
+
+    def rows(self, name: str, lines: Iterable[str]) -> Iterator[Row]:
+        """Those that are not empty."""
+        if self.separator == " ":
+            lines = (line.replace("\t", " ").strip() for line in lines)
+        if self.has_escapes:
+            lines = (line.replace("\\" + self.quote, 2 * self.quote) for line in lines)
+        reader = csv.reader(
+            lines, delimiter=self.separator, quotechar=self.quote, skipinitialspace=True,
+            strict=True,
+        )  # fmt: skip
+        line = 1
+        try:
+            for cells in reader:
+                if any(cells := [cell.strip() for cell in cells]):
+                    yield Row(line, cells)
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(f"{name}, line {line}: {error}. A quote may be left open.") from None
+
+    def first_rows(self, sample: Iterable[str]) -> list[Row]:
+        """Up to any fault, since a sample may end within quotes."""
+        rows: list[Row] = []
+        with contextlib.suppress(InputError):
+            rows.extend(self.rows("", sample))
+        return rows
+
+
+def dialect_of(sample: list[str], separator: str | None, keeps_apostrophes: bool) -> Dialect:
+    usual = _with_separator(sample, Dialect(""), separator)
+    if any(map(_ODD_QUOTES.search, sample)):
+        single = _with_separator(sample, Dialect("", "'", True), separator)
+        if not keeps_apostrophes and _is_single_quoted(sample, single):
+            return single
+        escaped = _with_separator(sample, Dialect("", '"', True), separator)
+        if _even_rows(sample, escaped) > _even_rows(sample, usual):
+            return escaped
+    is_from_r = row_names_header(usual.first_rows(sample), sample, usual.separator) is not None
+    return usual._replace(has_escapes=is_from_r)
+
+
+def _even_rows(sample: list[str], dialect: Dialect) -> int:
+    widths = Counter(len(cells) for _, cells in dialect.first_rows(sample) if len(cells) > 1)
+    return max(widths.values(), default=0)
+
+
+def _is_single_quoted(sample: list[str], single: Dialect) -> bool:
+    """An apostrophe that begins a cell and ends none, as in 'tis, shows that it is not."""
+    gap = re.escape(single.separator)
+    start, end = rf"(?:^|(?<={gap})) *", rf"(?= *(?:{gap}|\r?$))"
+    whole = re.compile(rf"{start}'(?:[^'\\]|''|\\.)*+'{end}")
+    marked = [at for at, line in enumerate(sample) if whole.search(line)]
+    if not marked or any(re.search(f'{start}"', whole.sub("", line)) for line in sample):
+        return False
+    even, usual = _even_rows(sample, single), _even_rows(sample, Dialect(single.separator))
+    is_common = marked[0] == 0 or 10 * len(marked) > len(sample)
+    return even > usual or (even >= usual - 1 and is_common and _is_whole(sample, single))
+
+
+def _is_whole(sample: list[str], dialect: Dialect) -> bool:
+    """Whether no row is lost to a quote that stays open."""
+    return len(dialect.first_rows(sample)) == len(Dialect(dialect.separator).first_rows(sample))
+
+
+def _with_separator(sample: list[str], dialect: Dialect, given: str | None) -> Dialect:
+    return dialect._replace(separator=given or _separator(sample, dialect))
+
+
+def _separator(sample: list[str], dialect: Dialect) -> str:
+    shares = {}
+    for separator in _SEPARATORS:
+        lines = (line for line in sample if not line.startswith("#"))
+        rows = dialect._replace(separator=separator).first_rows(lines)
+        divided = [cells for _, cells in rows if len(cells) > 1]
+        if dialect.quote == "'":  # A cell that keeps its closing quote was cut out of another.
+            divided = [cells for cells in divided if not any(map(_is_cut_single, cells))]
+        widths = Counter(len(cells) for cells in divided if not any(map(_CUT.search, cells)))
+        shares[separator] = max(widths.values(), default=0) / max(len(rows), 1)
+        if separator != " ":
+            continue
+        last = rows[-1].cells if rows else []
+        # Spaces are often part of a cell, unless what lies between them is numbers.
+        if sum(bool(readings(cell)) and cell[-1] != "," for cell in last) < max(2, len(last) - 1):
+            shares[" "] /= 100
+        elif shares[" "] >= max(shares.values()) and not re.search("[\t;|]|, ", sample[-1]):
+            return " "
+    best = max(shares.values(), default=0)
+    # Titles excuse some uneven lines, unless a separator leaves none.
+    enough = (key for key, share in shares.items() if share == 1 or 0.8 * best < share <= best < 1)
+    return next(enough, ",")
+
+
+def _is_cut_single(cell: str) -> bool:
+    return bool(re.search(r"[\t;|, ]'[^']*$", cell))
+
+
+def row_names_header(rows: list[Row], sample: list[str], separator: str) -> int | None:
+    """The place among the rows of a header from R's write.table, which has no cell for the names
+    of the rows. None if there is no such header."""
+    width = len(rows[-1].cells) if rows else 0
+    at = next((at for at, row in enumerate(rows) if len(row.cells) == width), 0)
+    if width < 3 or not 0 < at < 30 or any(len(row.cells) != width for row in rows[at:]):
+        return None
+    head, body = rows[at - 1], rows[at:]
+    names = [row.cells[0] for row in body]
+    is_short = len(head.cells) == head.filled == width - 1 and not head.cells[0].startswith("#")
+    if not (is_short and len(set(names)) == len(names) and any(row.cells[-1] for row in body)):
+        return None
+    if all(sample[row.line - 1].startswith('"') for row in (head, body[0], body[-1])):
+        return at - 1
+    # Without quotes, it might be a title above a header, or decimal commas among separators.
+    is_title = all(map(is_word, filter(None, body[0].cells)))
+    are_names = all(map(is_word, names)) or (separator != "," and all(map(str.isdecimal, names)))
+    return at - 1 if are_names and all(map(is_word, head.cells)) and not is_title else None
