@@ -63,6 +63,7 @@ bench: $(VENV)/bench.installed wheels
 	$(BIN)/python -m benchmarks.search $(DATA)
 	$(BIN)/python -m benchmarks.cluster $(DATA)
 	$(BIN)/python -m benchmarks.shell $(DATA)
+	$(BIN)/python -m benchmarks.tables
 
 clean:
 	rm -rf $(VENV) $(OLDEST) dist site .hypothesis .mypy_cache .pytest_cache .ruff_cache

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from sklearn import svm
 from sklearn.datasets import dump_svmlight_file
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.preprocessing import scale
 
 import maxmargin
+from maxmargin._core import registry
 from maxmargin._core.data import even_folds
 from tests.oracles import DATA, blobs, needs_data, wave
 
@@ -56,6 +58,9 @@ def test_raw_svmguide1_is_learnt(command):
         ("--scoring best", "scoring must be"),
         ("--Cs 0,1", "'Cs' parameter"),
         ("--model svc --epsilon 1", "--epsilon is for"),
+        ("--model linearsvc --gammas 1", "--gammas is for"),
+        ("--model logistic --kernel poly", "--kernel is for"),
+        ("--model linearsvc --max-time 1e-9", "ran out before any point"),
         ("-o data", "also an input"),
     ],
 )
@@ -63,3 +68,42 @@ def test_bad_input_is_named(command, flags, message):
     dump_svmlight_file(*blobs(30), "data", zero_based=False)
     status, out, err = command(f"tune data -q -o model {flags}")
     assert (status, out, err.count("\n"), message in err) == (1, "", 1, True)
+
+
+@pytest.mark.parametrize(
+    ("flags", "machine"),
+    [
+        ("linearsvc", svm.LinearSVC(tol=1e-9)),
+        ("logistic --class-weight balanced", LogisticRegression(tol=1e-9, class_weight="balanced")),
+        (
+            "linearsvr --loss squared_epsilon_insensitive",
+            svm.LinearSVR(tol=1e-9, loss="squared_epsilon_insensitive", dual=False),
+        ),
+    ],
+)
+def test_a_linear_model_gets_the_scores_of_a_grid_search(command, flags, machine):
+    X, y = wave(120) if "svr" in flags else blobs(120, 3, 3, spread=2.0)
+    dump_svmlight_file(X, y, "data", zero_based=False)
+    _, out, err = command(f"tune data -o model --Cs 10,0.001,0.1 --tol 1e-10 --model {flags}")
+    folds = PredefinedSplit(even_folds(y, 5, 0))
+    peer = GridSearchCV(machine, {"C": [10, 0.001, 0.1]}, cv=folds).fit(scale(X), y)
+    shown = np.array(re.findall(r"(?m)^ +[\d.]+ +(\S+)$", err), float)
+    np.testing.assert_allclose(shown, peer.cv_results_["mean_test_score"], rtol=1e-3)
+    assert out.startswith(f"C={float(peer.best_params_['C'])} ")
+    model = maxmargin.load("model")
+    np.testing.assert_allclose(model.coef_, peer.best_estimator_.coef_, atol=1e-3)
+    assert not model.warm_start
+
+
+def test_a_linear_search_starts_warm_and_resumes_from_its_checkpoint(command, monkeypatch):
+    starts = []
+
+    def train(settings, *data, earlier):
+        starts.append((settings.C, earlier and earlier.settings.C))
+        return registry.train(settings, *data, earlier=earlier)
+
+    monkeypatch.setattr("maxmargin.search.linear.train", train)
+    dump_svmlight_file(*blobs(60), "data", zero_based=False)
+    line = "tune data -o model --model linearsvc --Cs 4,1,2 --folds 2 --checkpoint saved"
+    assert command(line)[:2] == command(line)[:2]
+    assert starts == [(1, None)] * 2 + [(2, 1)] * 2 + [(4, 2)] * 2

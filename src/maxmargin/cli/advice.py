@@ -62,13 +62,12 @@ def judge_training(fit: Fit, training: TrainingData, options: Namespace) -> None
         return
     sample = "" if len(rows) == len(codes) else f"{len(rows)} of "
     line = f"{name} on {sample}the training rows: {scores}."
+    cure = _for_rare_class(training.y, task, options)
     if gain >= _LEAST_GAIN:
-        teller(options)(line)
+        teller(options)(f"{line} {cure}".rstrip())
         return
-    scale = "" if options.scale else "--scale, "
-    cure = (
-        _for_rare_class(training.y, task, options) or f"Try {scale}a larger -C, or maxmargin tune."
-    )
+    tries = ["--scale"] * (not options.scale) + ["a larger -C"] * ("C" in fit.settings.parameters)
+    cure = cure or f"Try {' or '.join([*tries, 'maxmargin tune'])}."
     warn(f"The model is no better than a constant. {line} {cure}")
 
 
@@ -99,7 +98,7 @@ def _for_rare_class(y: Any, task: Task, options: Namespace) -> str:
     sizes = np.bincount(codes)
     flags = [] if options.class_weight else ["--class-weight balanced"]
     if options.command == "train":
-        flags += ["judge it by maxmargin tune --scoring balanced_accuracy"] * len(flags)
+        flags += ["in tune also --scoring balanced_accuracy"] * len(flags)
     elif options.scoring in (None, "accuracy"):
         flags.append("--scoring balanced_accuracy")
     if 4 * sizes.min() > sizes.max() or not flags:
@@ -107,7 +106,7 @@ def _for_rare_class(y: Any, task: Task, options: Namespace) -> str:
     rare, share = _shown(classes[sizes.argmin()].item()), sizes.min() / len(y)
     return (
         f"Class {rare} has only {100 * share:.2g}% of the rows, so missing it costs little "
-        f"accuracy. Give {' and '.join(flags)}."
+        f"accuracy. Give {', and '.join(flags)}."
     )
 
 

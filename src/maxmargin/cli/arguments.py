@@ -101,14 +101,14 @@ def _convert(command: argparse.ArgumentParser) -> None:
     models = ("native", "libsvm", "liblinear", "svmlight", "svmrank", "svmstruct")
     tables = ("csv", "tsv", "npz", "parquet")
     add("--to", choices=models + tables, help="default: by the extension of OUT")
-    _tables(command, learns=True)
+    _tables(command, learns=True, infers=False)
 
 
 def _shims(command: argparse.ArgumentParser) -> None:
     command.add_argument("folder", metavar="DIR")
 
 
-def _tables(command: argparse.ArgumentParser, *, learns: bool) -> None:
+def _tables(command: argparse.ArgumentParser, *, learns: bool, infers: bool = True) -> None:
     group = command.add_argument_group("tables", "A column is its name, or its number from 1.")
     add = group.add_argument
     add("--label", metavar="COLUMN", help="default: one named label, class or target, or the last")
@@ -117,8 +117,8 @@ def _tables(command: argparse.ArgumentParser, *, learns: bool) -> None:
         add("--categorical", **_SEVERAL, help="take each different cell as a category")
         add("--text", **_SEVERAL, help="take its cells as sentences, and use their words' tf-idf")
         add("--numeric", **_SEVERAL, help="take it as numbers, though it looks like an identifier")
-        help = "look for no dates, identifiers, codes or sentences"
-        add("--no-infer", dest="infer", action="store_false", help=help)
+        help = "look for dates, identifiers, codes and sentences (default: yes, but not in convert)"
+        add("--infer", action=argparse.BooleanOptionalAction, default=infers, help=help)
     order: dict[str, Any] = {"dest": "day_first", "default": None}
     one = group.add_mutually_exclusive_group().add_argument
     one("--day-first", **order, action="store_true", help="01/02/2024 is in February, if in doubt")

@@ -41,9 +41,8 @@ class _Classes(RunningScore):
             for values in (labels, like_labels(part.predictions[part.labelled], labels))
         )
         self._rows += len(labels)
-        for counts, codes in zip(
-            self._counts, (actual, named, named[named == actual]), strict=True
-        ):
+        hits = named[named == actual]
+        for counts, codes in zip(self._counts, (actual, named, hits), strict=True):
             counts += np.bincount(codes, minlength=size + 1)[:size]
 
     def summary(self) -> str:

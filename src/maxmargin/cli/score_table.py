@@ -1,4 +1,4 @@
-"""maxmargin predict with --scores, --keep or --threshold. It holds one part of the file at a time."""
+"""maxmargin predict with --scores, --keep or --threshold. It takes the file part by part."""
 
 import math
 import sys
@@ -146,10 +146,10 @@ def _kept_places(source: Content, names: list[str]) -> list[int]:
 
 
 def _kept_cell(text: str) -> str:
-    """A number stays one, with its sign and in any spelling."""
+    """A negative number stays one, in any spelling."""
     if not text or text.isalnum():
         return text
-    is_number = text[0] in "-+" and (readings(text) or AMOUNT.fullmatch(text))
+    is_number = text[0] == "-" and (readings(text) or AMOUNT.fullmatch(text))
     return csv_quoted(text) if is_number else csv_cell(text)
 
 

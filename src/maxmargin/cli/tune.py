@@ -18,8 +18,8 @@ from maxmargin.cli.tasks import TrainingData
 from maxmargin.cli.train import shows_progress, train_and_save, training_data
 from maxmargin.io.data.preparation import Say
 from maxmargin.search.constant import best_constant
-from maxmargin.search.grid import Grid, gammas_warning, grid_of
-from maxmargin.search.linear import linear_grid, linear_search
+from maxmargin.search.grid import Grid, gammas_warning, grid_of, linear_grid
+from maxmargin.search.linear import linear_search
 from maxmargin.search.path import SCORE, Fold, Search
 from maxmargin.search.scorers import DEFAULT_SCORING, Scorer, SklearnScorer
 from maxmargin.search.train import SearchResult, grid_search
@@ -74,16 +74,14 @@ def _of_linear(
     settings: Any, training: TrainingData, scoring: str, folds: list[Fold], options: Namespace
 ) -> tuple[Grid, SearchResult]:
     X, y, kind, scorer = training.X, training.y, settings.kind, Scorer()
-    Cs, weights = (
-        linear_grid(settings, X, y, options.Cs),
-        row_weights(training.weights, len(y), warn),
-    )
-    teller(options)(f"Searching {len(Cs)} values of C, with {len(folds)} folds.")
+    grid = linear_grid(settings, X, y, options.Cs)
+    weights = row_weights(training.weights, len(y), warn)
+    teller(options)(f"Searching {len(grid.Cs)} values of C, with {len(folds)} folds.")
     if scoring != DEFAULT_SCORING[kind.task]:
         scorer = SklearnScorer(scoring, kind.estimator, training.weights is not None)
     with progress("Searching", shown=shows_progress(options)) as report:
-        result = linear_search(settings, X, y, weights, scorer, Cs, folds, Narrator(report))
-    return Grid(Cs, []), result
+        result = linear_search(settings, X, y, weights, scorer, grid.Cs, folds, Narrator(report))
+    return grid, result
 
 
 def _folds(settings: Any, y: Any, count: int) -> list[Fold]:

@@ -64,7 +64,7 @@ class Source:
         yield from iter(self._read, b"")
 
     def _as_utf8(self, blocks: Iterable[bytes]) -> Iterable[bytes]:
-        start = self.head[:2]
+        start = self.head[:2]  # The library sees a mark only if some text follows it.
         encoding = _UNMARKED.get(tuple(map(bool, start))) or _encoding(start + b"\n\n")
         if not encoding.startswith("utf-16"):
             return blocks

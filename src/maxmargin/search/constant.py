@@ -36,9 +36,8 @@ def best_constant(
         fit: Any = LinearFit(
             model, settings, (len(y), 1), nothing, nothing, np.zeros(1, int), ended
         )
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # A class that it never names has no precision.
+        # A class that it never predicts has no precision.
+        with warnings.catch_warnings(action="ignore"):
             scores = [scorer(fit, np.zeros((len(t), 1)), y[t], weights[t]) for _, t in folds]
         found.append(Constant(value, np.array(scores)))
     return max(found, key=lambda constant: round(constant.scores.mean(), 12))
@@ -54,10 +53,8 @@ def _models(task: Task, y: Any, weights: Floats) -> Iterator[tuple[Any, LinearMo
     totals = np.bincount(codes, weights)
     for k in totals.argmax(), totals.argmin():
         logits = np.log(np.maximum(totals / totals.max(), 1e-300))
-        logits[k] = 1e-9
+        logits[k] = 1e-9  # It just wins, and so the probabilities stay near the shares.
         intercept = np.diff(logits) if len(classes) == 2 else logits
         link = "logistic" if len(classes) == 2 else "softmax"
-        yield (
-            classes[k].item(),
-            LinearModel(np.zeros((len(intercept), 1)), intercept, classes, link),
-        )
+        coef = np.zeros((len(intercept), 1))
+        yield classes[k].item(), LinearModel(coef, intercept, classes, link)

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from maxmargin._core.parameters import Spelling, as_argument, plain, require, whole
 from maxmargin._core.registry import Task
@@ -110,3 +111,22 @@ def _sample_matrix(settings: KernelSettings, X: Any) -> Floats:
     kernel.check_domain(sample)
     plan, every_row = KernelPlan(kernel, sample, centred=True), np.arange(len(rows))
     return Gram(plan, every_row, ThreadPool(1), 0).exact_block(every_row)
+
+
+def linear_grid(settings: Any, X: Any, y: Any, Cs: Any) -> Grid:
+    """For a linear model, which has no γ. Its C is in the unit of the targets, over the total
+    variance of the rows."""
+    if isinstance(Cs := _checked("Cs", Cs), list):
+        return Grid(Cs, [])
+    sample = X[np.arange(0, X.shape[0], 1 + X.shape[0] // _SAMPLE)].astype(np.float64)
+    if sp.issparse(sample):  # Only the columns in use, as there may be billions.
+        columns = np.unique(sample.indices, return_inverse=True)[1]
+        means = np.bincount(columns, sample.data) / sample.shape[0]
+        variance = np.square(sample.data).sum() / sample.shape[0] - means @ means
+    else:
+        variance = sample.var(axis=0).sum()
+    unit = float(np.std(y) or 1) if settings.kind.task is Task.REGRESSION else 1.0
+    unit /= variance if variance > 0 else 1.0
+    if settings.objective(1.0, 2).link:  # The logistic loss has about an eighth of the curvature.
+        unit *= 8
+    return Grid(_log_spaced(unit * 2**-7, unit * 2**7, Cs), [])

@@ -11,40 +11,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from maxmargin._core.backend import RemoteRows
 from maxmargin._core.checkpoint import checkpoint_of
 from maxmargin._core.progress import Listener, Relay
-from maxmargin._core.registry import Task, train
+from maxmargin._core.registry import train
 from maxmargin._core.rows import Floats, Matrix, take
 from maxmargin._core.stopping import Limits, Status
 from maxmargin._core.threads import ThreadPool, thread_count
-from maxmargin.search.grid import _checked, _log_spaced
-from maxmargin.search.path import SCORE, UNCONVERGED, Fold, _in_a_fold
+from maxmargin.search.path import SCORE, UNCONVERGED, Fold, in_a_fold
 from maxmargin.search.scorers import Scorer
-from maxmargin.search.train import SearchResult, _report_missing_scores
-
-_SAMPLE = 2000  # rows
-
-
-def linear_grid(settings: Any, X: Matrix, y: Any, Cs: Any) -> list[float]:
-    """`Cs` is a list of values, their number, or None. C is in the unit of the targets, over the
-    total variance of the rows."""
-    if isinstance(Cs := _checked("Cs", Cs), list):
-        return Cs
-    sample = X[np.arange(0, X.shape[0], 1 + X.shape[0] // _SAMPLE)].astype(np.float64)
-    if sp.issparse(sample):  # Only the columns in use, as there may be billions.
-        columns = np.unique(sample.indices, return_inverse=True)[1]
-        means = np.bincount(columns, sample.data) / sample.shape[0]
-        variance = np.square(sample.data).sum() / sample.shape[0] - means @ means
-    else:
-        variance = sample.var(axis=0).sum()
-    unit = float(np.std(y) or 1) if settings.kind.task is Task.REGRESSION else 1.0
-    unit /= variance if variance > 0 else 1.0
-    if settings.objective(1.0, 2).link:  # The logistic loss has about an eighth of the curvature.
-        unit *= 8
-    return _log_spaced(unit * 2**-7, unit * 2**7, Cs)
+from maxmargin.search.train import SearchResult, report_missing_scores
 
 
 def linear_search(
@@ -57,7 +34,7 @@ def linear_search(
     folds: Sequence[Fold],
     listener: Listener,
 ) -> SearchResult:
-    """All folds take each step together, so that a search which runs out of time has whole points."""
+    """All folds take each step together, so a search that runs out of time has whole points."""
     path, places = np.unique(np.array(Cs, float), return_inverse=True)
     table, limits = np.full((len(path), len(folds), 4), np.nan), Limits.of(settings)
     threads = 1 if isinstance(X, RemoteRows) else thread_count(settings.n_jobs)
@@ -73,7 +50,7 @@ def linear_search(
         start, (rows, test) = time.perf_counter(), folds[k]
         point = own.replace(C=float(path[step]), max_time=seconds if seconds < math.inf else None)
         used = weights * np.bincount(rows, minlength=len(y))
-        with _in_a_fold():
+        with in_a_fold():
             fits[k] = fit = train(point, X, y, used, relay, earlier=fits[k])
         if Status.MAX_TIME not in fit.statuses:
             middle = time.perf_counter()
@@ -94,7 +71,7 @@ def linear_search(
             if slot and np.isfinite(scores).all() and not scores[:, UNCONVERGED].any():
                 slot.offer(partial(dict, scores=scores), True)
             listener.progress((step + 1) / len(path), math.nan)
-    _report_missing_scores(table[:, np.newaxis], listener, settings.max_time)
+    report_missing_scores(table[:, np.newaxis], listener, settings.max_time)
     means = table[places, :, SCORE].mean(axis=1)
     best = int(np.nanargmax(means))
     return SearchResult(table[places], means, best, {"C": Cs[best]})

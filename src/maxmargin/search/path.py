@@ -177,7 +177,7 @@ def _score_approximations(
     for step, C in enumerate(Cs.tolist()):
         check(0.0, 0.0)
         start = time.perf_counter()
-        with _in_a_fold():
+        with in_a_fold():
             fit = train(settings.replace(C=C), X, y, own, Listener(check), earlier=fit)
         middle = time.perf_counter()
         score = scorer(fit, take(X, fold.test), y[fold.test], weights[fold.test])
@@ -198,12 +198,12 @@ def _on_fold(
 
 def _training_set_of(fold: Fold, settings: DualSettings, whole: TrainingSet, y: Any) -> TrainingSet:
     settings, weights = _on_fold(fold, settings, y, whole.row_weights)
-    with _in_a_fold():
+    with in_a_fold():
         return training_set(settings, len(y), y, weights, lambda _: None)
 
 
 @contextlib.contextmanager
-def _in_a_fold() -> Iterator[None]:
+def in_a_fold() -> Iterator[None]:
     try:
         yield
     except SettingError:

@@ -58,7 +58,7 @@ def grid_search(
         search, Cs = search._replace(settings=own, y=search.y / unit, scorer=scorer), Cs / unit
     table = _cross_validate(search, Cs, grid.gammas, folds, listener)
     listener.progress(1.0, math.nan)
-    _report_missing_scores(table, listener, search.settings.max_time)
+    report_missing_scores(table, listener, search.settings.max_time)
     table = table[places].reshape(-1, *table.shape[2:])
     means = table[..., SCORE].mean(axis=1)
     best = int(np.nanargmax(means))
@@ -145,7 +145,7 @@ def _fold_groups(search: Search, steps: int, folds: int, least: int) -> list[sli
     return [slice(at, at + size) for at in range(0, folds, size)]
 
 
-def _report_missing_scores(table: Floats, listener: Listener, max_time: float | None) -> None:
+def report_missing_scores(table: Floats, listener: Listener, max_time: float | None) -> None:
     points = table.shape[0] * table.shape[1]
     unreached = int(np.isnan(table[..., UNCONVERGED]).any(axis=2).sum())
     if unreached == points:

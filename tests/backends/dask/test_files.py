@@ -15,8 +15,11 @@ import maxmargin
 from maxmargin.backends.dask import files
 from maxmargin.cli.cluster import client_of
 from maxmargin.cli.main import main
-from maxmargin.io.data.dataset import ColumnUse
+from maxmargin.io.data import read_any
+from maxmargin.io.data.dataset import ColumnUse, for_training
+from maxmargin.io.data.table import Layout
 from tests.backends.dask.cluster import by_class
+from tests.cli.test_columns import ORDERS
 from tests.oracles import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best point lies on the edge")
@@ -56,6 +59,7 @@ def test_a_command_makes_an_adaptive_cluster_start_a_worker(monkeypatch):
         ("train table.parquet", "--label kind --scale --ignore d"),
         ("train parts", "--label kind --model linearsvc"),
         ("tune data", "--Cs 1,9 --gammas 2"),
+        ("tune data", "--Cs 0.1,1 --folds 2 --model logistic"),
     ],
 )
 def test_the_commands_give_the_model_of_one_machine(
@@ -143,3 +147,13 @@ def test_workers_leave_out_totals_and_the_index_and_keep_nulls_and_codes(client,
     assert data.X[np.arange(3)].tolist() == [[1.5, 1, 0], [2, 0, 1], [4, 0, 0]]
     assert data.y.tolist() == ["007", "7", "7"]
     assert 'sum up the others, the first at row 5, "Total"' in said[0]
+
+
+def test_workers_encode_dates_codes_and_sentences_as_one_machine_does(client, tmp_path):
+    ORDERS.to_parquet(path := str(tmp_path / "data"), row_group_size=50)
+    use, said = ColumnUse(None, (), (), infer=True), ([], [])
+    there = files.read(client, path, said[0].append, use)
+    here = for_training(read_any(path, Layout()), said[1].append, use)
+    assert said[0] == said[1]
+    rows = [data.preparation.with_scaling(data.X).scaled(data.X) for data in (there, here)]
+    np.testing.assert_allclose(rows[0][np.arange(120)].toarray(), rows[1].toarray(), atol=1e-9)

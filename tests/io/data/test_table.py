@@ -77,7 +77,7 @@ def test_ordinary_variants_read_alike(content, name, tmp_path):
         ("", "no rows"),
         ("a\n1\n2\n", "no features"),
         (CLEAN + '1,2,"cat\n3,4,dog\n', "line 6.*quote"),
-        (b"\xd0\xcf\x11\xe0" + bytes(99), "Save its sheet as CSV"),
+        (b"\xd0\xcf\x11\xe0" + bytes(99), "damaged workbook"),
         (b"\x93NUMPY\1\0", "one NumPy array"),
         (b"a,b\0\0\n1,2\n", "not text"),
     ],

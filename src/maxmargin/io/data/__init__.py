@@ -8,7 +8,7 @@
     arrays        .npz, as `Arrays`; Parquet, as a table; `folders` finds a folder's files
     foreign       names the formats that are not read
 
-`grid` makes a table of the rows of a delimited file or a sheet, and `header` finds where they begin.
+`grid` makes a table of the rows of delimited text or a sheet, and `header` finds where they begin.
 The other modules work on what a reader returns:
 
     summaries     its rows of totals, which are left out

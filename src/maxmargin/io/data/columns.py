@@ -1,6 +1,7 @@
 """What a table's column holds, and so how it becomes features. Each choice has a note."""
 
 from enum import Enum
+from itertools import islice
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
@@ -13,8 +14,8 @@ from maxmargin.io.data.notes import Say
 from maxmargin.io.data.preparation import Column
 from maxmargin.io.data.sparse_text import quoted
 from maxmargin.io.data.spelling import one_spelling_of_truths
-from maxmargin.io.data.table import AMOUNT, MISSING, TEXT, Table
-from maxmargin.io.data.timestamps import day_text, is_timestamp, read_timestamps
+from maxmargin.io.data.table import AMOUNT, TEXT, Table
+from maxmargin.io.data.timestamps import NO_DATE, day_text, is_timestamp, read_timestamps
 from maxmargin.io.data.words import Words, are_sentences
 
 _MOST_CATEGORIES = 1000
@@ -66,7 +67,8 @@ def _learn(table: Table, place: int, reading: Reading) -> Learnt:
         if not is_asked:
             return _left_out(table, place, "it is the index of a data frame")
     elif place in table.index and not (is_asked and (place or reading is not Reading.CATEGORICAL)):
-        return _left_out(table, place, "it only numbers the rows")
+        is_empty = table.columns[place].dtype == TEXT and (table.columns[place] == "").all()
+        return _left_out(table, place, "it is empty" if is_empty else "it only numbers the rows")
     if reading is Reading.TEXT:
         return _of_sentences(table, place)
     if reading is Reading.CATEGORICAL:
@@ -106,7 +108,7 @@ def _of_text(table: Table, place: int, reading: Reading, noun: str = "text") -> 
         return _left_out(table, place, f"{subject} {len(distinct)} different values ({cure})")
     categories, notes = sorted(distinct), list[str]()
     note_near_duplicates(title, categories, notes.append)
-    cure = "; --ignore leaves it out" * (noun == "codes")
+    cure = "; --ignore leaves it out" * (reading is Reading.INFERRED)
     notes.append(f"Encoded the {noun} of {title} as {len(categories)} features of 0 or 1{cure}.")
     has_empty = bool((texts == "").any())
     return Learnt(Column(table.names[place], place, None, tuple(categories), has_empty), notes)
@@ -124,18 +126,13 @@ def _of_sentences(table: Table, place: int) -> Learnt:
 
 
 def _are_dates(cells: Any) -> bool:
-    """Whether most are. Digits alone are left to `_are_compact_dates`."""
+    """Whether most of those that are filled are. Digits alone are left to `_are_compact_dates`."""
     if cells.dtype != TEXT:
         return False
-    filled = cells[np.strings.str_len(cells) > 3]
-    filled = filled[~np.isin(filled, ["NULL", "null", "None", "#N/A"])]
-    sample = filled[:: 1 + len(filled) // _SAMPLE].tolist()
-    if not any(not cell.isdecimal() and is_timestamp(cell) for cell in sample[:5]):
-        return False
-    short = cells[np.strings.str_len(cells) <= 3].tolist()
-    share = np.mean([not cell.isdecimal() and is_timestamp(cell) for cell in sample])
-    others = sum(cell.lower() not in MISSING for cell in short)
-    return bool(2 * share * len(filled) > len(filled) + others)
+    filled = cells[cells != ""]
+    rows = np.random.default_rng(0).permutation(len(filled))
+    sample = list(islice((filled[k] for k in rows if filled[k].lower() not in NO_DATE), _SAMPLE))
+    return 2 * sum(not cell.isdecimal() and is_timestamp(cell) for cell in sample) > len(sample)
 
 
 def _are_compact_dates(name: str, values: Any) -> bool:

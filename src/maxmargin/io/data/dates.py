@@ -63,9 +63,8 @@ class Dates(NamedTuple):
         found = read_timestamps(table, place, "Mend it, or leave it empty.", self.day_first)
         title = table.title(place)
         if None not in (found.day_first, self.day_first) and found.day_first != self.day_first:
-            say(
-                f"In {title}, the {'day' if found.day_first else 'month'} is first, unlike training."
-            )
+            first = "day" if found.day_first else "month"
+            say(f"In {title}, the dates have the {first} first, unlike those of training.")
         if self.offset is not None and (in_utc := found.offsets == 0).any():
             note = (
                 "In {title}, {count} times in UTC were moved by {hours:+g} h, to training's zone."

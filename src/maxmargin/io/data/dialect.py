@@ -3,7 +3,7 @@
 import contextlib
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -21,6 +21,9 @@ class Dialect(NamedTuple):
     quote: str = '"'
     has_escapes: bool = False
     """Whether a quote within a cell follows a backslash, as R and Weka write it."""
+    has_stray_quotes: bool = False
+    """Whether a line whose quotes do not pair is taken as it stands. Tab-separated sentences are
+    often written with no quoting at all."""
 
     def rows(self, name: str, lines: Iterable[str]) -> Iterator[Row]:
         """Those that are not empty."""
@@ -28,18 +31,43 @@ class Dialect(NamedTuple):
             lines = (line.replace("\t", " ").strip() for line in lines)
         if self.has_escapes:
             lines = (line.replace("\\" + self.quote, 2 * self.quote) for line in lines)
-        reader = csv.reader(
-            lines, delimiter=self.separator, quotechar=self.quote, skipinitialspace=True,
-            strict=True,
-        )  # fmt: skip
-        line = 1
-        try:
-            for cells in reader:
-                if any(cells := [cell.strip() for cell in cells]):
-                    yield Row(line, cells)
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise InputError(f"{name}, line {line}: {error}. A quote may be left open.") from None
+        line, width, again, record = 1, 0, deque[str](), list[str]()
+        source = iter(lines)
+
+        def recorded() -> Iterator[str]:
+            while (text := again.popleft() if again else next(source, None)) is not None:
+                record.append(text)
+                yield text
+
+        while True:
+            reader = csv.reader(
+                recorded(), delimiter=self.separator, quotechar=self.quote, skipinitialspace=True,
+                strict=True,
+            )  # fmt: skip
+            try:
+                for cells in reader:
+                    if len(record) > 1 and all(self._is_row(text, width) for text in record):
+                        raise csv.Error  # Two stray quotes have joined the rows between them.
+                    if any(cells := [cell.strip() for cell in cells]):
+                        width = len(cells)
+                        yield Row(line, cells)
+                    line += len(record)
+                    record.clear()
+                return
+            except csv.Error as error:
+                if not self._is_row(record[0], width):
+                    fault = f"{error}. A quote may be left open."
+                    raise InputError(f"{name}, line {line}: {fault}") from None
+            yield Row(line, [cell.strip() for cell in record[0].split(self.separator)])
+            line += 1
+            again.extendleft(reversed(record[1:]))
+            record.clear()
+
+    def _is_row(self, line: str, width: int) -> bool:
+        """Whether it is one as it stands, below a row of this width, or of 0 if there is none."""
+        cells = line.split(self.separator)
+        is_short = max(map(len, cells)) <= csv.field_size_limit()
+        return self.has_stray_quotes and is_short and len(cells) > 1 and width in (0, len(cells))
 
     def first_rows(self, sample: Iterable[str]) -> list[Row]:
         """Up to any fault, since a sample may end within quotes."""
@@ -53,13 +81,14 @@ def dialect_of(sample: list[str], separator: str | None, keeps_apostrophes: bool
     usual = _with_separator(sample, Dialect(""), separator)
     if any(map(_ODD_QUOTES.search, sample)):
         single = _with_separator(sample, Dialect("", "'", True), separator)
-        if not keeps_apostrophes and _is_single_quoted(sample, single):
+        is_as_even = _even_rows(sample, single) >= _even_rows(sample, usual) - 1
+        if is_as_even and not keeps_apostrophes and _is_single_quoted(sample, single):
             return single
         escaped = _with_separator(sample, Dialect("", '"', True), separator)
         if _even_rows(sample, escaped) > _even_rows(sample, usual):
             return escaped
     is_from_r = row_names_header(usual.first_rows(sample), sample, usual.separator) is not None
-    return usual._replace(has_escapes=is_from_r)
+    return usual._replace(has_escapes=is_from_r, has_stray_quotes=usual.separator == "\t")
 
 
 def _even_rows(sample: list[str], dialect: Dialect) -> int:

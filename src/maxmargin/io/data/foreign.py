@@ -56,12 +56,13 @@ _ZIPPED = {
 }
 
 
-def refuse_foreign(source: Source) -> None:
+def refuse_foreign(source: Source, is_delimited: bool) -> None:
+    """Text that the user says `is_delimited` may look like anything."""
     for magic, what, cure in _BINARY:
         if re.match(magic, source.head, re.DOTALL):
             raise InputError(f"{source.name} is {what}. {cure}")
     start = "\n".join(source.first_lines()[:50]).lstrip()[:4096]
-    for pattern, what, cure in _TEXT:
+    for pattern, what, cure in [] if is_delimited else _TEXT:
         if re.match(pattern, start):
             raise InputError(f"{source.name} is {what}. {cure}")
 

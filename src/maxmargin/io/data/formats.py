@@ -96,7 +96,7 @@ def _read(
         return arrays.read_npz(source.name, content, part)
     if source.head.startswith(b"PAR1") and b"\0" in source.head:
         return arrays.read_parquet(source)
-    refuse_foreign(source)
+    refuse_foreign(source, is_delimited=layout.separator is not None)
     if is_arff(source):
         return read_arff(source, layout)
     if is_json_lines(source):

@@ -1,4 +1,4 @@
-"""From the rows of cells of a delimited file or a sheet, with their titles and header, to tables."""
+"""From the rows of cells of delimited text or a sheet, with their titles and header, to tables."""
 
 import itertools
 from collections.abc import Iterator
@@ -29,10 +29,12 @@ def tables_of(
     head, width = first[0], len(first[0].cells)
     names = head.cells if has_header else [str(k + 1) for k in range(width)]
     body = itertools.chain(first[has_header:], rows)
+    used = max((place + 1 for place, cell in enumerate(head.cells) if cell), default=1)
     while batch := list(itertools.islice(body, part_rows(width))):
         columns = columns_of([_fitted(name, row, head, separator) for row in batch])
-        while not head.cells[len(columns) - 1] and (columns[-1] == "").all():
+        while len(columns) > used and (columns[-1] == "").all():
             columns.pop()  # It is what follows a last separator.
+        used = len(columns)
         lines = np.array([line for line, _ in batch])
         del batch
         yield Table(

@@ -57,6 +57,8 @@ def _start(rows: list[Row], width: int, names: Collection[str]) -> int:
         words = sum(map(is_word, row.cells))
         most = max(later.filled for later in rows[at:])
         if len(row.cells) >= most > 1 and words == row.filled >= max(most - 1, 2):
+            if row.filled < most and _begins_with_header(rows[at + 1 :], most):
+                continue
             row.cells[0] = row.cells[0].removeprefix("# ")  # as NumPy writes a header
             return at
         if len(row.cells) == width and words < row.filled > width / 2:
@@ -66,6 +68,14 @@ def _start(rows: list[Row], width: int, names: Collection[str]) -> int:
         for row in rows
     ]
     return is_title.index(False) if False in is_title else 0
+
+
+def _begins_with_header(rows: list[Row], width: int) -> bool:
+    """Whether the first row is so many words, and one of them is above nothing but numbers."""
+    if len(rows) < 2 or sum(map(is_word, rows[0].cells)) < width:
+        return False
+    columns = zip(*(row.cells for row in rows[1:]), strict=False)
+    return any(any(map(readings, cells)) and not any(map(is_word, cells)) for cells in columns)
 
 
 def _is_comment(row: Row, width: int) -> bool:

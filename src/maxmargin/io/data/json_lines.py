@@ -13,6 +13,8 @@ from maxmargin._core.errors import InputError
 from maxmargin.io.data.table import TEXT, Layout, Table, part_rows
 from maxmargin.io.streams import Source
 
+MAX_ABSENT = 2**24
+"""Of the cells that rows have no key for, if those are nearly all."""
 _START = re.compile(r'\{\s*"(?:[^"\\]|\\.)*"\s*:')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 AS_LINES = (
@@ -24,7 +26,9 @@ class _Number(str):
     """As the file spells it."""
 
 
-_DECODER = json.JSONDecoder(parse_float=_Number, parse_int=str, parse_constant=str, strict=False)
+_DECODER = json.JSONDecoder(
+    parse_float=_Number, parse_int=_Number, parse_constant=_Number, strict=False
+)
 
 
 def is_json_lines(source: Source) -> bool:
@@ -36,10 +40,18 @@ def read_json_lines(source: Source, layout: Layout) -> Iterator[Table]:
     mark = layout.decimal or "."
     records = _records(source, mark)
     first = next(records)
-    records, keys = itertools.chain([first], records), dict[str, Any]()
+    records, keys, rows, filled = itertools.chain([first], records), dict[str, Any](), 0, 0
     while batch := list(itertools.islice(records, part_rows(len(keys or first[1])))):
+        keys.update(max((record for _, record in batch), key=len))  # It best shows their order.
         for _, record in batch:
             keys.update(record)
+            filled += len(record)
+        rows += len(batch)
+        if rows * len(keys) - filled > max(MAX_ABSENT, 10 * filled):
+            raise InputError(
+                f"{source.name}, line {batch[-1][0]}: the rows have {len(keys)} different keys, "
+                f"and lack more than the limit of {MAX_ABSENT}. Save them as LIBSVM's sparse text."
+            )
         columns = [np.array([record.get(key, "") for _, record in batch], TEXT) for key in keys]
         lines = np.array([line for line, _ in batch])
         yield Table(source.name, list(map(_text, keys)), columns, lines, decimal=mark)
@@ -75,7 +87,7 @@ def _is_whole_table(record: dict[str, Any]) -> bool:
 
 
 def _cells(record: dict[str, Any], prefix: str, mark: str) -> Iterator[tuple[str, str]]:
-    """An object within an object gives columns such as address.city."""
+    """An object within an object gives columns such as address.city, and a list of numbers x.1."""
     for key, value in record.items():
         if type(value) is str:
             yield prefix + key, _text(value)
@@ -85,6 +97,8 @@ def _cells(record: dict[str, Any], prefix: str, mark: str) -> Iterator[tuple[str
             yield from _cells(value, f"{prefix}{key}.", mark)
         elif value is None or value in ([], {}):
             yield prefix + key, ""
+        elif isinstance(value, list) and all(v is None or type(v) is _Number for v in value):
+            yield from _cells({str(k): v for k, v in enumerate(value, 1)}, f"{prefix}{key}.", mark)
         else:
             yield prefix + key, _text(json.dumps(value, ensure_ascii=False))
 

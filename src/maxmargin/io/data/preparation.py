@@ -152,6 +152,7 @@ class Preparation:
     def encode(self, table: Table, places: list[int], say: Say, is_frame: bool = False) -> Matrix:
         """The features, before scaling. `places` are as `locate` gives them."""
         parts: list[Any] = []
+        is_sparse = self.has_words
         for column, place in zip(self.columns, places, strict=True):
             if own := column.dates or column.words:
                 learnt, features = table.encoded.get(place, (None, None))
@@ -160,8 +161,8 @@ class Preparation:
                 parts.append(filled(table, place, column.fill, say)[:, np.newaxis])
             else:
                 codes = _categories(table, place, column, say, is_frame)
-                parts.append(codes[:, np.newaxis] == np.arange(len(column.categories)))
-        if self.has_words:
+                parts.append(_one_hot(codes, len(column.categories), is_sparse))
+        if is_sparse:
             return sp.hstack([*map(sp.csr_array, parts)], "csr", np.float64)
         return np.concatenate(parts, axis=1, dtype=np.float64)
 
@@ -216,9 +217,8 @@ class Preparation:
         if isinstance(X, RemoteRows):
             return X.changed(self.scaled)
         if sp.issparse(X) and self.shift is not None and self.has_words:  # Few have a shift.
-            X = sp.csr_array(X) - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(
-                [self.shift]
-            )
+            ones, shift = np.ones((X.shape[0], 1)), self.shift[np.newaxis]
+            X = sp.csr_array(X) - sp.csr_array(ones) @ sp.csr_array(shift)
         if sp.issparse(X) and (self.shift is None or self.has_words):
             return sp.csr_array((X.data / self.scale[X.indices], X.indices, X.indptr), X.shape)
         X = X.toarray() if sp.issparse(X) else X
@@ -303,6 +303,13 @@ def _categories(table: Table, place: int, column: Column, say: Say, is_frame: bo
         say(counted(note, title=title, count=count, cell=quoted(unseen[0])))
     codes = {cell: own[0] if own else -1 for cell, own in found.items()}
     return np.array([codes[text] for text in texts])
+
+
+def _one_hot(codes: Indices, width: int, is_sparse: bool) -> Any:
+    if not is_sparse:
+        return codes[:, np.newaxis] == np.arange(width)
+    rows = np.flatnonzero(codes >= 0)
+    return sp.csr_array((np.ones(len(rows)), (rows, codes[rows])), (len(codes), width))
 
 
 def filled(table: Table, place: int, fill: float | None, say: Say) -> Floats:

@@ -54,10 +54,9 @@ def without_last_summaries(parts: Iterator[Table]) -> Iterator[Table]:
     table, totals = next(parts), dict[int, Floats]()
     is_whole = True
     for following in parts:
-        if len(following.lines) <= LAST_ROWS and following.names == table.names:
-            if (both := _appended(table, following)) is not None:
-                table = both
-                continue
+        if len(following.lines) <= LAST_ROWS and _are_alike(table, following):
+            table = joined([table, following])
+            continue
         yield table
         for place in range(len(table.names)):  # By now, most of its numbers have been parsed.
             totals[place] = totals.get(place, 0) + _sum_and_count(table, place, len(table.lines))
@@ -65,12 +64,10 @@ def without_last_summaries(parts: Iterator[Table]) -> Iterator[Table]:
     yield without_summaries(table) if is_whole else _without_end(table, totals)
 
 
-def _appended(table: Table, more: Table) -> Table | None:
-    """None if a column has numbers in one and text in the other."""
-    pairs = list(zip(table.columns, more.columns, strict=True))
-    if any((own.dtype == TEXT) != (other.dtype == TEXT) for own, other in pairs):
-        return None
-    return joined([table, more])
+def _are_alike(table: Table, other: Table) -> bool:
+    """Whether their columns have the same names and types."""
+    types = [[cells.dtype for cells in own.columns] for own in (table, other)]
+    return table.names == other.names and types[0] == types[1]
 
 
 def _sum_and_count(table: Table, place: int, rows: int) -> Floats:

@@ -4,6 +4,7 @@ A cell is divided into its day and its clock. Days repeat, so python-dateutil, w
 each only once. It would make a date of almost anything, so it gets only what has the shape of one.
 """
 
+import contextlib
 import datetime
 import re
 from functools import cache, lru_cache
@@ -18,7 +19,7 @@ from maxmargin.io.data.table import MISSING, Table, distinct_cells
 
 DAY = 86_400  # seconds
 _EPOCH = datetime.datetime(1970, 1, 1)
-_NO_DATE = MISSING | {"nat", "0000-00-00", "0000-00-00 00:00:00"}  # MySQL's
+NO_DATE = MISSING | {"nat", "0000-00-00", "0000-00-00 00:00:00"}  # MySQL's
 _LONGEST = 80  # characters
 
 _CLOCK = re.compile(
@@ -65,7 +66,7 @@ def read_timestamps(table: Table, place: int, cure: str, usual: bool | None = No
     cells, rows = distinct_cells(table.texts(place))
     found = np.fromiter(map(_cell, cells), np.dtype((np.float64, 4)), len(cells))
     for at in np.flatnonzero(np.isnan(found[:, 2])).tolist():
-        if cells[at].lower() not in _NO_DATE:
+        if cells[at].lower() not in NO_DATE:
             table.refuse((rows == at).argmax(), place, f"is not a date or a time. {cure}")
     by_month, by_day, seconds, offsets = found[rows].T
     day_first = _order(table, place, by_month, by_day, usual)
@@ -114,6 +115,9 @@ def _cell(cell: str) -> tuple[float, float, float, float]:
     nothing = (np.nan,) * 4
     if len(cell) > _LONGEST:
         return nothing
+    if cell[8:9] == "T":  # ISO 8601 without its hyphens and colons
+        with contextlib.suppress(ValueError):
+            cell = datetime.datetime.fromisoformat(cell).isoformat()
     seconds, offset = 0.0, np.nan
     if clock := _CLOCK.search(cell):
         hours, minutes, rest, half, utc, ahead, ahead_minutes = clock.groups()
@@ -150,9 +154,11 @@ def _days(text: str) -> tuple[float, float] | None:
         by_month = by_day = _parsed(text, False) if _NAMED_MONTH.fullmatch(text) else None
     if not (by_month or by_day):
         return None
-    return (by_month - _EPOCH).days if by_month else np.nan, (
-        (by_day - _EPOCH).days if by_day else np.nan
-    )
+    return _day_number(by_month), _day_number(by_day)
+
+
+def _day_number(date: datetime.datetime | None) -> float:
+    return (date - _EPOCH).days if date else np.nan
 
 
 def _parsed(text: str, day_first: bool) -> datetime.datetime | None:

@@ -14,21 +14,24 @@ from maxmargin.io.data.table import Layout, Table, part_rows, readings
 from maxmargin.io.streams import Source
 
 MAX_SPARSE_CELLS = 2**26
-_NAME = r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s{]+)"""
-_ATTRIBUTE = re.compile(rf"@attribute\s+{_NAME}\s*(\{{.*\}}|[^%]*)", re.IGNORECASE)
+_QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*\}}|[^%]*)", re.IGNORECASE)
+_VALUE = rf"""\s*+(?:{_QUOTED}|[^\s,"'{{}}]*+)\s*+"""
+_NOMINAL = re.compile(rf"\{{{_VALUE}(?:,{_VALUE})*+\}}")
+_BETWEEN = re.compile(rf"({_QUOTED})|\s++(%.*)|\s*+,\s*+|( *+\t\s*+)(?!,)")
 _TYPES = ("numeric", "real", "integer", "string", "date")
 
 
 def is_arff(source: Source) -> bool:
     starts = (line.strip()[:10].lower() for line in source.first_lines())
-    return next((start for start in starts if start[:1] not in "%"), "").split()[:1] == [
-        "@relation"
-    ]
+    first = next((start for start in starts if start and not start.startswith("%")), "")
+    return first.rstrip() == "@relation"
 
 
 class _Lines:
     """The file as the library takes it. It knows no dates and would round an integer's value, so
-    every attribute that is not nominal becomes a string."""
+    every attribute that is not nominal becomes a string. Nor does it know tabs between values, or a
+    comment after them."""
 
     def __init__(self, source: Source) -> None:
         self.name, self.number, self._lines = source.name, 0, source.lines()
@@ -44,7 +47,8 @@ class _Lines:
             yield self._declaration(line)
         for line in self._rows():
             self.number += 1
-            yield line
+            is_plain = line.lstrip().startswith("{") or not ("\t" in line or "%" in line)
+            yield line if is_plain else _BETWEEN.sub(_with_commas, line.strip())
 
     def _declaration(self, line: str) -> str:
         if line[:9].lower() == "@relation":
@@ -52,6 +56,11 @@ class _Lines:
         if not (found := _ATTRIBUTE.match(line)):
             return line
         name, kind = found[1], found[2].strip()
+        if kind.startswith("{") and not _NOMINAL.fullmatch(kind):  # The library would never end.
+            raise InputError(
+                f"{self.name}, line {self.number}: the values of {name} must be between commas, "
+                "with quotes round any that holds a space or a quote."
+            )
         if not kind.startswith("{"):
             if not kind.lower().startswith(_TYPES):
                 raise InputError(
@@ -78,6 +87,10 @@ class _Lines:
                     "its zeros. Save it as LIBSVM's sparse text."
                 )
             yield from rest
+
+
+def _with_commas(found: re.Match[str]) -> str:
+    return found[1] or ("" if found[2] else ",")
 
 
 def read_arff(source: Source, layout: Layout) -> Iterator[Table]:

@@ -94,7 +94,7 @@ def _rows(sheet: Any, mark: str) -> Iterator[Row]:
 
 
 def _cell(value: Any, mark: str) -> str:
-    """As in a CSV file with this decimal mark. A duration is a number of days, as it is in Excel."""
+    """As in a CSV file with this decimal mark. A duration is a number of days, as in Excel."""
     if isinstance(value, str):
         return normalize("NFC", value.strip())
     if isinstance(value, datetime.timedelta):
