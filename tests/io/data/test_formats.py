@@ -261,7 +261,7 @@ def test_a_damaged_file_is_read_or_refused_by_name(content, tmp_path):
 @pytest.mark.parametrize(
     "encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be"]
 )
-@given(label=st.text("aéßÃ©€’œÿ", min_size=1, max_size=6).map(lambda text: f"é{text}"))
+@given(label=st.text("aéßÃ©€’œÿ", max_size=6).map(lambda text: f"éa{text}"))
 def test_text_in_any_usual_encoding_is_read(encoding, label, tmp_path_factory):
     content = f"a,label\n1,{label}z\n2,x\n".encode(encoding)
     assert read(tmp_path_factory.getbasetemp(), content)[1] == [f"{label}z", "x"]

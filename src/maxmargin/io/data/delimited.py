@@ -31,11 +31,14 @@ def read_delimited(source: Source, layout: Layout, known: Known) -> Iterator[Tab
     separator, rows = dialect.separator, dialect.rows(name, itertools.chain(sample, lines))
     header = layout.header
     at = row_names_header(dialect.first_rows(sample), sample, separator)
-    if at is not None and header is not False:
+    is_from_r = at is not None and header is not False
+    if is_from_r:
         line, cells = next(itertools.islice(rows, at, None))
         rows, header = itertools.chain([Row(line, ["", *cells])], rows), True
     for table in tables_of(name, rows, header, known, separator):
         for column in table.columns:
+            if is_from_r:
+                column[column == "NA"] = ""
             if (is_marked := np.strings.startswith(column, "'")).any():
                 column[is_marked] = list(map(unescaped, column[is_marked].tolist()))
         yield replace(

@@ -54,7 +54,7 @@ class _Lines:
         if line[:9].lower() == "@relation":
             return "@relation data"
         if not (found := _ATTRIBUTE.match(line)):
-            return line
+            return "@attribute" if line[:10].lower() == "@attribute" else line  # It is refused.
         name, kind = found[1], found[2].strip()
         if kind.startswith("{") and not _NOMINAL.fullmatch(kind):  # The library would never end.
             raise InputError(
