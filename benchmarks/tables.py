@@ -94,7 +94,7 @@ def orders(rows: int) -> pd.DataFrame:
     random = np.random.default_rng(0)
     placed = pd.Timestamp("2022") + pd.to_timedelta(random.integers(10**8, size=rows), "s")
     price, towns = random.gamma(2, 30, rows).round(2), ["Oslo", "Köln", "New York", "Lima"]
-    is_late = (placed.dayofweek > 4) + price / 100 + random.normal(0, 0.3, rows) > 1
+    is_late = (placed.day_of_week > 4) + price / 100 + random.normal(0, 0.3, rows) > 1
     columns = {
         "id": np.arange(rows),
         "placed": placed.strftime("%Y-%m-%d %H:%M:%S"),

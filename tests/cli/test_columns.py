@@ -45,7 +45,7 @@ def scores(command, line):
 
 @pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y %I:%M %p", "%d %B %Y"])
 def test_the_weekend_is_learnt_from_a_date_alone(command, spelling):
-    kinds = np.where(DAYS.dayofweek > 4, "weekend", "weekday")
+    kinds = np.where(DAYS.day_of_week > 4, "weekend", "weekday")
     table = pd.DataFrame({"day": DAYS.strftime(spelling), "kind": kinds})
     table[:200].to_csv("train.csv", index=False)
     table[200:].to_csv("test.csv", index=False)
@@ -116,6 +116,16 @@ def test_sentences_are_tuned_as_scikit_learn_would(command):
     expected = peer.decision_function(words.transform(new))
     np.testing.assert_allclose(scores(command, "model test.csv"), expected, atol=1e-3)
     assert "--model linearsvc" in command("tune train.csv -o model --Cs 1 --gammas 1")[2]
+
+
+@pytest.mark.parametrize("head", ["", "review\tmood\n"])
+def test_a_file_of_only_sentences_has_no_separator(command, head):
+    Path("train").write_text(head + "".join(map("{}\t{}\n".format, TEXTS, map(len, LABELS))), "utf-8")
+    command("train train -o model --model linearsvc")
+    texts = ['"Great" film; the cast, too', *TEXTS[:9]][::-1]
+    Path("test").write_text("review\n" * bool(head) + "\n".join(texts), "utf-8")
+    expected = scores(command, "model train")[8::-1]
+    np.testing.assert_allclose(scores(command, "model test")[:-1], expected)
 
 
 def test_sentences_are_not_taken_for_the_labels(command):

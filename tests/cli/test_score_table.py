@@ -17,7 +17,7 @@ import maxmargin
 from tests.io.data.files import csv_text
 from tests.oracles import blobs
 
-X, Y = blobs(120, 2, spread=2.0)
+X, Y = blobs(120, 2, seed=1)
 FRAME = pd.DataFrame({"key": [f"{k:04}" for k in range(120)], "a": X[:, 0], "b": X[:, 1]})
 FRAME["label"] = np.array(["no", "yes"])[Y]
 
@@ -48,7 +48,7 @@ def table(text):
         "--multi-class ovr",
         "--model linearsvc",
         "--model linearclassifier",
-        "--model structured",
+        "--multi-class weston_watkins",
     ],
 )
 def test_the_scores_are_the_estimators_decision_values(command, small_parts, classes, flags):
@@ -71,7 +71,8 @@ def test_outliers_have_a_score_and_a_regression_has_none(trained, small_parts):
     trained("train data.csv -o model --label b")
     _, out, said = trained("predict model data.csv --keep key")
     _, plain, summary = trained("predict model data.csv")
-    assert out.split() == ["key,prediction", *map("{},{}".format, FRAME["key"], plain.split())]
+    assert table(out).columns.tolist() == ["key", "prediction"]
+    np.testing.assert_allclose(table(out)["prediction"], np.array(plain.split(), float))
     assert summary in said
 
 

@@ -50,7 +50,9 @@ class Shape(NamedTuple):
         names = [column.name for column in steps.columns if steps.has_header]
         values = {value for column in steps.columns for value in column.categories or ()}
         texts = [*names, *values, *classes, steps.label and steps.label.name]
-        return Known(names, values, steps.separator, steps.decimal, _has_quotes(texts))
+        is_one_phrase = [bool(own.words or own.dates) for own in steps.columns] == [True]
+        marks = steps.separator, steps.decimal
+        return Known(names, values, *marks, _has_quotes(texts), is_one_phrase)
 
     def scaled(self, X: Matrix) -> Matrix:
         return self.preparation.scaled(X) if self.preparation else X

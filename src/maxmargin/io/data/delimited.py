@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from maxmargin.io.data.dialect import dialect_of, row_names_header
+from maxmargin.io.data.dialect import dialect_of, is_one_column, row_names_header
 from maxmargin.io.data.grid import SAMPLE, tables_of
 from maxmargin.io.data.header import Known, Row
 from maxmargin.io.data.spelling import unescaped
@@ -27,9 +27,11 @@ def read_delimited(source: Source, layout: Layout, known: Known) -> Iterator[Tab
     separator = layout.separator
     if sample and (declared := re.fullmatch(r'"?sep=(.)"?\s*', sample[0])):  # Excel's
         separator, sample[0] = separator or declared[1], "\n"
+    header = layout.header
+    if known.is_one_phrase and not separator and is_one_column(sample, known.names):
+        separator, header = "\t", bool(known.names) if header is None else header
     dialect = dialect_of(sample, separator, known.has_quotes)
     separator, rows = dialect.separator, dialect.rows(name, itertools.chain(sample, lines))
-    header = layout.header
     at = row_names_header(dialect.first_rows(sample), sample, separator)
     is_from_r = at is not None and header is not False
     if is_from_r:

@@ -4,7 +4,7 @@ import contextlib
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from maxmargin._core.errors import InputError
@@ -46,7 +46,8 @@ class Dialect(NamedTuple):
             )  # fmt: skip
             try:
                 for cells in reader:
-                    if len(record) > 1 and all(self._is_row(text, width) for text in record):
+                    is_joined = len(record) > 1 and width != 1
+                    if is_joined and all(self._is_row(text, width) for text in record):
                         raise csv.Error  # Two stray quotes have joined the rows between them.
                     if any(cells := [cell.strip() for cell in cells]):
                         width = len(cells)
@@ -67,7 +68,8 @@ class Dialect(NamedTuple):
         """Whether it is one as it stands, below a row of this width, or of 0 if there is none."""
         cells = line.split(self.separator)
         is_short = max(map(len, cells)) <= csv.field_size_limit()
-        return self.has_stray_quotes and is_short and len(cells) > 1 and width in (0, len(cells))
+        is_as_wide = len(cells) == width if width else len(cells) > 1
+        return self.has_stray_quotes and is_short and is_as_wide
 
     def first_rows(self, sample: Iterable[str]) -> list[Row]:
         """Up to any fault, since a sample may end within quotes."""
@@ -89,6 +91,15 @@ def dialect_of(sample: list[str], separator: str | None, keeps_apostrophes: bool
             return escaped
     is_from_r = row_names_header(usual.first_rows(sample), sample, usual.separator) is not None
     return usual._replace(has_escapes=is_from_r, has_stray_quotes=usual.separator == "\t")
+
+
+def is_one_column(sample: list[str], names: Sequence[str]) -> bool:
+    """Whether the first line is just one of the `names`; or, with none, no separator is usual."""
+    lines = [line.strip().strip('"').casefold() for line in sample if line.strip()]
+    if any(name.casefold() in lines[:1] for name in names):
+        return True
+    counts = (sum(separator in line for line in lines) for separator in _SEPARATORS.strip(" "))
+    return not names and max(counts) <= 0.8 * len(lines)
 
 
 def _even_rows(sample: list[str], dialect: Dialect) -> int:

@@ -35,6 +35,9 @@ class Known(NamedTuple):
     decimal: str | None = None
     has_quotes: bool = False
     """Whether a name, a category or a class has single quotes round it, which are then text."""
+    is_one_phrase: bool = False
+    """Whether it takes only one column, of sentences or dates. A file of only that column has no
+    separator, though its cells may seem to."""
 
 
 def without_titles(rows: list[Row], known: Known, say: Say) -> list[Row]:

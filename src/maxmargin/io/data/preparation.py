@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from maxmargin._core.archive import Arrays, Checked, Header, require
 from maxmargin._core.backend import RemoteRows, each_part
 from maxmargin._core.errors import InputError
-from maxmargin._core.rows import Floats, Indices, Matrix, require_room
+from maxmargin._core.rows import Floats, Indices, Matrix, normal_matrix, require_room
 from maxmargin.io.data.dates import Dates
 from maxmargin.io.data.notes import Say as Say
 from maxmargin.io.data.notes import counted
@@ -218,7 +218,7 @@ class Preparation:
             return X.changed(self.scaled)
         if sp.issparse(X) and self.shift is not None and self.has_words:  # Few have a shift.
             ones, shift = np.ones((X.shape[0], 1)), self.shift[np.newaxis]
-            X = sp.csr_array(X) - sp.csr_array(ones) @ sp.csr_array(shift)
+            X = normal_matrix(sp.csr_array(X) - sp.csr_array(ones) @ sp.csr_array(shift))
         if sp.issparse(X) and (self.shift is None or self.has_words):
             return sp.csr_array((X.data / self.scale[X.indices], X.indices, X.indptr), X.shape)
         X = X.toarray() if sp.issparse(X) else X
