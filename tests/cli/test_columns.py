@@ -111,7 +111,7 @@ def test_sentences_are_tuned_as_scikit_learn_would(command):
     words, folds = TfidfVectorizer().fit(texts), PredefinedSplit(even_folds(np.array(labels), 5, 0))
     peer = GridSearchCV(svm.LinearSVC(tol=1e-9), {"C": [0.01, 0.1, 1, 10]}, cv=folds)
     peer.fit(words.transform(texts), labels)
-    assert (status, "wide and sparse" in said) == (0, False)
+    assert (status, "much faster" in said) == (0, False)
     assert out == f"C={float(peer.best_params_['C'])} accuracy={peer.best_score_:.6g}\n"
     expected = peer.decision_function(words.transform(new))
     np.testing.assert_allclose(scores(command, "model test.csv"), expected, atol=1e-3)
@@ -120,7 +120,9 @@ def test_sentences_are_tuned_as_scikit_learn_would(command):
 
 @pytest.mark.parametrize("head", ["", "review\tmood\n"])
 def test_a_file_of_only_sentences_has_no_separator(command, head):
-    Path("train").write_text(head + "".join(map("{}\t{}\n".format, TEXTS, map(len, LABELS))), "utf-8")
+    Path("train").write_text(
+        head + "".join(map("{}\t{}\n".format, TEXTS, map(len, LABELS))), "utf-8"
+    )
     command("train train -o model --model linearsvc")
     texts = ['"Great" film; the cast, too', *TEXTS[:9]][::-1]
     Path("test").write_text("review\n" * bool(head) + "\n".join(texts), "utf-8")

@@ -27,7 +27,7 @@ def advise_on_width(training: TrainingData, task: Task, options: Namespace) -> N
     if not options.model and (is_wide or (steps and steps.has_words)):
         name = "linearsvr (the regression of linearsvc)" if task is Task.REGRESSION else "linearsvc"
         teller(options)(
-            f"The data is wide and sparse, with {X.shape[1]} features. On such data, "
+            f"The data is sparse, with {X.shape[1]} features. On text and other wide data, "
             f"--model {name} is much faster, and usually as accurate."
         )
 
@@ -76,10 +76,11 @@ def judge_search(
 ) -> None:
     """`ours` are the best point's scores on the folds. As the best of many, it must lead the
     constant by more than chance would give."""
-    leads = ours - constant.scores
+    leads, its = ours - constant.scores, constant.scores.mean()
+    its = 0 if abs(its) < 1e-4 * abs(ours.mean()) else its
     line = (
         f"Cross-validated {scoring}: {ours.mean():.4g}; always predicting "
-        f"{_shown(constant.value)} scores {round(constant.scores.mean(), 12) + 0:.4g}."
+        f"{_shown(constant.value)} scores {its:.4g}."
     )
     cure = _for_rare_class(y, task, options)
     if leads.mean() > 2 * leads.std(ddof=1) / np.sqrt(len(leads)) + 1e-12 * abs(ours.mean()):
@@ -124,5 +125,5 @@ def _sample(codes: Indices, weights: Floats) -> tuple[Indices, Floats]:
 
 def _shown(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:.4g}"
+        return f"{value:.6g}"
     return quoted(value) if isinstance(value, str) else label_text(value)

@@ -45,7 +45,7 @@ def _tune(training: TrainingData, options: Namespace, tell: Say) -> None:
     start, search = time.perf_counter(), _of_kernel if _has_kernel(settings) else _of_linear
     grid, result = search(settings, training, scoring, folds, options)
     best, means = result.best_point, result.mean_scores.reshape(len(grid.Cs), -1)
-    tell(f"{_table(grid, means, scoring)}\nSearched in {time.perf_counter() - start:.1f} s.")
+    tell(f"{_table(grid, means)}\nSearched in {time.perf_counter() - start:.1f} s.")
     # At the edge of a plateau, a wider grid would gain nothing.
     if (message := grid.edge_warning({"gamma": None} | best)) and np.ptp(means) != 0:
         warn(f"{message} Give --Cs{' or --gammas' * bool(grid.gammas)}.")
@@ -96,8 +96,8 @@ def _folds(settings: Any, y: Any, count: int) -> list[Fold]:
     return [Fold(np.flatnonzero(numbers != k), np.flatnonzero(numbers == k)) for k in range(count)]
 
 
-def _table(grid: Grid, means: Any, scoring: str) -> str:
+def _table(grid: Grid, means: Any) -> str:
     Cs, titles = grid.Cs, [g if isinstance(g, str) else f"{g:.3g}" for g in grid.gammas]
-    cells = [["C \\ gamma", *titles] if titles else ["C", scoring]]
+    cells = [["C \\ gamma", *titles] if titles else ["C", "score"]]
     cells += [[f"{C:.3g}", *(f"{v:.4g}" for v in line)] for C, line in zip(Cs, means, strict=True)]
     return "\n".join(" ".join(f"{cell:>9}" for cell in line) for line in cells)

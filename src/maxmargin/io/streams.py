@@ -4,6 +4,7 @@ import bz2
 import codecs
 import contextlib
 import gzip
+import io
 import lzma
 import os
 import sys
@@ -91,15 +92,17 @@ class Source:
             yield b"".join([*parts, b"\n"])
 
     def lines(self) -> Iterator[str]:
-        """With their line breaks. Each is decoded alone, as joined files may mix encodings."""
+        """With their line breaks."""
         for text in self.texts():
             if b"\0" in text:
                 raise InputError(
                     f"{self.name} is not text. Give sparse text, a table, .npz or Parquet."
                 )
-            for line in text.splitlines(keepends=True):
-                decoded = line.decode(_encoding(line), "replace")
-                yield normalize("NFC", decoded.replace("\ufeff", "").replace("\x1a", ""))
+            # Joined files may mix encodings, line by line.
+            pieces = [text] if _encoding(text) in ("ascii", "utf-8") else text.splitlines(True)
+            decoded = "".join(piece.decode(_encoding(piece), "replace") for piece in pieces)
+            plain = normalize("NFC", decoded.replace("\ufeff", "").replace("\x1a", ""))
+            yield from io.StringIO(plain, newline="")
 
 
 class LongLine(InputError):

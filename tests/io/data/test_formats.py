@@ -121,6 +121,7 @@ HEAD, BODY = ARFF.split("@data")
         JSON_LINES,
         "\n" + JSON_LINES.replace("\n", "\r\n\r\n").rstrip(),
         JSON_LINES.encode("utf-16"),
+        f"```json\n// pets\n{JSON_LINES}```\n",
         JSON_LINES.replace('"width"', '"size": {"width"').replace(', "kind"', '}, "kind"'),
         JSON_LINES.replace('"width":', '"size": [')
         .replace('"height":', "")

@@ -32,7 +32,12 @@ _DECODER = json.JSONDecoder(
 
 
 def is_json_lines(source: Source) -> bool:
-    return bool(_START.match(next(filter(None, map(str.strip, source.first_lines())), "")))
+    return bool(_START.match(next(filter(None, map(_content, source.first_lines())), "")))
+
+
+def _content(line: str) -> str:
+    """Nothing for a comment, or for the fence of Markdown."""
+    return "" if (line := line.strip()).startswith(("//", "#", "```")) else line
 
 
 def read_json_lines(source: Source, layout: Layout) -> Iterator[Table]:
@@ -59,7 +64,7 @@ def read_json_lines(source: Source, layout: Layout) -> Iterator[Table]:
 
 def _records(source: Source, mark: str) -> Iterator[tuple[int, dict[str, str]]]:
     for number, line in enumerate(source.lines(), 1):
-        if not (line := line.strip()):
+        if not (line := _content(line)):
             continue
         try:
             record = _DECODER.decode(line)

@@ -105,7 +105,8 @@ class Table:
         return replace(self, columns=columns, lines=self.lines[rows], encoded={}, _parsed={})
 
     def title(self, column: int) -> str:
-        return f"column {quoted(self.names[column]) if self.has_header else column + 1}"
+        is_named = self.has_header and self.names[column]
+        return f"column {quoted(self.names[column]) if is_named else column + 1}"
 
     def refuse(self, row: Any, column: int, fault: str) -> NoReturn:
         cell = quoted(str(self.columns[column][row]))
@@ -188,7 +189,8 @@ class Table:
             options = " or ".join(map(shortest, found.values()))
             fault = f"may be {options}. Give --decimal with . or , as the mark."
         elif mark not in found:
-            fault = f'does not have the decimal mark "{mark}" of the others. Use one throughout.'
+            cure = "Use one throughout, or give --decimal."
+            fault = f'does not have the decimal mark "{mark}" of the others. {cure}'
         else:
             return found[mark]
         self.refuse((places == at).argmax(), column, fault)

@@ -29,6 +29,7 @@ _CLOCK = re.compile(
     r"\s?(?:(Z\b|UTC|GMT)|(?-i:[A-Z]{1,2}[SDE]T\b))?\s?(?:([-+][0-9]{2}):?([0-9]{2})?)?",
     re.IGNORECASE,
 )
+_PLAIN_ISO = re.compile(r"(?a:[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?)?)?")
 _YEAR_FIRST = re.compile(r"[0-9]{4}([-/.])[0-9]{1,2}\1[0-9]{1,2}|(?:19|20)[0-9]{2}[-/][0-9]{2}")
 _COMPACT = re.compile(r"(?:19|20)[0-9]{2}[01][0-9][0-3][0-9]")
 _MONTH_AND_YEAR = re.compile(r"[01]?[0-9]/(?:19|20)[0-9]{2}")
@@ -64,7 +65,7 @@ def is_timestamp(cell: str) -> bool:
 def read_timestamps(table: Table, place: int, cure: str, usual: bool | None = None) -> Timestamps:
     """`usual` says whether the day comes first, if neither the column nor the user does."""
     cells, rows = distinct_cells(table.texts(place))
-    found = np.fromiter(map(_cell, cells), np.dtype((np.float64, 4)), len(cells))
+    found = _cells(cells)
     for at in np.flatnonzero(np.isnan(found[:, 2])).tolist():
         if cells[at].lower() not in NO_DATE:
             table.refuse((rows == at).argmax(), place, f"is not a date or a time. {cure}")
@@ -108,6 +109,18 @@ def _order(
 
 def day_text(days: float) -> str:
     return str(np.datetime64(int(days), "D"))
+
+
+def _cells(cells: list[str]) -> Floats:
+    """A row for each, as `_cell` gives it. NumPy reads the commonest spelling ten times as fast."""
+    if all(map(_PLAIN_ISO.fullmatch, cells)):
+        with contextlib.suppress(ValueError):  # There is no such day.
+            moments = np.array(cells, "datetime64[us]")
+            days = moments.astype("datetime64[D]")
+            seconds = (moments - days) / np.timedelta64(1, "s")
+            numbers = np.where(np.isnat(days), np.nan, days.astype(np.int64))
+            return np.column_stack([numbers, numbers, seconds, np.full(len(cells), np.nan)])
+    return np.fromiter(map(_cell, cells), np.dtype((np.float64, 4)), len(cells))
 
 
 def _cell(cell: str) -> tuple[float, float, float, float]:
