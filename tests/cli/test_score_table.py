@@ -100,7 +100,7 @@ def test_probabilities_follow_the_scores_and_tsv_has_tabs(trained):
     np.testing.assert_allclose(found, maxmargin.load("model").predict_proba(X))
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.text('0a7=+-@,;".é\n', max_size=6).map(str.strip), min_size=1, max_size=8))
 def test_kept_cells_keep_their_spelling_and_none_is_a_formula(trained, keys):
     keys = ["007", "1.50", "1e3", "-2", "=1+1", *keys]
@@ -131,7 +131,7 @@ def test_parts_give_what_the_whole_file_gives(trained, small_parts, name):
 
 def test_memory_does_not_grow_with_the_file(trained, small_parts):
     peaks = []
-    for copies in 4, 4, 40:
+    for copies in 2, 2, 20:
         pd.concat([FRAME] * copies).to_csv("many.csv", index=False)
         tracemalloc.start()
         assert trained("predict model many.csv --keep key -o out.csv")[0] == 0

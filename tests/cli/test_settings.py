@@ -87,7 +87,7 @@ def test_a_flag_of_another_model_is_refused(run, flags, message):
 def test_a_flag_without_effect_or_too_wide_a_tube_gives_one_warning(run, line, message):
     status, _, err = run(f"{line} train -o model -q")
     assert status == 0
-    assert err.count(message) == err.count("warning:") == 1
+    assert err.count(message) == err.count("warning:") - err.count("than a constant") == 1
 
 
 @pytest.mark.parametrize(

@@ -77,16 +77,17 @@ def judge_search(
     """`ours` are the best point's scores on the folds. As the best of many, it must lead the
     constant by more than chance would give."""
     leads, its = ours - constant.scores, constant.scores.mean()
-    its = 0 if abs(its) < 1e-4 * abs(ours.mean()) else its
+    unit = abs(its) if scoring.startswith("neg_") else 1  # Errors have the unit of the labels.
+    its = 0 if abs(its) < 1e-4 * unit else its
     line = (
         f"Cross-validated {scoring}: {ours.mean():.4g}; always predicting "
         f"{_shown(constant.value)} scores {its:.4g}."
     )
     cure = _for_rare_class(y, task, options)
-    if leads.mean() > 2 * leads.std(ddof=1) / np.sqrt(len(leads)) + 1e-12 * abs(ours.mean()):
+    if leads.mean() > 2 * leads.std(ddof=1) / np.sqrt(len(leads)) + 1e-9 * unit:
         teller(options)(f"{line} {cure}".rstrip())
         return
-    within = ", beyond chance" * bool(leads.mean() > 0)
+    within = ", beyond chance" * bool(leads.mean() > 1e-9 * unit)
     cure = cure or "The features may say little about the labels, or the rows may be too few."
     warn(f"The model is no better than a constant{within}. {line} {cure}")
 

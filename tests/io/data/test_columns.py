@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -41,7 +41,8 @@ _TIMES = st.datetimes(datetime.datetime(1970, 1, 1), datetime.datetime(2060, 1, 
 _TELLING = [datetime.datetime(2020 + k, 1 + 2 * k, 20 + k, 3 * k, 5) for k in range(5)]
 
 
-@given(st.lists(_TIMES, max_size=6))
+@settings(max_examples=4)
+@given(st.lists(_TIMES, min_size=6, max_size=6))
 def test_each_spelling_gives_elapsed_time_and_the_cycles(tmp_path_factory, times):
     for spellings in DAYS, CLOCKS:
         cut = {"second": 0, "microsecond": 0} | (

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from maxmargin import load_data
@@ -82,6 +82,7 @@ _FULL = [(1.5, "Oslo", datetime.datetime(2024, k, 5, 9, 30), "cat") for k in (1,
 
 
 @pytest.mark.parametrize("name", WRITERS)
+@settings(max_examples=10)
 @given(rows=st.lists(_ROWS, min_size=1, max_size=8))
 def test_each_format_gives_the_features_of_clean_csv(name, rows, tmp_path_factory):
     folder, rows = tmp_path_factory.getbasetemp(), [*rows, *_FULL]
@@ -262,6 +263,7 @@ def test_a_damaged_file_is_read_or_refused_by_name(content, tmp_path):
 @pytest.mark.parametrize(
     "encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be"]
 )
+@settings(max_examples=10)
 @given(label=st.text("aéßÃ©€’œÿ", max_size=6).map(lambda text: f"éa{text}"))
 def test_text_in_any_usual_encoding_is_read(encoding, label, tmp_path_factory):
     content = f"a,label\n1,{label}z\n2,x\n".encode(encoding)

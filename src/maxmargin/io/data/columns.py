@@ -98,7 +98,7 @@ def _of_text(table: Table, place: int, reading: Reading, noun: str = "text") -> 
     distinct = list(filter(None, dict.fromkeys(texts.tolist())))
     if not distinct:
         return _left_out(table, place, "it is empty")
-    if reading is Reading.INFERRED and are_sentences(distinct, np.count_nonzero(texts != "")):
+    if reading is Reading.INFERRED and are_sentences(distinct, int((texts != "").sum())):
         return _of_sentences(table, place)
     most = min(_MOST_CATEGORIES, max(len(texts) / 2, 10))
     if reading is not Reading.CATEGORICAL and len(distinct) > most:

@@ -47,7 +47,8 @@ def read_json_lines(source: Source, layout: Layout) -> Iterator[Table]:
     first = next(records)
     records, keys, rows, filled = itertools.chain([first], records), dict[str, Any](), 0, 0
     while batch := list(itertools.islice(records, part_rows(len(keys or first[1])))):
-        keys.update(max((record for _, record in batch), key=len))  # It best shows their order.
+        _, fullest = max(batch, key=lambda row: len(row[1]))
+        keys.update(fullest)  # It best shows their order.
         for _, record in batch:
             keys.update(record)
             filled += len(record)

@@ -57,7 +57,7 @@ class Column(NamedTuple):
         return [self.is_number] * len(self.feature_names)
 
     def stored(self, arrays: Arrays) -> dict[str, Any]:
-        record = dict(zip(self._fields[:5], self, strict=False))
+        record: dict[str, Any] = dict(zip(self._fields[:5], self, strict=False))
         if self.dates:
             record["dates"] = self.dates._asdict()
         if self.words:
