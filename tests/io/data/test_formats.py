@@ -154,6 +154,7 @@ def test_quotes_that_do_not_pair_are_text_between_tabs(tmp_path):
     content = "a\tlabel\n" + "".join(f"{k}\t{label}\n" for k, label in enumerate(labels))
     assert read(tmp_path, content)[1] == labels
     assert read(tmp_path, 'a\tlabel\n1\t"two\nlines"\n2\t"x\ty"\n')[1] == ["two\nlines", "x\ty"]
+    assert read(tmp_path, '1\t"a\nb"\t5\n2\tc\t6\n', label=2)[1] == ["a\nb", "c"]
     with pytest.raises(ValueError, match='line 10, column "a": "x" is not a number'):
         read(tmp_path, content + "x\ty\n")
 

@@ -46,7 +46,7 @@ class Dialect(NamedTuple):
             )  # fmt: skip
             try:
                 for cells in reader:
-                    is_joined = len(record) > 1 and width != 1
+                    is_joined = len(record) > 1 and width > 1
                     if is_joined and all(self._is_row(text, width) for text in record):
                         raise csv.Error  # Two stray quotes have joined the rows between them.
                     if any(cells := [cell.strip() for cell in cells]):
