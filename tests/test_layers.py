@@ -29,6 +29,7 @@ def test_the_package_and_the_training_commands_import_neither_scikit_learn_nor_n
     code = (
         "import sys, maxmargin; assert 'numpy' not in sys.modules;"
         "import maxmargin.cli.train, maxmargin.cli.predict; assert 'sklearn' not in sys.modules;"
+        "assert not {'arff', 'bs4', 'dateutil', 'python_calamine'} & set(sys.modules);"
         "from maxmargin import *; assert 'numba' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
