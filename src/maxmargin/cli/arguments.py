@@ -39,6 +39,8 @@ def parser(only: str | None = None) -> argparse.ArgumentParser:
 
 
 def _train(command: argparse.ArgumentParser) -> None:
+    help = "in place of --label: give it for each of several targets of svr or nusvr"
+    command.add_argument("--target", **_SEVERAL, help=help)
     _training(command, default="svc; svr for a table of measured labels", searched=())
     command.add_argument(
         "--scale", action="store_true", help="scale the features, here and in every prediction"
@@ -49,11 +51,12 @@ def _tune(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("the search").add_argument
     add("--Cs", type=_grid, metavar="GRID", help="as in 1,10,100; or LOW:HIGH:COUNT; or a count")
     add("--gammas", type=_grid, metavar="GRID", help="the same (default: 8 that suit the data)")
+    add("--epsilons", type=_grid, metavar="GRID", help="the same, for svr (default: no search)")
     add("--folds", type=int, default=5, metavar="N", help="default: 5")
     add("--scoring", metavar="NAME", help="one of scikit-learn's (default: accuracy, or r2)")
     add("--no-scale", dest="scale", action="store_false", help="take the features as they are")
     _training(command, default="by the labels", searched=("C", "gamma"))
-    command.set_defaults(C=None, eval_set=None, unlabeled=None, costs=None)
+    command.set_defaults(C=None, eval_set=None, unlabeled=None, costs=None, target=())
 
 
 def _training(command: argparse.ArgumentParser, default: str, searched: tuple[str, ...]) -> None:
