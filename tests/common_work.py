@@ -105,10 +105,15 @@ def kernel_machines(dtype):
         X, target = table(rows, 12, dtype)
         use(mm.NuSVC(), X, target, 3)
         use(mm.NuSVR(), X, target)
+        use(mm.SVDD(probability=True), X, target)
+        use(mm.SVR(quantile=0.9), X, target)
+        use(mm.SVR(), X, np.c_[target, -target])
         use(mm.SVRCV([1, 10], [0.1], cv=2), X, target)
         use(mm.SVC(multi_class="ovr"), X, target, 3)
         mm.SVC(kernel="precomputed").fit(X @ X.T, target > 0).predict(X @ X.T)
         mm.analysis.leave_one_out(mm.SVC(), X[:400], target[:400] > 0)
+    X, target = table(400, 1100, dtype)
+    use(mm.SVR(), X, np.c_[target, -target])
     for density in (None, 0.2):
         X, target = table(14_000, 20, dtype, density)
         use(mm.SVC(), X, target, 2)
@@ -141,6 +146,7 @@ def linear_models(dtype):
         mm.RankSVM(kernel="rbf").fit(X[:80], target[:80]).predict(X)
     for X, target in table(60, 5, dtype), table(60, 40, dtype, 0.2):
         use(mm.LogisticRegression(solver="liblinear"), X, target, 2)
+        use(mm.LinearSVC(probability=True), X, target, 3)
 
 
 def usual():
@@ -171,6 +177,8 @@ def rare_kernel_machines(dtype):
             use(mm.SVC(gamma=1e6), X, target, count)
         for loss in ("crammer_singer", "weston_watkins"):
             use(mm.SVC(multi_class=loss), X, target, 3)
+        use(mm.SVC(fit_intercept=False), X, target, 2)
+        use(mm.SVR(fit_intercept=False), X, target)
     X, target = table(11_000, 2, dtype)
     for method, gamma in ((None, 1e4), ("cells", 1e2), ("nystroem", 1.0)):
         use(mm.SVC(gamma=gamma, approximation=method), X, target, 2)

@@ -46,6 +46,8 @@ class Limits:
     certified: bool = True
     """If not, the gap is of no interest, and float32 is trusted where its likely error is small."""
     slot: Slot | None = None
+    is_checked_later: bool = False
+    """Whether the caller will confirm the solution in float64, so that the solver need not."""
     grace: float = math.inf
     """The seconds after the deadline in which a solve may still work on its certificate."""
 

@@ -35,7 +35,7 @@ def advise_on_width(training: TrainingData, task: Task, options: Namespace) -> N
 def judge_training(fit: Fit, training: TrainingData, options: Namespace) -> None:
     """Compare with a constant, on a sample of the training rows and by the weights of training."""
     task, y = fit.settings.kind.task, training.y
-    if task not in (Task.CLASSIFICATION, Task.REGRESSION) or options.costs:
+    if task not in (Task.CLASSIFICATION, Task.REGRESSION) or options.costs or fit.targets > 1:
         return
     weights = row_weights(training.weights, len(y), lambda message: None)
     codes = classes_of(y)[1] if task is Task.CLASSIFICATION else np.zeros(len(y), np.int64)

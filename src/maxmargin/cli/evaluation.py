@@ -30,7 +30,9 @@ def evaluate_rows(fit: Fit, source: Content, options: Namespace, warn: Say) -> E
     classes = fit.model.classes if handler.has_classes else None
     data = align(shape, handler.for_alignment(source), warn, options.label, classes)
     model, X = for_model(fit, source.name, data.X, data.unseen, warn)
-    X, labelled = normal_matrix(X), np.flatnonzero(handler.has_label(model, data))
+    # A test file is read with one label a row, which cannot score several targets.
+    has_label = handler.has_label(model, data) & (fit.targets == 1)
+    X, labelled = normal_matrix(X), np.flatnonzero(has_label)
     predictions = handler.predict(model, X, source, qid, warn)
     evaluation = Evaluation(fit, handler, source, model, X, data.y, labelled, qid, predictions)
     if unknown := list(map(label_text, handler.unknown_labels(evaluation))):

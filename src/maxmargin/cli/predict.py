@@ -13,15 +13,12 @@ from maxmargin.io.data.sparse_text import shortest
 from maxmargin.io.data.spelling import csv_cell, label_text
 from maxmargin.io.models import read_model
 from maxmargin.io.streams import suffix, write_lines
-from maxmargin.svm.model import KernelFit
 
 
 def run(options: Namespace) -> None:
     check_n_jobs(options.n_jobs)
     fit = read_model(options.model)
-    if options.probability and not (
-        fit.settings.probability if isinstance(fit, KernelFit) else fit.model.link
-    ):
+    if options.probability and not fit.has_probabilities:
         raise InputError(
             f"{options.model} has no probabilities. Train a classifier with --probability, "
             "or use --model logistic."
@@ -46,11 +43,13 @@ def _lines(evaluation: Evaluation, options: Namespace) -> Iterator[str]:
     if options.probability:
         rows = in_batches(evaluation.model.probabilities, evaluation.X, options).tolist()
         rests = ["".join(f" {shortest(value)}" for value in row) for row in rows]
-    is_table = suffix(options.output or "-") in (".csv", ".tsv", ".tab")
+    separator = {".csv": ",", ".tsv": "\t", ".tab": "\t"}.get(suffix(options.output or "-"), "")
     for label, rest in zip(labels, rests, strict=True):
-        if not isinstance(label, str):
+        if evaluation.fit.targets > 1:
+            yield (separator or " ").join(map(shortest, label))
+        elif not isinstance(label, str):
             yield label_text(label) + rest
-        elif is_table:
+        elif separator:
             yield csv_cell(label, rest)
         else:
             yield (json.dumps(label) if "\n" in label or "\r" in label else label) + rest

@@ -28,6 +28,7 @@ def run(options: Namespace) -> None:
         warn(message)
 
     fit = read_model(options.model)
+    fit.require_one_target("A report")
     fit = replace(fit, settings=fit.settings.replace(n_jobs=options.n_jobs))
     evaluation = evaluate(fit, options, note)
     summary = evaluation.summary

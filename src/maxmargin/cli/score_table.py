@@ -121,7 +121,8 @@ def _table(
     for number, (part, values) in enumerate(parts):
         table, classes = part.source, _class_names(part.fit)
         places = _kept_places(table, options.keep)
-        names = [*(table.names[place] for place in places), "prediction"]
+        names, targets = [table.names[place] for place in places], part.fit.targets
+        names += [f"prediction_{k + 1}" for k in range(targets)] if targets > 1 else ["prediction"]
         names += ["score"] if len(classes) == 2 else [f"score_{name}" for name in classes]
         if options.probability:
             names += [f"probability_{name}" for name in classes]
@@ -132,7 +133,8 @@ def _table(
                 raise InputError(f"The output would have two columns named {quoted(name)}.")
             yield separator.join(map(csv_cell, names))
         columns = [map(_kept_cell, table.texts(place).tolist()) for place in places]
-        columns.append(map(_predicted_cell, part.predictions.tolist()))
+        predicted = part.predictions.T if targets > 1 else [part.predictions]
+        columns += [map(_predicted_cell, column.tolist()) for column in predicted]
         columns += [map(shortest, column) for column in values.T.tolist()]
         yield from map(separator.join, zip(*columns, strict=True))
 

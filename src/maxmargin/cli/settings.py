@@ -82,7 +82,7 @@ def _suited(settings: Any, options: Namespace, y: Any, tell: Say) -> Any:
     if isinstance(weights := getattr(settings, "class_weight", None), dict):
         return settings.replace(class_weight=_by_class(weights, np.unique(y).tolist()))
     is_kernel_regression = settings.kind.task is Task.REGRESSION and "kernel" in settings.parameters
-    if not is_kernel_regression or options.C or not (spread := float(y.std())):
+    if not is_kernel_regression or options.C or not (spread := float(y.std(axis=0).mean())):
         return settings
     if not options.scale:
         if options.command == "train" and not 1e-2 < spread < 1e2:

@@ -15,7 +15,7 @@ import numpy as np
 from maxmargin._core.errors import InputError
 from maxmargin._core.fit import Fit
 from maxmargin._core.progress import progress
-from maxmargin._core.registry import Task
+from maxmargin._core.registry import Task, kind_named
 from maxmargin._core.rows import Floats, Indices, Matrix, stacked
 from maxmargin.cli.messages import layout_of, teller, warn
 from maxmargin.io.data import read_any
@@ -159,8 +159,21 @@ class Classification(Handler):
 class Regression(Handler):
     report, noun = "of_regression", "regression"
 
+    def dataset(self, source: Any, use: ColumnUse) -> Dataset:
+        if not (names := self.options.target):
+            return super().dataset(source, use)
+        data = super().dataset(
+            source, use._replace(label=names[0], ignore=[*use.ignore, *names[1:]])
+        )
+        table: Any = data.source
+        advice = "Every row needs every target."
+        Y = np.column_stack([table.numbers(table.find(name), advice) for name in names])
+        return data._replace(y=Y if len(names) > 1 else Y[:, 0])
+
     def labels(self, data: Dataset) -> Any:
-        if (y := _one_label_a_row(data)).dtype.kind == "U":
+        takes_several = self.options.command == "train" and has_several_targets(self.options)
+        y = data.y if takes_several else _one_label_a_row(data)
+        if y.dtype.kind == "U":
             raise InputError(
                 f"{data.source.name}: the label {str(y[0])!r} is text, and a {self.noun} needs "
                 "numbers. Give --label."
@@ -291,6 +304,14 @@ HANDLERS: dict[Task, type[Handler]] = {
 }
 
 
+def has_several_targets(options: Namespace) -> bool:
+    """Whether the kind of model can. With --target, the default is one that can."""
+    if not options.model:
+        return bool(options.target)
+    settings = kind_named(options.model)
+    return settings.kind.task is Task.REGRESSION and "kernel" in settings.parameters
+
+
 def read_aligned(path: str, shape: Shape, options: Namespace, classes: Any) -> Aligned:
     """A further file of `train`, with the features of the first."""
     source = read_any(path, layout_of(options)._replace(sheet=None), shape.known, "test")
@@ -323,7 +344,10 @@ def _has_label_sets(source: Any) -> bool:
 
 def _one_label_a_row(data: Dataset) -> Any:
     if data.y.ndim > 1:
-        raise InputError(f"{data.source.name} has several labels a row. Use --model multilabel.")
+        raise InputError(
+            f"{data.source.name} has several labels a row. Use --model multilabel, or for "
+            "amounts train with --model svr."
+        )
     return data.y
 
 

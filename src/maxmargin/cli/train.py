@@ -30,7 +30,7 @@ from maxmargin.cli.messages import (
     teller,
 )
 from maxmargin.cli.settings import settings_for, settings_from
-from maxmargin.cli.tasks import HANDLERS, Handler, TrainingData, read_aligned
+from maxmargin.cli.tasks import HANDLERS, Handler, TrainingData, has_several_targets, read_aligned
 from maxmargin.io.data import read_any
 from maxmargin.io.data.alignment import Shape
 from maxmargin.io.data.dataset import Dataset
@@ -52,6 +52,8 @@ def training_data(options: Namespace, *, finds_amounts: bool = False) -> Iterato
     """Check the flags, and read the data. Any cluster that holds it lasts as long as the block."""
     if options.model:
         settings_from(options, options.model)  # A wrong flag should not wait for the data.
+    if options.target and (options.label or options.cluster or not has_several_targets(options)):
+        raise InputError("--target is for --model svr or nusvr, without --label and --cluster.")
     inputs = options.data, options.eval_set, options.unlabeled, options.costs
     require_writable(options.output, *filter(None, inputs))
     with client_of(options) as client:
@@ -61,11 +63,11 @@ def training_data(options: Namespace, *, finds_amounts: bool = False) -> Iterato
 def _read(options: Namespace, client: Any, finds_amounts: bool) -> TrainingData:
     """Without --model, a table's labels may call for a regression. With `finds_amounts`, so may
     those of sparse text."""
-    model, tell = options.model or _CLASSIFIER, teller(options)
+    model, tell = options.model or (_REGRESSOR if options.target else _CLASSIFIER), teller(options)
     handler = HANDLERS[kind_named(model).kind.task](options)
     data = _dataset(handler, options, client)
     may_be_amounts = not options.model and (finds_amounts or not isinstance(data.source, Rows))
-    if may_be_amounts and are_amounts(data.y):
+    if may_be_amounts and not options.target and are_amounts(data.y):
         tell("The labels look like amounts, so this is a regression; --model chooses otherwise.")
         model, handler = _REGRESSOR, HANDLERS[Task.REGRESSION](options)
     X, y = data.X, handler.labels(data)

@@ -28,6 +28,8 @@ from maxmargin.search.train import SearchResult, grid_search
 def run(options: Namespace) -> None:
     if options.gammas is not None and not _has_kernel(kind_named(options.model or "svc")):
         raise InputError(f"--gammas is for --model svc or svr, not {options.model}.")
+    if options.epsilons is not None and options.epsilon is not None:
+        raise InputError("Give --epsilon or --epsilons, not both.")
     with training_data(options, finds_amounts=True) as training:
         _tune(training, options, teller(options))
 
@@ -39,12 +41,16 @@ def _has_kernel(settings: Any) -> bool:
 def _tune(training: TrainingData, options: Namespace, tell: Say) -> None:
     settings = settings_for(options, training, lambda _: None)
     y, task, is_weighted = training.y, settings.kind.task, training.weights is not None
+    if options.epsilons is not None and not (task is Task.REGRESSION and _has_kernel(settings)):
+        raise InputError(f"--epsilons is for --model svr, not {settings.kind.name}.")
     folds, scoring = _folds(settings, y, options.folds), options.scoring or DEFAULT_SCORING[task]
     weights = row_weights(training.weights, len(y), warn)
     training = training._replace(weights=weights if is_weighted else None)  # It has warned of them.
     start, search = time.perf_counter(), _of_kernel if _has_kernel(settings) else _of_linear
     grid, result = search(settings, training, scoring, folds, options)
-    best, means = result.best_point, result.mean_scores.reshape(len(grid.Cs), -1)
+    best, tubes = result.best_point, grid.epsilons or [None]
+    means = result.mean_scores.reshape(len(grid.Cs), len(tubes), -1)
+    means = means[:, tubes.index(best.get("epsilon"))]  # The table is of the best ε.
     tell(f"{_table(grid, means)}\nSearched in {time.perf_counter() - start:.1f} s.")
     # At the edge of a plateau, a wider grid would gain nothing.
     if (message := grid.edge_warning({"gamma": None} | best)) and np.ptp(means) != 0:
@@ -60,7 +66,7 @@ def _of_kernel(
     settings: Any, training: TrainingData, scoring: str, folds: list[Fold], options: Namespace
 ) -> tuple[Grid, SearchResult]:
     X, y = training.X, training.y
-    grid = grid_of(settings, X, y, options.Cs, options.gammas, training.weights)
+    grid = grid_of(settings, X, y, options.Cs, options.gammas, training.weights, options.epsilons)
     if message := gammas_warning(settings, options.gammas, as_flag):
         warn(f"--{message}")
     sizes = f"{len(grid.Cs)} values of C and {len(grid.gammas)} of gamma"

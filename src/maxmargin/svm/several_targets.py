@@ -1,7 +1,7 @@
 """Several targets on one costly kernel.
 
 They share the cache of float32 values, but each certificate needs float64 ones, which would then be
-most of the work. So all targets are first solved without a certificate. One float64 sweep gives the
+most of the work. So all targets are first solved in float32 alone. One float64 sweep gives the
 products of all those solutions, and each solver then starts again from its own.
 """
 
@@ -39,7 +39,7 @@ def rough_solutions(tasks: list[Subproblem]) -> list[RoughSolution]:
     gram, solve = tasks[0].gram, formulation(tasks[0].settings)
     if type(gram) is not Gram:
         return []
-    limits = replace(tasks[0].limits, tol=0.9 * tasks[0].limits.tol, certified=False)
+    limits = replace(tasks[0].limits, tol=0.9 * tasks[0].limits.tol, is_checked_later=True)
     found = [solve(task._replace(limits=limits)) for task in tasks]
     table, gram.check = np.column_stack([each.coefficients for each in found]), lambda: None
     products = gram.products(table, np.arange(len(table)), gram.plan.exact)

@@ -14,7 +14,7 @@ from skl2onnx.common.exceptions import MissingConverter, MissingShapeCalculator
 import maxmargin
 from maxmargin._core.errors import InputError
 from maxmargin._core.registry import kinds
-from maxmargin.interop.onnx.document import filled
+from maxmargin.interop.onnx.document import columns_of, filled
 from maxmargin.interop.onnx.graph import OPSET, Graph
 from maxmargin.interop.onnx.outputs import Output, outputs_of
 from maxmargin.io.models.estimators import current_fit
@@ -64,7 +64,7 @@ def _built(
     """The graph works in the precision of its input."""
     is_single = all(isinstance(each.type, data_types.FloatTensorType) for each in inputs)
     g, fit = Graph(np.float32 if is_single else np.float64, unique), current_fit(model, "to_onnx")
-    columns = fit.preparation.columns if fit.preparation else ()
+    columns = columns_of(fit)
     if any(column.categories for column in columns):
         raise InputError("A model that reads text columns cannot be a step. Give to_onnx it alone.")
     X = g("Concat", *(g.floats(each.full_name) for each in inputs), axis=1)

@@ -6,6 +6,7 @@ import numpy as np
 from onnx import TensorProto, helper
 
 import maxmargin
+from maxmargin._core.errors import InputError
 from maxmargin._core.files import PathLike, replacing
 from maxmargin._core.fit import Fit
 from maxmargin.interop.onnx.graph import OPSET, Graph
@@ -21,7 +22,7 @@ def write_onnx(fit: Fit, path: PathLike) -> None:
 
 
 def model_of(fit: Fit, dtype: Any) -> Any:
-    g, columns = Graph(dtype), fit.preparation.columns if fit.preparation else ()
+    g, columns = Graph(dtype), columns_of(fit)
     if any(column.categories for column in columns):
         elements = [TensorProto.STRING if own.categories else g.element for own in columns]
         inputs = [*map(_declared, (own.name for own in columns), elements)]
@@ -43,6 +44,18 @@ def model_of(fit: Fit, dtype: Any) -> Any:
         producer_name="maxmargin",
         producer_version=maxmargin.__version__,
     )
+
+
+def columns_of(fit: Fit) -> Any:
+    """Of the table on which it was trained. Each is of numbers or of categories."""
+    columns = fit.preparation.columns if fit.preparation else ()
+    for column in columns:
+        if not (column.is_number or column.categories):
+            raise InputError(
+                f"ONNX cannot hold the column {column.name!r}, which is of "
+                f"{'dates' if column.dates else 'sentences'}. Serve the model file instead."
+            )
+    return columns
 
 
 def filled(g: Graph, X: str, columns: Any) -> str:

@@ -67,7 +67,8 @@ class Decomposition:
         self.blocks = Blocks(gram, self.groups)
         self.cached = CachedRounds(gram, self.blocks, self.groups)
         self.active = ActiveSet(dual, gram, Kc, partial(_forget, self.selector, self.cached))
-        self.precision = Precision(self.active, gram, limits.certified)
+        rechecks = limits.certified and not limits.is_checked_later
+        self.precision = Precision(self.active, gram, rechecks)
         self.rule = StoppingRule(limits, self.selector.extremes, self.precision)
         self.sampler = Sampler(self.active, limits.shrinking and gram.gains_by_sampling)
         self.stall = StallDetector(observer)
