@@ -4,10 +4,17 @@ Solvers reach rows only through a `Gram` or a `Design`, so a backend need only s
 """
 
 import functools
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Protocol, Self, TypeVar, cast
+
+import numpy as np
+
+from maxmargin._core.errors import InputError
+from maxmargin._core.extras import import_extra
+from maxmargin._core.parameters import DEVICE, require
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -35,21 +42,60 @@ def _is_dask(value: Any) -> bool:
     return hasattr(value, "to_delayed") or hasattr(getattr(value, "data", None), "to_delayed")
 
 
-_BACKENDS: dict[str, Callable[[Any], bool]] = {"backends.dask.collections": _is_dask}
-"""Each backend's module, and how to recognise its values without importing it."""
+def is_foreign_array(value: Any) -> bool:
+    """Whether it is an array of a library that has devices, such as CuPy or PyTorch."""
+    if value is None or isinstance(value, np.ndarray):
+        return False
+    is_sparse = type(value).__module__.startswith("cupyx.")
+    return is_sparse or (hasattr(value, "__dlpack_device__") and hasattr(value, "device"))
+
+
+def is_on_device(value: Any) -> bool:
+    """Whether it is an array that NumPy cannot read."""
+    if not is_foreign_array(value):
+        return False
+    if hasattr(value, "is_cpu"):  # A tensor may have other reasons to refuse.
+        return not value.is_cpu
+    try:
+        return bool(np.asarray(value[(slice(0),) * value.ndim]).dtype == object)
+    except (TypeError, ValueError, RuntimeError):
+        return True
+
+
+def _dask() -> Any:
+    return import_module("maxmargin.backends.dask.collections")
+
+
+def devices() -> Any:
+    return import_extra("backends.device.arrays", "gpu", "A device")
 
 
 def backend_of(value: Any) -> Backend | None:
-    for module, recognises in _BACKENDS.items():
-        if recognises(value):
-            return import_module(f"maxmargin.{module}")
-    return None
+    """Each backend's values are recognised without importing it."""
+    return _dask() if _is_dask(value) else devices() if is_on_device(value) else None
+
+
+def backend_for(X: Any, device: str | None) -> Backend | None:
+    """As `backend_of`, under an estimator's `device`. Only if that is named does a tensor on the
+    CPU count as more than a NumPy array."""
+    return backend_of(X) or (devices() if device and is_foreign_array(X) else None)
+
+
+def placed(settings: Any, X: Any) -> Any:
+    """A checked X, moved to the GPU if the settings say so."""
+    if getattr(settings, "device", None) != "cuda" or isinstance(X, DeviceRows):
+        return X
+    if isinstance(X, RemoteRows):
+        raise InputError("device='cuda' is for one GPU, and not for the rows of a Dask cluster.")
+    return devices().placed(settings, X)
 
 
 def computed(*values: Any) -> list[Any]:
     """All at once, so that their rows match even if they come from a task that shuffles."""
-    backend = next(filter(None, map(backend_of, values)), None)
-    return backend.computed(*values) if backend else list(values)
+    loaded = list(values)
+    for backend in dict.fromkeys(filter(None, map(backend_of, values))):
+        loaded = backend.computed(*loaded)
+    return loaded
 
 
 def predicted(estimator: Any, X: Any, *by_row: Any) -> list[Any]:
@@ -61,12 +107,18 @@ def predicted(estimator: Any, X: Any, *by_row: Any) -> list[Any]:
 
 
 def computed_together(function: Method) -> Method:
-    """For a function that loads its arguments: if several are a backend's, load them at once."""
+    """For a function that loads its arguments: if several are a backend's, load them at once.
+    Those on a device come to the host, with a warning."""
+
+    name = getattr(function, "__name__", "The scorer")
 
     @functools.wraps(function)
     def load(*arguments: Any, **keywords: Any) -> Any:
         values, count = [*arguments, *keywords.values()], len(arguments)
-        if sum(backend_of(value) is not None for value in values) > 1:
+        if has_device := any(map(is_on_device, values)):
+            message = f"{name} runs on the CPU, so its arrays are copied to the host."
+            warnings.warn(message, stacklevel=2)
+        if has_device or sum(map(_is_dask, values)) > 1:
             values = computed(*values)
         return function(*values[:count], **dict(zip(keywords, values[count:], strict=True)))
 
@@ -78,23 +130,36 @@ def on_any_backend(method: Method) -> Method:
 
     @functools.wraps(method)
     def dispatch(self: Any, X: Any) -> Any:
-        return backend.apply(method, self, X) if (backend := backend_of(X)) else method(self, X)
+        if (device := self.__dict__.get("device")) is None:
+            backend = backend_of(X)
+        else:
+            backend = None if isinstance(X, DeviceRows) else _predicting_backend(X, device)
+        return backend.apply(method, self, X) if backend else method(self, X)
 
     return cast(Method, dispatch)
 
 
-class RemoteRows(ABC):
-    """A matrix whose rows lie on other machines.
+def _predicting_backend(X: Any, device: str) -> Backend | None:
+    """A pickled estimator may have come to a machine without a GPU, and must still predict."""
+    require("device", device, DEVICE.rule)
+    if device != "cuda" or backend_of(X):
+        return backend_for(X, device)
+    try:
+        devices().libraries.cuda()
+    except InputError as error:
+        fault = str(error).rstrip(".")
+        warnings.warn(f"{fault}. So the model predicts on the CPU; set device=None.", stacklevel=3)
+        return None
+    return cast(Backend, devices())
 
-    Functions that it is given run where the rows are, and so must be importable.
-    """
+
+class RemoteRows(ABC):
+    """A matrix whose rows compiled code here cannot read."""
 
     shape: tuple[int, int]
     size: int
     """The number of stored values."""
     is_dense: bool
-    threads: int
-    """Of all workers."""
 
     @abstractmethod
     def __getitem__(self, rows: Any) -> Any:
@@ -109,7 +174,22 @@ class RemoteRows(ABC):
         """As `each`, for a function that gives a value for each row: all of them, in order."""
 
     @abstractmethod
-    def changed(self, function: Callable[..., Any], *arguments: Any) -> "RemoteRows":
+    def design(self, index: Any, bias: float, pool: Any) -> Any:
+        """A `Design` of these rows."""
+
+    @abstractmethod
+    def plan(self, kernel: Any, *, centred: bool) -> Any:
+        """What stands for a `KernelPlan` of these rows. Its `gram` gives a `Gram`."""
+
+
+class ClusterRows(RemoteRows):
+    """Rows on other machines. Functions that it is given run there, and so must be importable."""
+
+    threads: int
+    """Of all workers."""
+
+    @abstractmethod
+    def changed(self, function: Callable[..., Any], *arguments: Any) -> "ClusterRows":
         """The matrix whose parts are ``function(part, *arguments)``."""
 
     @abstractmethod
@@ -120,13 +200,36 @@ class RemoteRows(ABC):
     def set_aside(self, rows: Any) -> Any:
         """What `run` takes in place of these rows. Their workers start to copy them at once."""
 
-    @abstractmethod
-    def design(self, index: Any, bias: float, pool: Any) -> Any:
-        """A `Design` of these rows."""
+
+class DeviceRows(RemoteRows):
+    """Rows on a GPU. Models predict on them too. All results are NumPy's, in float64.
+
+    Only the thread that made them may use them, as libraries keep a stream for each thread.
+    """
 
     @abstractmethod
-    def plan(self, kernel: Any, *, centred: bool) -> Any:
-        """What stands for a `KernelPlan` of these rows. Its `gram` gives a `Gram`."""
+    def subset(self, rows: Any) -> Self:
+        """Some rows, which stay on the device."""
+
+    @abstractmethod
+    def __matmul__(self, weights: Any) -> Any: ...
+
+    @abstractmethod
+    def variance(self) -> float:
+        """Of all entries."""
+
+    @abstractmethod
+    def norms(self, kernel: Any) -> Any:
+        """As those of `Points`."""
+
+    @abstractmethod
+    def evaluate(self, expansion: Any, keep: Any, *, exact: bool) -> None:
+        """As `KernelSums.evaluate`, for the sums of an `Expansion`."""
+
+
+def to_predict(X: Any, rows: Any) -> Any:
+    """``X[rows]``, for a model to predict on. Rows on a device stay there."""
+    return X.subset(rows) if isinstance(X, DeviceRows) else X[rows]
 
 
 def each_part(X: Any, function: Callable[..., Any], *arguments: Any) -> list[Any]:

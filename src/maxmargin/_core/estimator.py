@@ -14,7 +14,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from maxmargin._core.backend import RemoteRows, backend_of, computed
+from maxmargin._core.backend import (
+    DeviceRows,
+    RemoteRows,
+    backend_for,
+    computed,
+    is_on_device,
+    placed,
+)
 from maxmargin._core.errors import InputError
 from maxmargin._core.fit import Preparation
 from maxmargin._core.parameters import Parameter, Settings, check_n_jobs
@@ -183,6 +190,9 @@ class Estimator(PublicEstimator):
     def _analyse(self, function: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> Any:
         """Run a function that has a trainer's arguments. The estimator stays as it is."""
         copy = type(self)(**self.get_params(deep=False))
+        if vars(copy).get("device") == "cuda":
+            warnings.warn("This analysis runs on the CPU, despite device='cuda'.", stacklevel=4)
+            copy.set_params(device=None)
         settings = copy._settings()
         data = copy._training_data(settings, *computed(X, y, sample_weight))
         warn_of_settings(settings, *data[1:])
@@ -193,14 +203,16 @@ class Estimator(PublicEstimator):
         return result
 
     def _training_data(self, settings: Any, X: Any, y: Any, *by_row: Any) -> tuple[Any, ...]:
-        given, backend = X, backend_of(X)
+        given, backend = X, backend_for(X, getattr(settings, "device", None))
         values = X, y, *by_row
-        X, y, *others = backend.for_training(settings, *values) if backend else computed(*values)
+        X, *loaded = backend.for_training(settings, *values) if backend else computed(*values)
+        y, *others = computed(*loaded) if backend else loaded  # They may be another backend's.
         if not isinstance(X, RemoteRows):
-            return *self._check_training_data(X, y), *others
+            X, y = self._check_training_data(X, y)
+            return placed(settings, X), y, *others
         if hasattr(given, "columns") and all(isinstance(name, str) for name in given.columns):
             self.feature_names_in_ = np.array(given.columns, dtype=object)
-        return X, self._targets_alone(y, X.shape[0]), *others
+        return placed(settings, X), self._targets_alone(y, X.shape[0]), *others
 
     def _targets_alone(self, y: Any, rows: int) -> Any:
         """For an X that scikit-learn cannot check."""
@@ -255,6 +267,8 @@ class Estimator(PublicEstimator):
             check_is_fitted(self)
         check_n_jobs(self.n_jobs)
         fit = self._fit
+        if isinstance(X, DeviceRows) or is_on_device(X):
+            return fit.model, self._check_like_training_data(X)
         if fit.preparation:
             return fit.model, self._prepared(X)
         if not fit.is_foreign:
@@ -278,6 +292,15 @@ class Estimator(PublicEstimator):
         return load("io.data.labels.for_score")(y, classes, Warner.warn)
 
     def _check_like_training_data(self, X: Any) -> Any:
+        if is_on_device(X):  # A method that can take it has been given `DeviceRows`.
+            raise InputError(f"{type(self).__name__} takes these rows only on the host.")
+        if isinstance(X, DeviceRows):
+            if X.shape[1] != self.n_features_in_:
+                raise InputError(
+                    f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                    f"{self.n_features_in_} features as input."
+                )
+            return X
         is_named, X = "feature_names_in_" in self.__dict__, widened(X)
         if is_named or not _is_plain(X) or X.shape[1] != self.n_features_in_:
             X = validate_data(self, X, reset=False, **CHECKS)

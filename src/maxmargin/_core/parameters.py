@@ -228,6 +228,10 @@ class Settings:
         """Why a cluster cannot train this model, or ""."""
         return f"A cluster cannot train a {self.kind.name} model"
 
+    def device_obstacle(self) -> str:
+        """Why a GPU cannot train this model, or ""."""
+        return f"A GPU cannot train {self.kind.estimator}"
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({vars(self)})"
 
@@ -299,6 +303,14 @@ CHECKPOINT = parameter(
     metavar="FILE",
     changes_optimum=False,
     stored="never",  # It is of one run on one machine.
+)
+DEVICE = parameter(
+    None,
+    optional(one_of("cpu", "cuda")),
+    "where to train; cuda needs CuPy or PyTorch",
+    default_help="cpu",
+    changes_optimum=False,
+    stored="never",
 )
 
 

@@ -38,6 +38,8 @@ def settings_from(options: Namespace, name: str) -> Any:
     settings = model(**{key: value for key, value in values.items() if key in model.parameters})
     if options.cluster and (obstacle := settings.cluster_obstacle()):
         raise InputError(f"{obstacle}. Leave out --cluster.")
+    if options.device == "cuda" and (obstacle := settings.device_obstacle()):
+        raise InputError(f"{obstacle}. Leave out --device.")
     checkpoint = options.checkpoint and os.path.realpath(options.checkpoint)
     if checkpoint == os.path.realpath(options.output):
         raise InputError("--checkpoint and -o name the same file.")

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from maxmargin._core.backend import devices, placed
 from maxmargin._core.clock import interruption
 from maxmargin._core.errors import InputError
 from maxmargin._core.model_file import write_model
@@ -42,6 +43,10 @@ def training_data(options: Namespace, *, finds_amounts: bool = False) -> Iterato
     """Check the flags, and read the data. Any cluster that holds it lasts as long as the block."""
     if options.model:
         settings_from(options, options.model)  # A wrong flag should not wait for the data.
+    if options.device == "cuda":
+        if options.cluster:
+            raise InputError("--device cuda is for one GPU. Leave out --cluster.")
+        devices().libraries.cuda()
     inputs = options.data, options.eval_set, options.unlabeled, options.costs
     require_writable(options.output, *filter(None, inputs))
     with client_of(options) as client:
@@ -94,6 +99,7 @@ def shows_progress(options: Namespace) -> bool:
 
 def train_and_save(settings: Any, training: TrainingData, options: Namespace) -> None:
     start, (_, X, y, weights, shape, extra) = time.perf_counter(), training
+    X = placed(settings, X)
     with _stopping_on_ctrl_c(), progress("Training", shown=shows_progress(options)) as report:
         fit = train(settings, X, y, weights, Narrator(report, _feature_namer(shape)), **extra)
         is_interrupted = interruption.is_requested and not fit.converged

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from maxmargin._core.backend import placed
 from maxmargin._core.data import even_folds
 from maxmargin._core.errors import InputError
 from maxmargin._core.progress import progress
@@ -29,6 +30,7 @@ def run(options: Namespace) -> None:
 
 def _tune(training: TrainingData, options: Namespace, tell: Say) -> None:
     settings = settings_for(options, training, lambda _: None)
+    training = training._replace(X=placed(settings, training.X))
     X, y = training.X, training.y
     Cs, gammas = grid = grid_of(settings, X, y, options.Cs, options.gammas, training.weights)
     if message := gammas_warning(settings, options.gammas, as_flag):

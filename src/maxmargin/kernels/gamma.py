@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from maxmargin._core.backend import each_part
+from maxmargin._core.backend import DeviceRows, each_part
 from maxmargin._core.data import scale_advice
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Matrix
@@ -32,6 +32,8 @@ def kernel_of(settings: Any, X: Any) -> Kernel:
 
 def _variance(X: Matrix) -> float:
     """Of all entries, in float64, without a copy of X."""
+    if isinstance(X, DeviceRows):
+        return X.variance()
     parts = each_part(X, _moments)
     if len(parts) == 1:
         return float(parts[0][2] / parts[0][0])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -101,6 +102,10 @@ class Gram:
         factors = self.plan.error_factors[self.index[support]]
         typical = self.plan.typical_value * float(factors.sum()) / max(len(support), 1)
         return typical * norm(coefficients[support] * factors)
+
+    def gradient(self, dual: Any) -> Any:
+        """A `svm.solver.resident.Gradient`, if Kc is to stay with the rows; otherwise None."""
+        return None
 
     def start(self) -> None:
         """Begin a solve, with all rows active. What an earlier solve laid out or cached is kept."""

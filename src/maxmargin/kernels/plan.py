@@ -45,7 +45,7 @@ class KernelPlan:
     """
 
     remote: RemoteRows | None = None
-    """A backend's stand-in for a plan has its rows here, already centred, and a method `gram`."""
+    """A backend's stand-in for a plan has its rows here, and a method `gram`."""
     is_local = False
     """Whether most kernel values are negligible: see `kernels.locality`."""
     typical_value = 1.0
@@ -81,7 +81,7 @@ class KernelPlan:
                 return
         if is_product and fits_dense:
             self.points = Points(X, kernel, mean_row(X) if may_centre else None, True)
-            if kernel.is_linear and not _is_offset(self.points):
+            if kernel.is_linear and not self._is_offset():
                 self.points = Points(X, kernel, None, True)
             self._layout, self._terms = PanelTiles if narrow else BlasTiles, features
             if self._expands_well():
@@ -105,6 +105,19 @@ class KernelPlan:
     def _expands_well(self) -> bool:
         reach = self.kernel.gamma * self.points.norms.max(initial=0)
         return bool(not self.kernel.is_euclidean or reach <= _EXPANSION_LIMIT)
+
+    def _is_offset(self) -> bool:
+        """Whether the rows lie far from the origin, compared with their spread."""
+        centre, norms = self.points.centre, self.points.norms
+        with np.errstate(over="ignore"):
+            return centre is not None and bool(np.square(centre).sum() > 30 * norms.mean())
+
+    def require_finite(self) -> None:
+        if not (self.magnitude < 1e150 and np.isfinite(self.errors).all()):
+            raise InputError(
+                f"The dual coefficients or intercepts are not finite, as the {self.kernel.name} "
+                "kernel overflows on this data. Scale the features, or lower gamma or degree."
+            )
 
     def inspect(self) -> tuple[bool, bool]:
         """Whether the kernel is symmetric, and positive semi-definite. For given values, a no is
@@ -159,15 +172,18 @@ class KernelPlan:
     def fast(self) -> Tiles:
         """Float32 tiles if they are faster, in range and good to two digits; else `exact`."""
         scales = (self._radius, self.magnitude, self.kernel.gamma or 1)
-        is_product = type(self.kernel.formula(self.points.expand)) is Formula
         if (
-            self._layout in (PanelTiles, SparsePanelTiles, BlasTiles, BinaryTiles)
-            and (is_product or self.kernel.is_additive)
+            self._has_float32_layout()
             and all(1e-12 < scale < 1e12 for scale in scales)
             and self.errors.max() * np.finfo(np.float32).eps < 1e-2 * self.magnitude
         ):
             return self._tiles(np.float32)
         return self.exact
+
+    def _has_float32_layout(self) -> bool:
+        is_product = type(self.kernel.formula(self.points.expand)) is Formula
+        has_panels = self._layout in (PanelTiles, SparsePanelTiles, BlasTiles, BinaryTiles)
+        return has_panels and (is_product or self.kernel.is_additive)
 
     def _tiles(self, dtype: Any) -> Tiles:
         tiles: Tiles = self._layout(self.points, self.kernel.formula(self.points.expand), dtype)
@@ -181,11 +197,7 @@ def checked_plan(kernel: Kernel, X: Any, *, centred: bool = False) -> KernelPlan
     require_square(kernel, X)
     kernel.check_domain(X)
     plan = KernelPlan(kernel, X, centred=centred)
-    if not (plan.magnitude < 1e150 and np.isfinite(plan.errors).all()):
-        raise InputError(
-            f"The dual coefficients or intercepts are not finite, as the {kernel.name} "
-            "kernel overflows on this data. Scale the features, or lower gamma or degree."
-        )
+    plan.require_finite()
     return plan
 
 
@@ -202,13 +214,6 @@ def mean_row(X: Matrix) -> Floats:
         if sp.issparse(X):
             return np.asarray(np.bincount(X.indices, X.data, X.shape[1]) / max(X.shape[0], 1))
         return np.asarray(X.sum(axis=0, dtype=np.float64) / max(X.shape[0], 1))
-
-
-def _is_offset(points: Points) -> bool:
-    """Whether the rows lie far from the origin, compared with their spread."""
-    centre = points.centre
-    with np.errstate(over="ignore"):
-        return centre is not None and bool(np.square(centre).sum() > 30 * points.norms.mean())
 
 
 def _nonzeros_in_a_row(X: Matrix) -> float:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from maxmargin._core import data
+from maxmargin._core.backend import to_predict
 from maxmargin._core.platt import FOLDS, fit_sigmoid
 from maxmargin._core.progress import Listener, Relay
 from maxmargin._core.rows import Indices, normal_matrix
@@ -45,7 +46,8 @@ def train(
         checkpoint=None,
         warm_start=False,
     )
-    values, start, is_late = full.model.values(X[scored]), replace(full, duals=()), False
+    values = full.model.values(to_predict(X, scored))
+    start, is_late = replace(full, duals=()), False
     for fold in range(min(FOLDS, len(used))):
         kept, places = (folds != fold) & (folds >= 0), np.flatnonzero(folds[scored] == fold)
         is_late = is_late or (left := limits.seconds_left) <= 0
@@ -53,7 +55,8 @@ def train(
             own = own.replace(max_time=left if math.isfinite(left) else None)
             part = plain.train(own, X, codes, weights * kept, Relay(listener), earlier=start)
             is_late, known = Status.MAX_TIME in part.statuses, _present(part)
-            values[np.ix_(places, known)] = part.model.values(X[scored[places]])[:, known]
+            held_out = to_predict(X, scored[places])
+            values[np.ix_(places, known)] = part.model.values(held_out)[:, known]
     sigmoids = np.zeros((2, values.shape[1]))
     sigmoids[1] = _NEVER
     for k in _present(full):

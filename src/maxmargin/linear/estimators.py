@@ -288,6 +288,10 @@ class LinearSVC(ProbabilisticClassifier):
     checkpoint : str or path, default=None
         A file in which the fit saves its progress. An interrupted fit resumes from it when you run
         it again.
+    device : {None, "cpu", "cuda"}, default=None
+        Where to train and predict. None works where X lies, so an array of CuPy or PyTorch stays on
+        its GPU. ``"cuda"`` moves X to the GPU, and ``"cpu"`` to the host.
+        A GPU takes only the L2 penalty and the exact solver.
 
     Attributes
     ----------
@@ -405,6 +409,10 @@ class LinearSVR(RegressorMixin, LinearEstimator):
     checkpoint : str or path, default=None
         A file in which the fit saves its progress. An interrupted fit resumes from it when you run
         it again.
+    device : {None, "cpu", "cuda"}, default=None
+        Where to train and predict. None works where X lies, so an array of CuPy or PyTorch stays on
+        its GPU. ``"cuda"`` moves X to the GPU, and ``"cpu"`` to the host.
+        A GPU takes only the L2 penalty and the exact solver.
 
     Attributes
     ----------
@@ -518,6 +526,10 @@ class LogisticRegression(ProbabilisticClassifier):
     checkpoint : str or path, default=None
         A file in which the fit saves its progress. An interrupted fit resumes from it when you run
         it again.
+    device : {None, "cpu", "cuda"}, default=None
+        Where to train and predict. None works where X lies, so an array of CuPy or PyTorch stays on
+        its GPU. ``"cuda"`` moves X to the GPU, and ``"cpu"`` to the host.
+        A GPU takes only the L2 penalty and the exact solver.
 
     Attributes
     ----------
@@ -646,6 +658,10 @@ class LinearClassifier(ProbabilisticClassifier):
     checkpoint : str or path, default=None
         A file in which the fit saves its progress. An interrupted fit resumes from it when you run
         it again. Only the exact solver takes one.
+    device : {None, "cpu", "cuda"}, default=None
+        Where to train and predict. None works where X lies, so an array of CuPy or PyTorch stays on
+        its GPU. ``"cuda"`` moves X to the GPU, and ``"cpu"`` to the host.
+        A GPU takes only the L2 penalty and the exact solver.
 
     Attributes
     ----------

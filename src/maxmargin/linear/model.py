@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from maxmargin._core.archive import Arrays, Checked, Header, encode_classes, require
+from maxmargin._core.backend import to_predict
 from maxmargin._core.errors import InputError
 from maxmargin._core.fit import Fit
 from maxmargin._core.registry import Task
@@ -54,7 +55,7 @@ class LinearModel:
             weights = np.ascontiguousarray(weights)
         with np.errstate(over="ignore", invalid="ignore"):
             for at in range(0, rows, step):
-                part = (X if step >= rows else X[at : at + step]) @ weights
+                part = (X if step >= rows else to_predict(X, slice(at, at + step))) @ weights
                 out[at : at + step] = part.toarray() if sp.issparse(part) else part
             out += self.intercept
         if not (math.isfinite(out.min(initial=0)) and math.isfinite(out.max(initial=0))):
@@ -71,11 +72,11 @@ class LinearModel:
         # Each sparse product would otherwise transpose the weights.
         is_dense = isinstance(self.coef, np.ndarray)
         model = replace(self, coef=np.asfortranarray(self.coef)) if is_dense else self
-        first = function(model.values(X[:step]))
+        first = function(model.values(to_predict(X, slice(step))))
         out = np.empty((rows, *first.shape[1:]), first.dtype)
         out[:step] = first
         for at in range(step, rows, step):
-            out[at : at + step] = function(model.values(X[at : at + step]))
+            out[at : at + step] = function(model.values(to_predict(X, slice(at, at + step))))
         return out
 
     def predict(self, X: Matrix, n_jobs: int | None = None) -> NDArray[Any]:

@@ -101,12 +101,20 @@ class LinearSettings(Settings):
     verbose: bool | int = like(shared.VERBOSE, default=0)
     n_jobs: int | None = shared.N_JOBS
     checkpoint: Any = shared.CHECKPOINT
+    device: str | None = shared.DEVICE
 
     def check(self) -> None:
         self.objective(1.0, 2)
 
     def cluster_obstacle(self) -> str:
-        return "A cluster cannot train with an L1 penalty" * bool(self.objective(1.0, 2).lasso)
+        return self._obstacle("A cluster")
+
+    def device_obstacle(self) -> str:
+        return self._obstacle("A GPU")
+
+    def _obstacle(self, place: str) -> str:
+        """Where compiled code cannot read X, only Newton's method applies."""
+        return f"{place} cannot train with an L1 penalty" * bool(self.objective(1.0, 2).lasso)
 
     def objective(self, total_weight: float, classes: int) -> Objective:
         """What these settings minimise, on rows of this total weight with this many classes."""
@@ -322,8 +330,8 @@ class LinearClassifierSettings(LinearSettings):
     def margin(self) -> float | None:
         return self.delta if self.loss in JOINT_HINGES else None
 
-    def cluster_obstacle(self) -> str:
-        return "A cluster cannot train by gradient descent" * (self.solver == "sgd")
+    def _obstacle(self, place: str) -> str:
+        return f"{place} cannot train by gradient descent" * (self.solver == "sgd")
 
     def objective(self, total_weight: float, classes: int) -> Objective:
         intercept = self._intercept(self.penalize_intercept, 1.0)

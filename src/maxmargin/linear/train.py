@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maxmargin._core import data, outputs
+from maxmargin._core.backend import DeviceRows
 from maxmargin._core.checkpoint import Checkpoint, checkpoint_of
 from maxmargin._core.errors import InputError
 from maxmargin._core.progress import Listener, Monitor
@@ -224,7 +225,7 @@ def _solve_all(
         return solution._replace(weights=np.empty(0), alpha=np.empty(0)), dual
 
     is_small = 20 * (X.size + 10 * X.shape[0]) < 5 * WORTH_A_THREAD
-    threads = 1 if is_small else thread_count(settings.n_jobs)
+    threads = 1 if is_small or isinstance(X, DeviceRows) else thread_count(settings.n_jobs)
     with ThreadPool(threads) as pool, single_threaded_blas():
         return pool.map(solve_one, range(len(parts)))
 

@@ -12,7 +12,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from maxmargin._core.backend import RemoteRows, computed_together
+from maxmargin._core.backend import RemoteRows, computed, computed_together, devices, is_on_device
 from maxmargin._core.errors import InputError, SettingError
 from maxmargin._core.estimator import (
     PublicEstimator,
@@ -28,7 +28,13 @@ from maxmargin._core.rows import Floats, normal_matrix
 from maxmargin.search.grid import Grid, gammas_warning, grid_of
 from maxmargin.search.parameters import EPSILONS, NOT_OF_A_SEARCH, SEARCH_PARAMETERS
 from maxmargin.search.path import FIT_TIME, SCORE, SCORE_TIME, UNCONVERGED, Fold, Search
-from maxmargin.search.scorers import DEFAULT_SCORING, named_scorings, pinball_scorer, sklearn_scorer
+from maxmargin.search.scorers import (
+    DEFAULT_SCORING,
+    named_scorings,
+    pinball_scorer,
+    readable,
+    sklearn_scorer,
+)
 from maxmargin.search.train import SearchResult, grid_search
 from maxmargin.svm.estimators import SVC, SVR, has_probabilities
 
@@ -156,7 +162,12 @@ class _SearchMixin:
             scoring = next(iter(scorings.values()))
         if scoring is None and not getattr(self, "quantile", None):
             return float(best.score(X, y, **extra))
-        return float(computed_together(self._scorer(scoring))(best, X, y, **extra))
+        scorer = self._scorer(scoring)
+        if is_on_device(X) and not callable(self.kernel):
+            y, *weights = computed(y, *extra.values())
+            X = readable(scorer, devices().rows_for(best, X))
+            return float(scorer(best, X, y, **dict(zip(extra, weights, strict=True))))
+        return float(computed_together(scorer)(best, X, y, **extra))
 
     @property
     def scorer_(self) -> Any:
@@ -359,6 +370,9 @@ class SVCCV(_SearchMixin, ClassifierMixin, PublicEstimator):
     checkpoint : str or path, default=None
         A file in which to keep the scores so far. A search of the same data, folds and parameters
         resumes from it.
+    device : {None, "cpu", "cuda"}, default=None
+        Where to train and predict. None works where X lies, so an array of CuPy or PyTorch stays on
+        its GPU. ``"cuda"`` moves X to the GPU, and ``"cpu"`` to the host.
 
     Attributes
     ----------
@@ -556,6 +570,9 @@ class SVRCV(_SearchMixin, RegressorMixin, PublicEstimator):
     checkpoint : str or path, default=None
         A file in which to keep the scores so far. A search of the same data, folds and parameters
         resumes from it.
+    device : {None, "cpu", "cuda"}, default=None
+        Where to train and predict. None works where X lies, so an array of CuPy or PyTorch stays on
+        its GPU. ``"cuda"`` moves X to the GPU, and ``"cpu"`` to the host.
 
     Attributes
     ----------

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxmargin._core import data
+from maxmargin._core.backend import DeviceRows
 from maxmargin._core.errors import InputError, SettingError
 from maxmargin._core.progress import Listener
 from maxmargin._core.rows import Floats, Indices, count, take
@@ -158,7 +159,8 @@ def _score_together(
             start, test = time.perf_counter(), folds[k].test
             own = settings.replace(C=float(Cs[step]), n_jobs=1)
             fit = assemble(own, fold_sets[k], kernel, X, plan.points.centre, outputs)
-            score, *more = np.ravel(scorer(fit, take(X, test), y[test], weights[test]))
+            held_out = X.subset(test) if isinstance(X, DeviceRows) else take(X, test)
+            score, *more = np.ravel(scorer(fit, held_out, y[test], weights[test]))
             score_time = time.perf_counter() - start
             table[step, k] = score, seconds[step, k], score_time, not fit.converged, *more
         tick(0.1 * share / len(Cs))

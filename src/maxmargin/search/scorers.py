@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 import maxmargin
+from maxmargin._core.backend import DeviceRows
 from maxmargin._core.errors import InputError, SettingError
 from maxmargin._core.parameters import among, plain
 from maxmargin._core.registry import Task
@@ -69,7 +70,7 @@ class SklearnScorer(Scorer):
         extra = {"sample_weight": weights} if self._is_weighted else {}
         try:
             with _LOCK:
-                value = self._scorer(model, X, y, **extra)
+                value = self._scorer(model, readable(self._scorer, X), y, **extra)
         except (ValueError, AttributeError) as error:
             raise InputError(f"The scorer failed on a fold: {error}") from error
         if np.ndim(value) or isinstance(value, dict):
@@ -151,6 +152,12 @@ def sklearn_scorer(scoring: Any) -> Any:
             f"or 'neg_mean_absolute_error'. Got {scoring!r} instead."
         )
     return get_scorer(scoring)
+
+
+def readable(scorer: Any, X: Any) -> Any:
+    """scikit-learn's scorers only pass X on to the model. The user's function may read it."""
+    is_hidden = isinstance(X, DeviceRows) and not hasattr(scorer, "get_metadata_routing")
+    return X[np.arange(X.shape[0])] if is_hidden else X
 
 
 def _takes_weights(scorer: Any, metric: Any) -> bool:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxmargin._core.backend import RemoteRows
+from maxmargin._core.backend import ClusterRows, DeviceRows
 from maxmargin._core.checkpoint import checkpoint_of
 from maxmargin._core.errors import InputError
 from maxmargin._core.parameters import one_of, require
@@ -74,10 +74,11 @@ def _cross_validate(
     """Results as C × path × fold."""
     settings, X = search.settings, search.X
     limits = replace(Limits.of(settings), certified=False)
-    if isinstance(X, RemoteRows):
+    if isinstance(X, ClusterRows):
         threads = X.threads
     else:
-        threads = 1 if callable(settings.kernel) else thread_count(settings.n_jobs)
+        is_serial = callable(settings.kernel) or isinstance(X, DeviceRows)
+        threads = 1 if is_serial else thread_count(settings.n_jobs)
         cache_size = settings.cache_size / threads
         search = search._replace(settings=settings.replace(cache_size=cache_size))
     groups = _fold_groups(search, len(Cs), len(folds), math.ceil(threads / len(paths)))
@@ -101,7 +102,7 @@ def _cross_validate(
         if all(slot and slot.saved for slot in slots):
             own[:] = np.stack([slot.array("scores", own[:, 0]) for slot in filter(None, slots)], 1)
             tick(1.0)
-        elif isinstance(X, RemoteRows):
+        elif isinstance(X, ClusterRows):
             seconds = limits.seconds_left
             own[:] = X.run(pool, None, _on_worker, search._replace(X=None), *arguments, seconds)
             tick(1.0)

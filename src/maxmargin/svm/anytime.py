@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from maxmargin._core.backend import DeviceRows, to_predict
 from maxmargin._core.checkpoint import NO_CHECKPOINT
 from maxmargin._core.clock import interruption, working_time
 from maxmargin._core.progress import Listener, Monitor
@@ -199,6 +200,7 @@ class Anytime:
     def _can_approximate(self) -> bool:
         job = self._job
         is_offered = job.settings.parameters["approximation"].is_argument and np.ndim(self._y) < 2
+        is_offered = is_offered and not isinstance(self._X, DeviceRows)
         return is_offered and not job.data.is_joint and not has_weights(job.plan)
 
     def _beats(self, partial: _Attempt, sample: _Attempt) -> bool:
@@ -224,7 +226,7 @@ class Anytime:
 
     def _loss(self, model: Any, rows: Indices) -> float:
         settings, data = self._job[:2]
-        predictions = model.predict(self._X[rows], settings.n_jobs)
+        predictions = model.predict(to_predict(self._X, rows), settings.n_jobs)
         if data.codes is None:
             errors = np.abs(predictions - np.asarray(self._y, float)[rows])
         else:

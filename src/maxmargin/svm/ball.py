@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from maxmargin._core.backend import DeviceRows
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices, count, take
 from maxmargin.kernels.functions import Kernel
@@ -63,7 +64,9 @@ def diagonal(kernel: Kernel, X: Any) -> Floats:
     if kernel.is_radial:
         return np.ones(len(rows))
     if kernel.function is None:
+        has_device = isinstance(X, DeviceRows)
+        norms = X.norms(kernel) if has_device else Points(X, kernel, None, True).norms
         with np.errstate(over="ignore"):
-            return np.asarray(kernel.diagonal(Points(X, kernel, None, True).norms))
+            return np.asarray(kernel.diagonal(norms))
     pieces = (take(X, piece) for piece in np.array_split(rows, 1 + len(rows) // _STEP))
     return np.concatenate([call(kernel.function, each, each).diagonal() for each in pieces])

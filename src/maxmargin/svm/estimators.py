@@ -390,6 +390,9 @@ class SVC(_Classifier):
     checkpoint : str or path, default=None
         A file in which to keep the solver's progress. A fit of the same data and parameters resumes
         from it.
+    device : {None, "cpu", "cuda"}, default=None
+        Where to train and predict. None works where X lies, so an array of CuPy or PyTorch stays on
+        its GPU. ``"cuda"`` moves X to the GPU, and ``"cpu"`` to the host.
 
     Attributes
     ----------
@@ -558,6 +561,9 @@ class NuSVC(_Classifier):
     checkpoint : str or path, default=None
         A file in which to keep the solver's progress. A fit of the same data and parameters resumes
         from it.
+    device : {None, "cpu", "cuda"}, default=None
+        Where to train and predict. None works where X lies, so an array of CuPy or PyTorch stays on
+        its GPU. ``"cuda"`` moves X to the GPU, and ``"cpu"`` to the host.
 
     Attributes
     ----------
@@ -764,6 +770,9 @@ class SVR(_Regressor):
     checkpoint : str or path, default=None
         A file in which to keep the solver's progress. A fit of the same data and parameters resumes
         from it.
+    device : {None, "cpu", "cuda"}, default=None
+        Where to train and predict. None works where X lies, so an array of CuPy or PyTorch stays on
+        its GPU. ``"cuda"`` moves X to the GPU, and ``"cpu"`` to the host.
 
     Attributes
     ----------
@@ -903,6 +912,9 @@ class NuSVR(_Regressor):
     checkpoint : str or path, default=None
         A file in which to keep the solver's progress. A fit of the same data and parameters resumes
         from it.
+    device : {None, "cpu", "cuda"}, default=None
+        Where to train and predict. None works where X lies, so an array of CuPy or PyTorch stays on
+        its GPU. ``"cuda"`` moves X to the GPU, and ``"cpu"`` to the host.
 
     Attributes
     ----------
@@ -1144,6 +1156,9 @@ class OneClassSVM(_NoveltyDetector):
     checkpoint : str or path, default=None
         A file in which to keep the solver's progress. A fit of the same data and parameters resumes
         from it.
+    device : {None, "cpu", "cuda"}, default=None
+        Where to train and predict. None works where X lies, so an array of CuPy or PyTorch stays on
+        its GPU. ``"cuda"`` moves X to the GPU, and ``"cpu"`` to the host.
 
     Attributes
     ----------
@@ -1265,6 +1280,9 @@ class SVDD(_NoveltyDetector):
     checkpoint : str or path, default=None
         A file in which to keep the solver's progress. A fit of the same data and parameters resumes
         from it.
+    device : {None, "cpu", "cuda"}, default=None
+        Where to train and predict. None works where X lies, so an array of CuPy or PyTorch stays on
+        its GPU. ``"cuda"`` moves X to the GPU, and ``"cpu"`` to the host.
 
     Attributes
     ----------

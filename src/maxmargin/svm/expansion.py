@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from maxmargin._core.backend import DeviceRows, to_predict
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices, count, take
 from maxmargin._core.stopping import Status
@@ -95,7 +96,7 @@ class Expansion:
         out = self._decisions(X, rule, n_jobs, exact=is_hopeless)
         if out.min(initial=0) < 0:
             doubtful = np.flatnonzero(out < 0)
-            out[doubtful] = self._decisions(X[doubtful], rule, n_jobs, exact=True)
+            out[doubtful] = self._decisions(to_predict(X, doubtful), rule, n_jobs, exact=True)
         return out
 
     def _decisions(self, X: Any, rule: DecisionRule, n_jobs: int | None, *, exact: bool) -> Indices:
@@ -191,11 +192,15 @@ class Expansion:
                 raise InputError(OVERFLOW)
             keep(part, values, errors)
 
-        rows = count(X)
+        rows, has_device = count(X), isinstance(X, DeviceRows)
         if self._has_sums:
-            self._sums.evaluate(X, checked, n_jobs, exact=exact)
+            if has_device:
+                X.evaluate(self, checked, exact=exact)
+            else:
+                self._sums.evaluate(X, checked, n_jobs, exact=exact)
             return
         widest = count(self.vectors) if self.kernel.function else X.size // max(rows, 1)
+        widest = 1 if has_device else widest  # It has tiles of its own.
         step = max(256, CHUNK_BYTES // (8 * max(widest, 1)))
         step = min(step, max(CHUNK_BYTES // (8 * len(self.intercept)), 4))
         for at in range(0, rows, step):
@@ -211,7 +216,7 @@ class Expansion:
             values = call(self.kernel.function, take(X, rows), self.vectors)
             sums = values[:, self.support] @ self.coefficients
         else:
-            part = X if len(rows) == X.shape[0] else X[rows[0] : rows[-1] + 1]
+            part = X if len(rows) == X.shape[0] else to_predict(X, slice(rows[0], rows[-1] + 1))
             with np.errstate(over="ignore", invalid="ignore"):
                 if self.kernel.is_given:
                     sums = part[:, self.support] @ self.coefficients

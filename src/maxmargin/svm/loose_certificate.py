@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from maxmargin._core.backend import ClusterRows, to_predict
 from maxmargin._core.clock import working_time
 from maxmargin._core.parameters import SCALED_EPSILON
 from maxmargin._core.registry import Task
@@ -61,7 +62,7 @@ def certified(job: Job, expansion: Expansion, outputs: Outputs, limits: Limits) 
 def _values(job: Job, expansion: Expansion, limits: Limits) -> Floats | None:
     """On all rows, or None as soon as their pace shows that they would come too late."""
     X, rows = job.plan.points.matrix, len(job.data.weights)
-    if rows * len(expansion.intercept) > _MOST_VALUES or job.plan.remote:
+    if rows * len(expansion.intercept) > _MOST_VALUES or isinstance(X, ClusterRows):
         return None
     parts: list[Floats] = []
     done, step, pace = 0, 256, 0.0
@@ -71,7 +72,8 @@ def _values(job: Job, expansion: Expansion, limits: Limits) -> Floats | None:
         if pace * ahead > limits.seconds_of_grace():
             return None
         start = working_time()
-        parts.append(expansion.values(X[done : done + step], job.settings.n_jobs))
+        some = to_predict(X, slice(done, done + step))
+        parts.append(expansion.values(some, job.settings.n_jobs))
         pace = (working_time() - start) / len(parts[-1])
         done, step = done + step, 2 * step
     return np.concatenate(parts)

@@ -161,6 +161,7 @@ class DualSettings(KernelSettings):
         only_with=(Condition("approximation", lambda own: own.approximation != "nystroem"),),
     )
     checkpoint: Any = shared.CHECKPOINT
+    device: str | None = shared.DEVICE
     quantile = internal(_QUANTILE)
     # A fit with epsilon="scale" records it. `maxmargin train --scale` sets it, having multiplied
     # the default `tol` by it. See `svm.standardised`.
@@ -207,6 +208,12 @@ class DualSettings(KernelSettings):
 
     def cluster_obstacle(self) -> str:
         return "A cluster needs a kernel by name" * self.kernel_class.is_given
+
+    def device_obstacle(self) -> str:
+        if self.approximation:
+            return f"A GPU cannot train with approximation={self.approximation!r}"
+        given = "a precomputed kernel" if self.kernel_class.is_precomputed else "a kernel function"
+        return f"A GPU cannot train with {given}" * self.kernel_class.is_given
 
 
 def _kind(name: str, estimator: str, task: Task, title: str, **options: Any) -> Kind:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._core.backend import RemoteRows
+from maxmargin._core.backend import ClusterRows, DeviceRows
 from maxmargin._core.data import seed_of
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices
@@ -122,18 +122,20 @@ def _shares_blocks(job: Job) -> bool:
     return 2 * small > len(subsets) and is_worth_copying(plan.fast)
 
 
-def _workers(job: Job) -> RemoteRows | None:
+def _workers(job: Job) -> ClusterRows | None:
     """The remote rows, if each class pair should go whole to one worker to spare round trips."""
     X, subsets = job.plan.remote, job.data.subsets
-    if not (X and job.data.pairwise and len(subsets) > 1):
+    if not (isinstance(X, ClusterRows) and job.data.pairwise and len(subsets) > 1):
         return None
     size = 8 * X.size / X.shape[0] * max(subsets.sizes)
     return X if size <= _SMALL_PAIR or (size <= _LARGE_PAIR and len(subsets) >= X.threads) else None
 
 
-def _threads_and_width(job: Job, workers: RemoteRows | None) -> tuple[int, int]:
+def _threads_and_width(job: Job, workers: ClusterRows | None) -> tuple[int, int]:
     """The size of the pool, and how many subproblems run at once. The rest of the pool helps."""
     plan, subsets = job.plan, job.data.subsets
+    if isinstance(plan.remote, DeviceRows):  # The other threads only help with Newton's systems.
+        return thread_count(job.settings.n_jobs), 1
     if plan.remote:  # Without `workers`, one thread solves while the other waits for the cluster.
         threads = min(workers.threads if workers else 2, len(subsets))
         return threads, threads

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from maxmargin._core.backend import RemoteRows
+from maxmargin._core.backend import ClusterRows, DeviceRows
 from maxmargin._core.checkpoint import checkpoint_of
 from maxmargin._core.data import row_weights, used_rows
 from maxmargin._core.errors import InputError
@@ -85,7 +85,12 @@ def _with_density_marks(
     rows, expansion = np.flatnonzero(weights), fit.model.expansion
     if len(rows) > _MOST_MARKED:
         rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_MARKED, replace=False))
-    own = X if len(rows) == count(X) and not isinstance(X, RemoteRows) else take(X, rows)
+    if isinstance(X, ClusterRows):
+        own = X[rows]
+    elif len(rows) < count(X):
+        own = X.subset(rows) if isinstance(X, DeviceRows) else take(X, rows)
+    else:
+        own = X
     own = own if expansion.kernel.function else normal_matrix(own)
     values = expansion.values(own, fit.settings.n_jobs).ravel()
     marks = density_marks(values, weights[rows], (listener or Listener()).warn)

@@ -1,4 +1,4 @@
-"""The `RemoteRows` of Dask: a matrix in one shard for each worker.
+"""The `ClusterRows` of Dask: a matrix in one shard for each worker.
 
 The client holds only where each row is.
 """
@@ -15,7 +15,7 @@ import numpy as np
 import scipy.sparse as sp
 from distributed import Client, KilledWorker
 
-from maxmargin._core.backend import RemoteRows
+from maxmargin._core.backend import ClusterRows
 from maxmargin._core.clock import compilation
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices, Matrix, stacked, stored_bytes
@@ -144,7 +144,7 @@ class _SetAside(NamedTuple):
     """A future from each shard."""
 
 
-class Sharded(RemoteRows):
+class Sharded(ClusterRows):
     def __init__(self, client: Client, shards: list[Any], places: Places) -> None:
         self.client, self._shards, self._places = client, shards, places
         with explained():

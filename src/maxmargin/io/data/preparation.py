@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from maxmargin._core.archive import Arrays, Checked, Header, require
-from maxmargin._core.backend import RemoteRows, each_part
+from maxmargin._core.backend import ClusterRows, each_part
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices, Matrix, require_room
 from maxmargin.io.data.sparse_text import quoted
@@ -164,7 +164,7 @@ class Preparation:
     def scaled(self, X: Matrix) -> Matrix:
         if self.scale is None:
             return X
-        if isinstance(X, RemoteRows):
+        if isinstance(X, ClusterRows):
             return X.changed(self.scaled)
         if sp.issparse(X) and self.shift is None:
             return sp.csr_array((X.data / self.scale[X.indices], X.indices, X.indptr), X.shape)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._core.backend import RemoteRows
+from maxmargin._core.backend import ClusterRows
 from maxmargin._core.clock import interruption
 from maxmargin._core.progress import Relay
 from maxmargin._core.registry import Task
@@ -65,7 +65,7 @@ class Cells:
 
     def nearest(self, rows: Indices) -> Any:
         X = self.job.X
-        if isinstance(X, RemoteRows):
+        if isinstance(X, ClusterRows):
             return X.by_row(_nearest, self.partition)[rows]
         with ThreadPool(self.job.threads) as pool:
             return self.partition.nearest(X, pool, None if len(rows) == X.shape[0] else rows)
@@ -131,7 +131,7 @@ class Cells:
 
         with ThreadPool(max(threads, 1)) as pool:
             relay.progress = lambda share, gap: pool.check()
-            if not isinstance(X, RemoteRows):
+            if not isinstance(X, ClusterRows):
                 pool.map(solve_here, numbers)
             elif job.seconds_left > 0:
                 # All rows are taken first, or a worker would wait for another to finish its cells.

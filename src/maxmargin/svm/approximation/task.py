@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxmargin._core.backend import RemoteRows
+from maxmargin._core.backend import ClusterRows
 from maxmargin._core.checkpoint import NO_CHECKPOINT, Checkpoint
 from maxmargin._core.progress import Listener, Monitor
 from maxmargin._core.rows import Floats, Indices, Matrix, normal_matrix
@@ -36,7 +36,7 @@ class LargeJob(NamedTuple):
 
     @property
     def threads(self) -> int:
-        remote = isinstance(self.X, RemoteRows)
+        remote = isinstance(self.X, ClusterRows)
         return self.X.threads if remote else thread_count(self.settings.n_jobs)
 
     @property

@@ -23,6 +23,7 @@ from maxmargin.svm.solver.forecast import Forecast
 from maxmargin.svm.solver.lagrangian import AugmentedLagrangian
 from maxmargin.svm.solver.neighbours import NeighbourSelector
 from maxmargin.svm.solver.precision import Precision
+from maxmargin.svm.solver.resident import ResidentSet, ShortlistSelector
 from maxmargin.svm.solver.sampling import Sampler
 from maxmargin.svm.solver.selection import Selector
 from maxmargin.svm.solver.shrinking import ActiveSet
@@ -62,11 +63,9 @@ class Decomposition:
         if start is not None:
             dual, Kc = _feasible_near(dual, start, gram)
         dual, gram.check = dual._replace(beta=dual.beta.copy()), limits.require_grace
-        is_local = gram.plan.is_local
-        self.selector = NeighbourSelector(self.groups, gram) if is_local else Selector(self.groups)
         self.blocks = Blocks(gram, self.groups)
         self.cached = CachedRounds(gram, self.blocks, self.groups)
-        self.active = ActiveSet(dual, gram, Kc, partial(_forget, self.selector, self.cached))
+        self.selector, self.active = self._state(dual, Kc)
         self.precision = Precision(self.active, gram, limits.certified)
         self.rule = StoppingRule(limits, self.selector.extremes, self.precision)
         self.sampler = Sampler(self.active, limits.shrinking and gram.gains_by_sampling)
@@ -76,11 +75,20 @@ class Decomposition:
         self._last_status: Status | None = None
         self.first_value = certify(dual, self.active.Kc).dual if dual.beta.any() else 0.0
 
+    def _state(self, dual: Dual, Kc: Floats | None) -> tuple[Selector, ActiveSet]:
+        gram, groups = self.gram, self.groups
+        if gradient := gram.gradient(dual):
+            listing = ShortlistSelector(groups, gradient, len(dual.beta))
+            return listing, ResidentSet(dual, gram, Kc, listing)
+        selector = NeighbourSelector(groups, gram) if gram.plan.is_local else Selector(groups)
+        return selector, ActiveSet(dual, gram, Kc, partial(_forget, selector, self.cached))
+
     def solve(self) -> DualSolution:
         active, selector, blocks, limits = self.active, self.selector, self.blocks, self.limits
         status = None
         while status is None:
-            dual, Kc = active.dual, active.Kc
+            dual = active.dual
+            Kc = selector.shortlist if isinstance(selector, ShortlistSelector) else active.Kc
             is_whole = not self.cached.is_under_way and blocks.takes_all(dual)
             is_cached = not is_whole and self.cached.apply_to(dual)
             block, violation = selector.choose(dual, Kc, is_whole or is_cached)
@@ -151,7 +159,7 @@ class Decomposition:
 
     def _review(self, violation: float, tol: float, moved: bool) -> Status | None:
         """After a round: report, and notice the deadline, too low a precision, or a standstill."""
-        self.stall.record(violation, tol, self._estimate, self.steps)
+        self.stall.record(violation, tol, self._progress, self.steps)
         self._keep(False)
         if time.monotonic() > self.limits.deadline:
             return Status.MAX_TIME
@@ -219,6 +227,13 @@ class Decomposition:
         """The certificate as it stands, if the shrunk rows are still settled."""
         certificate = certify(self.active.dual, self.active.Kc)
         return certificate._replace(dual=self.first_value + self.gain)
+
+    def _progress(self) -> Certificate:
+        """For an observer, which needs only the relative gap."""
+        if not isinstance(self.active, ResidentSet):
+            return self._estimate()
+        value, gap = self.first_value + self.gain, self.active.rough_gap()
+        return Certificate((math.nan, math.nan), math.nan, math.nan, value, gap)
 
     def _gap_suffices(self, certificate: Certificate) -> bool:
         """If rounding hides a violation of `tol`, a gap of `tol` that it cannot hide is proof."""
