@@ -61,6 +61,7 @@ nav:
   - Speed and design:
       - performance.md
       - scale.md
+      - gpu.md
       - cluster.md
       - compiled-code.md
       - architecture.md

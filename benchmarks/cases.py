@@ -71,6 +71,13 @@ def fashion(folder: Path, rows: int = 10_000) -> Data:
     return transformed(first(rows, partial(arrays, "fashion"), folder), StandardScaler())
 
 
+def covtype(folder: Path) -> Data:
+    with np.load(folder / "covtype.npz") as file:
+        X, y = MinMaxScaler().fit_transform(file["X"].astype(float)), file["y"] == 2
+    train, test = np.split(np.random.default_rng(0).permutation(len(y)), [464_810])
+    return Data(X[train], y[train], X[test], y[test])
+
+
 def first(rows: int, load: Callable[[Path], Data], folder: Path) -> Data:
     """The first rows, so that the slowest peer finishes."""
     data = load(folder)
@@ -165,4 +172,5 @@ LADDER = {
     for k in (6, 15, 30, 60)
 }
 """How time and memory grow. These are not among the default cases."""
+COVTYPE = {"C": 32, "gamma": 32}
 CASES = USUAL | VARIED | UNTUNED | LADDER

@@ -21,15 +21,14 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_approximation import Nystroem
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler
 from threadpoolctl import ThreadpoolController
 
-from benchmarks.cases import CASES, Data
+from benchmarks.cases import CASES, COVTYPE, Data, covtype
 from benchmarks.processor import SIDE, multiply
 from benchmarks.timing import interleaved
 from maxmargin import SVC
 
-COVTYPE, NOISY = {"C": 32, "gamma": 32}, {"C": 1, "gamma": 0.3}
+NOISY = {"C": 1, "gamma": 0.3}
 LIMITS = (1 / 8, 1 / 4, 1 / 2, 1)  # units
 EXACT, LIMITED, AUTO = "exact", "exact, with max_time", 'approximation="auto"'
 LANDMARKS, TREES = "scikit-learn's Nystroem and LinearSVC", "HistGradientBoostingClassifier"
@@ -40,13 +39,6 @@ class Result(NamedTuple):
     method: str
     seconds: float
     accuracy: float
-
-
-def covtype(folder: Path) -> Data:
-    with np.load(folder / "covtype.npz") as file:
-        X, y = MinMaxScaler().fit_transform(file["X"].astype(float)), file["y"] == 2
-    train, test = np.split(np.random.default_rng(0).permutation(len(y)), [464_810])
-    return Data(X[train], y[train], X[test], y[test])
 
 
 def noisy(rows: int) -> Data:
