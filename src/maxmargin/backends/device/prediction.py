@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from maxmargin._core.rows import Floats
+from maxmargin._core.rows import Floats, normal_matrix
 from maxmargin._core.simd import aligned, padded
 from maxmargin.backends.device.gram import DevicePlan
 from maxmargin.kernels.sums import Keep
@@ -25,7 +25,7 @@ def evaluate(expansion: Expansion, X: Any, keep: Keep, *, exact: bool) -> None:
     expansion.kernel.check_domain(X)
     plan = _PLANS.get(expansion)
     if plan is None or plan.points.matrix.device != X.device:
-        vectors = X.moved(X.device, expansion.vectors, "The support vectors")
+        vectors = X.moved(X.device, normal_matrix(expansion.vectors), "The support vectors")
         plan = _PLANS[expansion] = DevicePlan(expansion.kernel, vectors)
     tiles, points = plan.tiles_for(X, exact=exact), plan.others(X)
     errors = np.zeros(X.shape[0])
