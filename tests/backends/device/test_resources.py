@@ -42,7 +42,7 @@ def test_a_round_moves_a_block_and_waits_a_few_times(
         *others, K = sorted(transfers[starts[at] : starts[at + 1]], key=lambda a: a.nbytes)
         assert K.shape == (sizes[at + 1],) * 2
         assert len(others) <= 8
-        assert sum(a.nbytes for a in others) <= 100 * max(sizes) < 20_000
+        assert sum(a.nbytes for a in others) <= 100 * max(sizes) < 40_000  # Kc has 8 a row.
 
 
 @pytest.mark.parametrize("model", [SVC(), LogisticRegression()], ids=repr)
