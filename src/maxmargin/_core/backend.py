@@ -35,7 +35,7 @@ class Backend(Protocol):
         """``method(estimator, X)``, as a value of X's own kind."""
 
 
-def _is_dask(value: Any) -> bool:
+def is_dask(value: Any) -> bool:
     """A wrapper such as xarray's has Dask's protocol, whether or not its `data` is Dask's."""
     if not (hasattr(value, "__dask_graph__") and hasattr(value, "ndim")):
         return False
@@ -72,7 +72,7 @@ def devices() -> Any:
 
 def backend_of(value: Any) -> Backend | None:
     """Each backend's values are recognised without importing it."""
-    return _dask() if _is_dask(value) else devices() if is_on_device(value) else None
+    return _dask() if is_dask(value) else devices() if is_on_device(value) else None
 
 
 def backend_for(X: Any, device: str | None) -> Backend | None:
@@ -118,7 +118,7 @@ def computed_together(function: Method) -> Method:
         if has_device := any(map(is_on_device, values)):
             message = f"{name} runs on the CPU, so its arrays are copied to the host."
             warnings.warn(message, stacklevel=2)
-        if has_device or sum(map(_is_dask, values)) > 1:
+        if has_device or sum(map(is_dask, values)) > 1:
             values = computed(*values)
         return function(*values[:count], **dict(zip(keywords, values[count:], strict=True)))
 

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 from dask.delayed import Delayed
 
-from maxmargin._core.backend import backend_of
+from maxmargin._core.backend import is_dask
 from maxmargin._core.rows import stacked
 
 
@@ -27,7 +27,7 @@ def unwrapped(value: Any) -> Any:
 
 
 def collections_in(values: Sequence[Any]) -> list[Any]:
-    return [unwrapped(value) for value in values if backend_of(value)]
+    return [unwrapped(value) for value in values if is_dask(value)]
 
 
 def parts_of(collections: list[Any]) -> list[list[Any]]:
@@ -62,7 +62,7 @@ def in_place_of(values: Sequence[Any], collections: list[Any], results: list[Any
     """The values, with the result of each collection."""
     _warn_of_unrelated_randomness(collections, results)
     remaining = iter(results)
-    return [next(remaining) if backend_of(value) else value for value in values]
+    return [next(remaining) if is_dask(value) else value for value in values]
 
 
 def _warn_of_unrelated_randomness(collections: list[Any], results: list[Any]) -> None:

@@ -104,7 +104,7 @@ class ArrayRows(DeviceRows):
         return Layout(self.device, index, height or self.height, self.read, 8 * self.shape[1])
 
     def _reduced(self, function: Callable[[Any], Any]) -> Any:
-        """On the host: the function's result for each tile, one below another."""
+        """On the host: the function's number for each tile."""
         with np.errstate(all="ignore"):
             results = [function(tile) for _, tile in self.layout()]
         return self.device.download(self.device.xp.stack(results))
@@ -152,8 +152,8 @@ class ArrayRows(DeviceRows):
 
     def mean_row(self) -> Floats:
         with np.errstate(all="ignore"):
-            sums = self._reduced(lambda tile: self.device.xp.sum(tile, axis=0))
-            return np.asarray(sums.sum(axis=0) / self.shape[0])
+            total = sum(self.device.xp.sum(tile, axis=0) for _, tile in self.layout())
+        return self.device.download(total) / self.shape[0]
 
     def variance(self) -> float:
         xp = self.device.xp
