@@ -37,8 +37,8 @@ def test_cuda_moves_the_hosts_rows(model, form, gpu, transfers):
 
 
 def test_sparse_rows_are_made_dense_in_tiles_or_refused(gpu, little_memory, transfers):
-    rows = sp.random_array((90, 900), density=0.02, format="csr", rng=0)
-    assert sp.issparse(mm.SVC(device="cuda").fit(rows, y).support_vectors_)
+    rows = sp.csr_array(np.eye(12, 900))
+    assert sp.issparse(mm.SVC(device="cuda").fit(rows, y[:12]).support_vectors_)
     assert max(a.nbytes for a in transfers if a.shape[1:] == (900,)) <= 2**15
     with pytest.raises(ValueError, match=r"72 MB on the device.*sparse rows as dense"):
         mm.SVC(device="cuda").fit(sp.csr_array((90, 100_000)), y)

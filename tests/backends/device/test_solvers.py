@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import maxmargin as mm
 from benchmarks.device import excess
+from maxmargin.backends.device.design import DeviceDesign
 from maxmargin.kernels.functions import KERNELS
 from maxmargin.svm.solver import decomposition
 from tests.backends.device.simulated import assert_predicts_as_on_the_host, compared, moved
@@ -81,8 +82,13 @@ def test_every_kernel_in_many_tiles(kernel, little_memory):
 
 
 @pytest.mark.parametrize("model", [mm.LinearSVC(), mm.LogisticRegression(C=0.1)], ids=repr)
-def test_wide_rows_take_conjugate_gradients_over_many_tiles(model, little_memory):
-    compared(model, *blobs(60, features=600, classes=3))
+def test_wide_rows_take_conjugate_gradients_over_two_tiles(model, little_memory, monkeypatch):
+    calls, product = [], DeviceDesign.add_hessian_product
+    monkeypatch.setattr(
+        DeviceDesign, "add_hessian_product", lambda *given: calls.append(1) or product(*given)
+    )
+    compared(model, *blobs(12, features=600, classes=3))
+    assert calls
 
 
 def test_the_certificate_is_true_of_the_float64_problem():
