@@ -53,7 +53,7 @@ def encode(fit: Fit) -> tuple[Header, Arrays]:
 
 def _least_version(fit: Fit) -> int:
     """A reader of version 1 would skip a preparation, and predict wrongly."""
-    return max(fit.least_version, 2 if fit.preparation else 1)
+    return max(fit.least_version, fit.preparation.version if fit.preparation else 1)
 
 
 def _encode_settings(settings: Settings) -> Header:

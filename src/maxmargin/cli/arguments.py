@@ -7,6 +7,7 @@ from maxmargin import __version__
 from maxmargin.cli.old.flags import COMMANDS
 
 _QID = "a table's queries or sequences (default: the column named qid)"
+_SEVERAL: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
 
 
 def parser(only: str | None = None) -> argparse.ArgumentParser:
@@ -24,7 +25,7 @@ def parser(only: str | None = None) -> argparse.ArgumentParser:
             add_flags(own)
 
     command("demo", "Train on bundled pictures of digits, and show the result.")
-    command("train", "Train a model on sparse text, a table, an .npz or Parquet.", _train)
+    command("train", "Train a model on sparse text, a table, a workbook or an .npz.", _train)
     command("predict", "Write one prediction for each row; scores go to standard error.", _predict)
     command("tune", "Scale, search for C and gamma by cross-validation, and save the best.", _tune)
     command("report", "Write one HTML page on how well a model does, and why.", _report)
@@ -38,6 +39,8 @@ def parser(only: str | None = None) -> argparse.ArgumentParser:
 
 
 def _train(command: argparse.ArgumentParser) -> None:
+    help = "in place of --label: give it for each of several targets of svr or nusvr"
+    command.add_argument("--target", **_SEVERAL, help=help)
     _training(command, default="svc; svr for a table of measured labels", searched=())
     command.add_argument(
         "--scale", action="store_true", help="scale the features, here and in every prediction"
@@ -48,11 +51,12 @@ def _tune(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("the search").add_argument
     add("--Cs", type=_grid, metavar="GRID", help="as in 1,10,100; or LOW:HIGH:COUNT; or a count")
     add("--gammas", type=_grid, metavar="GRID", help="the same (default: 8 that suit the data)")
+    add("--epsilons", type=_grid, metavar="GRID", help="the same, for svr (default: no search)")
     add("--folds", type=int, default=5, metavar="N", help="default: 5")
     add("--scoring", metavar="NAME", help="one of scikit-learn's (default: accuracy, or r2)")
     add("--no-scale", dest="scale", action="store_false", help="take the features as they are")
     _training(command, default="by the labels", searched=("C", "gamma"))
-    command.set_defaults(C=None, eval_set=None, unlabeled=None, costs=None)
+    command.set_defaults(C=None, eval_set=None, unlabeled=None, costs=None, target=())
 
 
 def _training(command: argparse.ArgumentParser, default: str, searched: tuple[str, ...]) -> None:
@@ -76,6 +80,9 @@ def _predict(command: argparse.ArgumentParser) -> None:
     add("data", metavar="DATA", help="the rows, with or without labels; - is standard input")
     add("-o", "--output", metavar="FILE", help="default: standard output")
     add("--probability", action="store_true", help="follow each class with all probabilities")
+    add("--scores", action="store_true", help="write CSV with a header and the decision values")
+    add("--keep", **_SEVERAL, help="the same, and copy this column of DATA; may be repeated")
+    add("--threshold", type=float, metavar="T", help="predict the second class above this score")
     _shared(command)
     _tables(command, learns=False)
     add("--qid", metavar="COLUMN", help=_QID)
@@ -98,7 +105,7 @@ def _convert(command: argparse.ArgumentParser) -> None:
     models = ("native", "libsvm", "liblinear", "svmlight", "svmrank", "svmstruct", "onnx")
     tables = ("csv", "tsv", "npz", "parquet")
     add("--to", choices=models + tables, help="default: by the extension of OUT")
-    _tables(command, learns=True)
+    _tables(command, learns=True, infers=False)
 
 
 def _run(command: argparse.ArgumentParser) -> None:
@@ -113,14 +120,22 @@ def _shims(command: argparse.ArgumentParser) -> None:
     command.add_argument("folder", metavar="DIR")
 
 
-def _tables(command: argparse.ArgumentParser, *, learns: bool) -> None:
+def _tables(command: argparse.ArgumentParser, *, learns: bool, infers: bool = True) -> None:
     group = command.add_argument_group("tables", "A column is its name, or its number from 1.")
     add = group.add_argument
     add("--label", metavar="COLUMN", help="default: one named label, class or target, or the last")
     if learns:
-        several: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
-        add("--ignore", **several, help="leave it out; may be repeated")
-        add("--categorical", **several, help="take its cells as text; may be repeated")
+        add("--ignore", **_SEVERAL, help="leave it out; may be repeated, as may the next three")
+        add("--categorical", **_SEVERAL, help="take each different cell as a category")
+        add("--text", **_SEVERAL, help="take its cells as sentences, and use their words' tf-idf")
+        add("--numeric", **_SEVERAL, help="take it as numbers, though it looks like an identifier")
+        help = "look for dates, identifiers, codes and sentences (default: yes, but not in convert)"
+        add("--infer", action=argparse.BooleanOptionalAction, default=infers, help=help)
+    order: dict[str, Any] = {"dest": "day_first", "default": None}
+    one = group.add_mutually_exclusive_group().add_argument
+    one("--day-first", **order, action="store_true", help="01/02/2024 is in February, if in doubt")
+    one("--month-first", **order, action="store_false", help="it is in January")
+    add("--sheet", help="a workbook's, by name or number (default: the first with a table)")
     add("--separator", type=_separator, help="one character, tab or space (default: from the file)")
     add("--decimal", choices=(".", ","), metavar="MARK", help=". or , (default: from the file)")
     add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")

@@ -1,15 +1,17 @@
-"""Opening a file as people have it: compressed or not, in UTF-8 or UTF-16, or on standard input."""
+"""Opening a file as people have it: compressed or not, in any usual encoding, or from a pipe."""
 
 import bz2
 import codecs
 import contextlib
 import gzip
+import io
 import lzma
 import os
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
+from unicodedata import normalize
 
 from maxmargin._core.errors import InputError
 from maxmargin._core.files import PathLike, replacing
@@ -18,6 +20,8 @@ MAX_LINE = 2**27
 _BLOCK = 2**20
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_UNMARKED: dict[Any, str] = {(True, False): "utf-16le", (False, True): "utf-16be"}
+"""UTF-16 without a byte-order mark, by which of its first two bytes is not 0."""
 
 
 def display_name(path: PathLike) -> str:
@@ -28,6 +32,17 @@ def suffix(path: PathLike) -> str:
     """The last extension that is not a compressor's, in lower case."""
     stem, last = os.path.splitext(os.fspath(path).lower())
     return os.path.splitext(stem)[1] if last in _PACKERS else last
+
+
+def _encoding(text: bytes) -> str:
+    """That of a byte-order mark; or else UTF-8, or else Windows-1252."""
+    if text.isascii():  # It needs no library, and so plain files start sooner.
+        return "ascii"
+    from bs4.dammit import UnicodeDammit
+
+    # Latin-1 takes any bytes, so nothing is guessed. As on the web, it stands for Windows-1252.
+    found = UnicodeDammit(text, user_encodings=["utf-8", "latin-1"]).original_encoding
+    return str(found).replace("latin-1", "windows-1252")
 
 
 class Source:
@@ -50,12 +65,9 @@ class Source:
         yield from iter(self._read, b"")
 
     def _as_utf8(self, blocks: Iterable[bytes]) -> Iterable[bytes]:
-        start = self.head[:2]
-        if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-            encoding = "utf-16"
-        elif len(start) == 2 and start.count(0) == 1:
-            encoding = "utf-16-be" if start[0] == 0 else "utf-16-le"
-        else:
+        start = self.head[:2]  # The library sees a mark only if some text follows it.
+        encoding = _UNMARKED.get(tuple(map(bool, start))) or _encoding(start + b"\n\n")
+        if not encoding.startswith("utf-16"):
             return blocks
         return (text.encode() for text in codecs.iterdecode(blocks, encoding, "replace"))
 
@@ -78,6 +90,19 @@ class Source:
         if any(parts):
             self.lacks_last_break = not parts[-1].endswith(b"\r")
             yield b"".join([*parts, b"\n"])
+
+    def lines(self) -> Iterator[str]:
+        """With their line breaks."""
+        for text in self.texts():
+            if b"\0" in text:
+                raise InputError(
+                    f"{self.name} is not text. Give sparse text, a table, .npz or Parquet."
+                )
+            # Joined files may mix encodings, line by line.
+            pieces = [text] if _encoding(text) in ("ascii", "utf-8") else text.splitlines(True)
+            decoded = "".join(piece.decode(_encoding(piece), "replace") for piece in pieces)
+            plain = normalize("NFC", decoded.replace("\ufeff", "").replace("\x1a", ""))
+            yield from io.StringIO(plain, newline="")
 
 
 class LongLine(InputError):

@@ -44,6 +44,8 @@ class Subproblem(NamedTuple):
     """Coefficients to start near."""
     title: str = "The data is"
     """The start of a message about it."""
+    known: tuple[Floats, Floats] | None = None
+    """Some coefficients and their float64 Kc, which spare the solver a product."""
 
 
 class Solution(NamedTuple):
@@ -100,10 +102,11 @@ def epsilon_svr(task: Subproblem) -> Solution:
 def in_own_unit(task: Subproblem) -> Solution:
     """One of several targets under epsilon="scale". For a single one, see `svm.standardised`."""
     unit = deviation(task.targets, task.weights)
-    settings, start = standardised(task.settings, unit), task.start
-    start = None if start is None else start / unit
+    settings = standardised(task.settings, unit)
+    start = None if task.start is None else task.start / unit
+    known = task.known and (task.known[0] / unit, task.known[1] / unit)
     found = formulation(settings)(
-        task._replace(settings=settings, targets=task.targets / unit, start=start)
+        task._replace(settings=settings, targets=task.targets / unit, start=start, known=known)
     )
     parts: Any = (unit * part for part in found[:4])
     return Solution(*parts, *found[4:])._replace(objective=found.objective * unit * unit)
@@ -278,6 +281,7 @@ def _solve(
     small = solve_small(dual, task.gram, limits) if task.start is None else None
     if small and (solution := conclude(small)).gap <= limits.widest_gap:
         return solution
+    task.gram.known = task.known
     try:
         solver = Decomposition(dual, task.gram, limits, task.observer, start=task.start)
         found: DualSolution | Status = solver.solve()

@@ -153,7 +153,7 @@ class ArrayRows(DeviceRows):
     def mean_row(self) -> Floats:
         with np.errstate(all="ignore"):
             total = sum(self.device.xp.sum(tile, axis=0) for _, tile in self.layout())
-        return self.device.download(total) / self.shape[0]
+        return np.asarray(self.device.download(total) / self.shape[0])
 
     def variance(self) -> float:
         xp = self.device.xp
@@ -171,7 +171,7 @@ class ArrayRows(DeviceRows):
         return out
 
     def norms(self, kernel: Any) -> Floats:
-        return DevicePoints(self, kernel, None, True).norms
+        return np.asarray(DevicePoints(self, kernel, None, True).norms)
 
     def evaluate(self, expansion: Any, keep: Any, *, exact: bool) -> None:
         prediction.evaluate(expansion, self, keep, exact=exact)
