@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._core.backend import RemoteRows
+from maxmargin._core.backend import DeviceRows, RemoteRows
 from maxmargin._core.checkpoint import checkpoint_of
 from maxmargin._core.progress import Listener, Relay
 from maxmargin._core.registry import train
@@ -54,7 +54,8 @@ def linear_search(
             fits[k] = fit = train(point, X, y, used, relay, earlier=fits[k])
         if Status.MAX_TIME not in fit.statuses:
             middle = time.perf_counter()
-            score = scorer(fit, take(X, test), y[test], weights[test])
+            held_out = X.subset(test) if isinstance(X, DeviceRows) else take(X, test)
+            score = scorer(fit, held_out, y[test], weights[test])
             table[step, k] = score, middle - start, time.perf_counter() - middle, not fit.converged
 
     tests = [fold.test for fold in folds]

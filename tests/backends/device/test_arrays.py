@@ -203,7 +203,7 @@ def command(tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize(
-    "line", ["train --scale", "train --model logistic", "tune --Cs 1 --gammas 1"]
+    "line", ["train --scale", "tune --model logistic --Cs 2", "tune --Cs 1 --gammas 1"]
 )
 def test_the_commands_train_on_the_device(line, command, gpu, transfers):
     assert command(f"{line} -o cpu.mm rows")[0] == 0
