@@ -87,7 +87,7 @@ def test_a_report_is_for_one_target_and_onnx_holds_no_dates(capsys):
     assert main(["report", "model.mm", "both.npz", "-o", "page.html"]) == 1
     assert "is for one target, and this model has 2" in capsys.readouterr().err
     days = pd.date_range("2024-01-01", periods=80)
-    pd.DataFrame({"day": days, "label": 1 * (days.dayofweek > 4)}).to_csv("days.csv", index=False)
+    pd.DataFrame({"day": days, "label": 1 * (days.day_of_week > 4)}).to_csv("days.csv", index=False)
     run("train days.csv -o model.mm")
     assert main(["convert", "model.mm", "model.onnx"]) == 1
     assert "the column 'day', which is of dates" in capsys.readouterr().err

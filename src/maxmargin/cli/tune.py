@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from maxmargin._core.backend import placed
 from maxmargin._core.data import even_folds, row_weights
 from maxmargin._core.errors import InputError
 from maxmargin._core.progress import progress
@@ -40,6 +41,7 @@ def _has_kernel(settings: Any) -> bool:
 
 def _tune(training: TrainingData, options: Namespace, tell: Say) -> None:
     settings = settings_for(options, training, lambda _: None)
+    training = training._replace(X=placed(settings, training.X))
     y, task, is_weighted = training.y, settings.kind.task, training.weights is not None
     if options.epsilons is not None and not (task is Task.REGRESSION and _has_kernel(settings)):
         raise InputError(f"--epsilons is for --model svr, not {settings.kind.name}.")

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from maxmargin._core.archive import Arrays, Checked, Header, require
-from maxmargin._core.backend import RemoteRows, each_part
+from maxmargin._core.backend import ClusterRows, each_part
 from maxmargin._core.errors import InputError
 from maxmargin._core.rows import Floats, Indices, Matrix, normal_matrix, require_room
 from maxmargin.io.data.dates import Dates
@@ -214,7 +214,7 @@ class Preparation:
     def scaled(self, X: Matrix) -> Matrix:
         if self.scale is None:
             return X
-        if isinstance(X, RemoteRows):
+        if isinstance(X, ClusterRows):
             return X.changed(self.scaled)
         if sp.issparse(X) and self.shift is not None and self.has_words:  # Few have a shift.
             ones, shift = np.ones((X.shape[0], 1)), self.shift[np.newaxis]
