@@ -111,6 +111,9 @@ def test_what_cannot_be_saved_leaves_the_old_file(path):
         "v1-sgd.mm",
         "v1-sgd.pickle",
         "v2-table.mm",
+        "v3-svdd.mm",
+        "v3-targets.mm",
+        "v3-linearsvc.mm",
     ],
 )
 def test_frozen_files_of_released_formats_predict_as_they_did(name):

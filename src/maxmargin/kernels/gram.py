@@ -309,6 +309,9 @@ class Gram:
         values: Floats | float = 0.0
         if self.known and np.count_nonzero(change := beta - self.known[0]) < np.count_nonzero(beta):
             beta, values = change, self.known[1][rows]
+        is_whole = self._active is self.index and len(rows) == len(self.index)
+        if self._shared and self._cache and is_whole and not exact:  # Later solves want these rows.
+            return np.asarray(values + self.change(beta)[rows])
         tiles = self.plan.exact if exact else self._tiles
         return np.asarray(values + self.products(beta[:, np.newaxis], rows, tiles)[0])
 
