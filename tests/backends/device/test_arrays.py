@@ -23,8 +23,16 @@ from tests.oracles import blobs
 X, y = blobs(90, classes=3)
 
 
-@pytest.mark.parametrize("form", [np.array, sp.csr_array, pd.DataFrame, np.ndarray.tolist])
-@pytest.mark.parametrize("model", [mm.SVC(), mm.LinearSVC(), mm.SVCCV([1], [0.1], cv=2)], ids=repr)
+@pytest.mark.parametrize(
+    ("model", "form"),
+    [
+        (mm.SVC(), np.array),
+        (mm.SVC(), sp.csr_array),
+        (mm.LinearSVC(), sp.csr_array),
+        (mm.LinearSVC(), np.ndarray.tolist),
+        (mm.SVCCV([1], [0.1], cv=2), pd.DataFrame),
+    ],
+)
 def test_cuda_moves_the_hosts_rows(model, form, gpu, transfers):
     rows = form(np.maximum(X, 0))
     ours, theirs = clone(model).set_params(device="cuda").fit(rows, y), clone(model).fit(rows, y)

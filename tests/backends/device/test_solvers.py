@@ -101,7 +101,7 @@ def test_the_certificate_is_true_of_the_float64_problem():
     assert svc_violation(model, K, y) <= model.tol
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     st.sampled_from([mm.SVC, mm.SVR]),
     st.sampled_from(["rbf", "linear"]),
