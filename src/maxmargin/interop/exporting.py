@@ -103,7 +103,9 @@ def _unfitted(name: str, model: Any, settings: Any) -> Any:
 
 def _of_linear_classifier(model: Any, settings: Any, values: dict[str, Any]) -> dict[str, Any]:
     """Its objective is a mean over the rows, so its C depends on their number."""
-    nearest = {key: values[key] for key in ("fit_intercept", "class_weight") if key in values}
+    nearest: dict[str, Any] = {
+        k: values[k] for k in ("fit_intercept", "class_weight") if k in values
+    }
     if "_fit" in vars(model):
         nearest["C"] = settings.objective(model._fit.shape[0], 3).C
     return nearest | ({} if settings.loss == "softmax" else {"multi_class": "crammer_singer"})

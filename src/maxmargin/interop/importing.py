@@ -64,7 +64,7 @@ def _dense(matrix: Any) -> Any:
 def _fit(
     model: Any, settings: Any, shape: Any, problems: int, steps: Any, is_cut_short: bool
 ) -> Any:
-    fit = shared.imported(model, settings, tuple(map(int, shape)), problems)
+    fit = shared.imported(model, settings, (int(shape[0]), int(shape[-1])), problems)
     steps = np.resize(np.asarray(steps, np.int64), problems)
     statuses = (Status.MAX_ITER,) * problems if is_cut_short else fit.statuses
     return replace(fit, steps=steps, statuses=statuses)

@@ -1348,7 +1348,7 @@ class SVDD(_NoveltyDetector):
     def _show(self, fit: KernelFit) -> Floats | None:
         ball: Any = fit.model.expansion
         self.radius_, self.offset_ = ball.squared_radius**0.5, np.array([-ball.squared_radius])
-        return np.asarray(super()._show(fit)) * self._sign
+        return np.asarray(np.asarray(super()._show(fit)) * self._sign)
 
 
 @public()

@@ -64,6 +64,10 @@ class Solution(NamedTuple):
     is_rough: bool = False
     """Whether Kc has the errors of float32."""
 
+    def times(self, factor: float) -> "Solution":
+        """With the function and its costs scaled, and not the certificate."""
+        return self._make([*(factor * part for part in self[:4]), *self[4:]])
+
 
 class NotSeparable(InputError):
     """No hard margin exists."""
@@ -108,8 +112,7 @@ def in_own_unit(task: Subproblem) -> Solution:
     found = formulation(settings)(
         task._replace(settings=settings, targets=task.targets / unit, start=start, known=known)
     )
-    parts: Any = (unit * part for part in found[:4])
-    return Solution(*parts, *found[4:])._replace(objective=found.objective * unit * unit)
+    return found.times(unit)._replace(objective=found.objective * unit * unit)
 
 
 def nu_svc(task: Subproblem) -> Solution:
@@ -173,10 +176,9 @@ def data_description(task: Subproblem) -> Solution:
 
     def conclude(found: DualSolution) -> Solution:
         own = _with_margin_inside(task, found, floor, unit)
-        parts: Any = (2 / total * part for part in own[:4])
         # All rows may be one point, and no gap is small beside an optimum of 0.
         gap = 0.0 if abs(own.objective) < 1e-6 * floor * total else own.gap
-        return Solution(*parts, *own[4:])._replace(objective=2 * own.objective / total**2, gap=gap)
+        return own.times(2 / total)._replace(objective=2 * own.objective / total**2, gap=gap)
 
     start = None if task.start is None else task.start * (total / (task.start.sum() or 1.0))
     return _solve(task._replace(start=start), dual, conclude, lambda rho: unit(rho[0]))

@@ -17,7 +17,7 @@ from maxmargin.svm.parameters import DualSettings
 def unit_of(settings: DualSettings, y: Any, sample_weight: Any) -> float | None:
     """σ, or None if the problem is to be solved as it is."""
     if settings.epsilon != "scale":
-        return settings.deviation
+        return settings.deviation  # type: ignore[no-any-return]
     return None if np.ndim(y) > 1 else deviation(y, sample_weight)  # Several have one each.
 
 

@@ -121,7 +121,7 @@ def weight_table(model: Any, number: int, bias: float) -> Floats:
     """LIBLINEAR's w: features, and any bias, × outputs."""
     if number == _ONE_CLASS:
         weights = model.expansion.weights
-        return np.asarray(weights.toarray() if sp.issparse(weights) else weights) + 0.0
+        return np.asarray((weights.toarray() if sp.issparse(weights) else weights) + 0.0)
     table, classes = model.coef, model.classes
     if bias >= 0:
         table = np.column_stack([table, model.intercept / (bias or 1)])
