@@ -84,8 +84,7 @@ def _loss(*names: str) -> Any:
 
 def _kind(name: str, estimator: str, task: Task, title: str, *aliases: str) -> Kind:
     trainer, fit = "linear.train.train", "linear.model.LinearFit"
-    has_C = name != "linearclassifier"
-    return Kind(name, estimator, task, title, trainer, fit, aliases, is_tunable=has_C)
+    return Kind(name, estimator, task, title, trainer, fit, aliases, is_tunable=True)
 
 
 class LinearSettings(Settings):
@@ -259,7 +258,7 @@ def _decode_rate(rate: Any) -> Any:
 class LinearClassifierSettings(LinearSettings):
     kind = _kind(
         "linearclassifier", "LinearClassifier", Task.CLASSIFICATION, "Linear classifier", "linear"
-    )
+    )._replace(is_tunable=False)  # It has no C.
     cure, scores_both_classes = "raise reg", True
 
     tol: float = like(
