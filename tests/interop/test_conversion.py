@@ -135,7 +135,6 @@ def test_from_sklearn(name, arguments, target, layout, tmp_path):
         (maxmargin.LinearClassifier("softmax"), "two", linear_model.LogisticRegression),
         (maxmargin.LinearClassifier("softmax"), "many", linear_model.LogisticRegression),
     ],
-    ids=str,
 )
 def test_models_that_scikit_learn_cannot_train(model, target, expected):
     converted = to_sklearn(model.fit(X, TARGETS[target]))
