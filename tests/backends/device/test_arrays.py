@@ -183,7 +183,7 @@ def test_a_model_of_a_gpu_predicts_on_a_machine_without_one(gpu, monkeypatch, tm
         np.testing.assert_array_equal(pickle.loads(pickled).predict(X), expected)
 
 
-def test_the_error_says_what_is_missing(no_library, monkeypatch):
+def test_the_error_says_what_is_missing(no_library, monkeypatch, tmp_path):
     def no_driver():
         raise RuntimeError("cudaErrorInsufficientDriver")
 
@@ -191,6 +191,11 @@ def test_the_error_says_what_is_missing(no_library, monkeypatch):
         return mm.SVC(device="cuda").fit(X, y)
 
     with pytest.raises(ValueError, match="needs CuPy or PyTorch, and neither is installed"):
+        fit()
+    (tmp_path / "cupy.py").write_text("raise ImportError('=====') from OSError('no libcuda')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "cupy")
+    with pytest.raises(ValueError, match=r"CuPy cannot be imported \(no libcuda\)"):
         fit()
     cuda = SimpleNamespace(runtime=SimpleNamespace(getDeviceCount=no_driver))
     monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(cuda=cuda))

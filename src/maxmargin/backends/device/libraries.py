@@ -161,13 +161,20 @@ def cuda() -> Device:
         library = _LIBRARIES[name]
         try:
             return device_of(library.current_gpu(import_module(name)))
-        except (ImportError, OSError, RuntimeError) as error:
+        except (ImportError, OSError) as error:
             if not (isinstance(error, ModuleNotFoundError) and error.name == name):
-                reason = str(error).strip().partition("\n")[0]
-                faults.append(f"{library.title} finds none" + f" ({reason})" * bool(reason))
+                faults.append(f"{library.title} cannot be imported{_reason(error)}")
+        except RuntimeError as error:
+            faults.append(f"{library.title} finds none{_reason(error)}")
     if faults:
         raise InputError(f"The device 'cuda' needs a GPU, and {', and '.join(faults)}.")
     raise InputError("The device 'cuda' needs CuPy or PyTorch, and neither is installed.")
+
+
+def _reason(error: BaseException) -> str:
+    """One line. CuPy wraps the cause of a failed import in a page of advice."""
+    line = str(error.__cause__ or error).strip().partition("\n")[0]
+    return f" ({line})" * bool(line)
 
 
 def _sparse_error(method: str) -> InputError:
