@@ -8,18 +8,19 @@ unexport PYTHONDONTWRITEBYTECODE
 INSTALL = $(BIN)/python -m pip install --quiet --no-compile
 WORKERS = --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-oldest docs pictures signatures wheels bench clean
+.PHONY: demo test test-all test-oldest docs pictures signatures wheels bench clean
 
 demo: $(VENV)/package.installed
 	$(BIN)/maxmargin demo
 
-test: $(VENV)/dev.installed
+test: SELECTION := -m "not slow"
+test test-all: $(VENV)/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-logo --no-cache
 	$(BIN)/mkdocs build --strict
 	$(BIN)/mypy & types=$$!; \
-	$(BIN)/pytest $(WORKERS); \
+	$(BIN)/pytest $(WORKERS) $(SELECTION); \
 	tests=$$?; wait $$types && exit $$tests
 
 # The tests on the lower bounds of pyproject.toml. Those releases have no wheels after Python 3.12,
@@ -61,6 +62,7 @@ bench: $(VENV)/bench.installed wheels
 	$(BIN)/python -m benchmarks.structured $(DATA)
 	$(BIN)/python -m benchmarks.ranking
 	$(BIN)/python -m benchmarks.search $(DATA)
+	$(BIN)/python -m benchmarks.deployment $(DATA)
 	$(BIN)/python -m benchmarks.deployment $(DATA)
 	$(BIN)/python -m benchmarks.cluster $(DATA)
 	$(BIN)/python -m benchmarks.shell $(DATA)

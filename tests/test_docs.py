@@ -77,6 +77,7 @@ def folder(samples, tmp_path, monkeypatch):
 
 
 @each_page
+@pytest.mark.filterwarnings("ignore:::mlflow")
 def test_examples_run_in_order_and_draw_the_pictures_of_their_page(page, folder):
     namespace = {}
     for language, runs, code in blocks(page):

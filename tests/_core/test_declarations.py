@@ -44,6 +44,7 @@ def run_with(folder, module, added, before, code):
     assert done.returncode == 0, done.stderr.decode()
 
 
+@pytest.mark.slow
 def test_a_new_kernel_is_one_record_in_one_file(tmp_path):
     record = """
 class Intersection(Kernel):
@@ -94,7 +95,7 @@ assert "how hard to try" in shown.getvalue()
 assert maxmargin.load(FROZEN + "/v1-svc.mm").effort == 2.0
 assert pickle.load(open(FROZEN + "/v1-svc.pickle", "rb")).effort == 2.0
 """.replace("FROZEN", repr(str(Path(__file__).parents[1] / "frozen")))
-    run_with(tmp_path, "maxmargin.svm.parameters", declaration, "    probability: bool =", code)
+    run_with(tmp_path, "maxmargin.svm.parameters", declaration, "    break_ties: bool =", code)
 
 
 @pytest.mark.parametrize("settings", list(kinds()), ids=lambda settings: settings.kind.name)

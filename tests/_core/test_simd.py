@@ -80,6 +80,7 @@ def test_aligned_arrays_start_on_a_cache_line():
 
 
 @pytest.mark.skipif(simd.lanes(np.float32) == 16, reason="this processor has the narrow vectors")
+@pytest.mark.slow
 def test_the_narrow_vectors_of_other_processors_give_the_same_fit(tmp_path):
     code = (
         "import maxmargin, numpy as np; from tests.oracles import blobs; X, y = blobs(900, 5, 3);"

@@ -120,6 +120,7 @@ def test_a_search_is_saved_as_its_best_model_and_pickled_whole(tmp_path):
 @pytest.mark.parametrize(("search", "model"), [(SVCCV, SVC), (SVRCV, SVR)])
 def test_a_search_takes_the_arguments_of_its_model(search, model):
     own = {"Cs": None, "gammas": None, "cv": 5, "scoring": None, "refit": True}
+    own |= {"epsilons": None} if search is SVRCV else {}
     left_out = "C", "gamma", "shrinking", "warm_start"
     passed_on = {name: v for name, v in model().get_params().items() if name not in left_out}
     assert search().get_params() == own | passed_on
@@ -150,7 +151,7 @@ def test_stopping_short_is_reported():
         ({"Cs": np.ones((2, 2))}, "'Cs' parameter"),
         ({"gammas": "scale"}, "'gammas' parameter"),
         ({"gammas": [1, -1]}, "'gammas' parameter"),
-        ({"scoring": ["accuracy", "f1"]}, "one scorer"),
+        ({"scoring": ["accuracy", "f1"]}, "refit must name"),
         ({"scoring": "neg_log_loss"}, "scorer failed on a fold.*predict_proba"),
         ({"scoring": lambda m, X, y: np.nan}, "Every point"),
         ({"cv": [(np.arange(0, 30, 2), [1])]}, "training rows of a fold.*same class"),

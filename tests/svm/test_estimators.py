@@ -40,13 +40,17 @@ from tests.oracles import blobs, gram
 
 
 def expected_failures(estimator):
-    """A subset of those of scikit-learn's own classes."""
+    """For the classes that scikit-learn has, and its arguments, a subset of its own."""
     if isinstance(estimator, SVCCV | SVRCV):
         return {}
+    weighted = [f"check_sample_weight_equivalence_on_{k}_data" for k in ("dense", "sparse")]
+    if isinstance(estimator, LinearSVC) and estimator.probability:
+        failures = dict.fromkeys(weighted, "a repeated row can lie in several folds")
+        return failures | {"check_classifiers_train": "predict follows the decision values"}
     if not hasattr(estimator, "kernel") and getattr(estimator, "solver", "") != "sgd":
         return {}
     reason = "gamma='scale' ignores the weights, minibatches are random, or tol is too wide"
-    failures = {f"check_sample_weight_equivalence_on_{k}_data": reason for k in ("dense", "sparse")}
+    failures = dict.fromkeys(weighted, reason)
     if getattr(estimator, "solver", "") == "sgd":
         failures["check_class_weight_classifiers"] = "the weights would take long to decay"
     if isinstance(estimator, NuSVC):

@@ -548,25 +548,29 @@ class MultilabelSVM(MultiOutputMixin, ClassifierMixin, _Structured):
 
     __init__ = constructor(MultilabelSettings, "C")
 
-    def fit(self, X: Any, Y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, Y: Any = None) -> Self:
         """Learn the weights from rows and their sets of labels.
 
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
             The rows.
-        Y : array-like or sparse matrix of shape (n_samples, n_labels)
+        y : array-like or sparse matrix of shape (n_samples, n_labels), default=None
             1 where a row has a label and 0 where not, as `MultiLabelBinarizer` makes. A single
             label may also be a vector of two classes.
         sample_weight : array-like of shape (n_samples,), default=None
             A factor on each row's C: 2 counts it twice, and 0 leaves it out.
+        Y : array-like or sparse matrix, default=None
+            Another name for `y`.
 
         Returns
         -------
         self
             The fitted estimator.
         """
-        return self._train(X, Y, sample_weight)
+        if y is not None and Y is not None:
+            raise TypeError("fit takes y or Y, and not both.")
+        return self._train(X, Y if y is None else y, sample_weight)
 
     def predict(self, X: Any) -> Any:
         """Find the set of labels with the highest score for each row.
@@ -597,6 +601,8 @@ class MultilabelSVM(MultiOutputMixin, ClassifierMixin, _Structured):
         if y is None or (not sp.issparse(y) and _is_vector(y)):
             X, y = super()._check_training_data(X, y)
             if (count := len(np.unique(y))) > 2:
+                if 2 * count > len(y) > 20:
+                    raise InputError(f"Unknown label type: y looks continuous. {INDICATOR_CURE}")
                 raise InputError(
                     f"Only binary classification is supported for a vector Y, which has {count} "
                     f"classes. {INDICATOR_CURE}"

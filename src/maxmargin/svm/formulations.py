@@ -66,7 +66,8 @@ class Solution(NamedTuple):
 
     def times(self, factor: float) -> "Solution":
         """With the function and its costs scaled, and not the certificate."""
-        return self._make([*(factor * part for part in self[:4]), *self[4:]])
+        scaled: Any = {name: factor * getattr(self, name) for name in self._fields[:4]}
+        return self._replace(**scaled)
 
 
 class NotSeparable(InputError):

@@ -116,6 +116,7 @@ def test_a_build_from_source_holds_the_usual_calls_for_this_machine(tmp_path):
     assert not list((tmp_path / "src").rglob("*.code"))
 
 
+@pytest.mark.slow
 def test_a_build_that_cannot_compile_still_installs_but_is_no_release(tmp_path):
     build(tmp_path, "none")
     (tmp_path / "src/maxmargin/_core/native/signatures.txt").write_text("_core.rows.absent()")
@@ -166,6 +167,7 @@ def test_damaged_code_is_never_loaded(installed, damage):
 @pytest.mark.parametrize(
     "name", ["platform", "layout of Python's objects", "major version of NumPy"]
 )
+@pytest.mark.slow
 def test_code_for_another_platform_is_never_loaded(installed, name):
     prefix = f"from maxmargin._core.native import store; store.REQUIREMENTS[{name!r}] = 'other'"
     assert python(installed, "-c", prefix + PROBE) == COMPILED
@@ -199,6 +201,7 @@ def test_code_for_another_processor_is_never_loaded(installed):
 
 
 @fits
+@pytest.mark.slow
 def test_code_that_needs_a_missing_symbol_is_compiled_again(installed):
     code = (
         "from maxmargin._core.native import store; folder = store.folder_for(store.SHIPPED);"
@@ -207,6 +210,7 @@ def test_code_that_needs_a_missing_symbol_is_compiled_again(installed):
     assert python(installed, "-c", code + PROBE) == COMPILED
 
 
+@pytest.mark.slow
 def test_the_cache_is_used_until_it_is_damaged_or_any_compiled_source_changes(source):
     with ThreadPoolExecutor(2) as pool:
         assert COMPILED in pool.map(probe, [source] * 2)
@@ -218,6 +222,7 @@ def test_the_cache_is_used_until_it_is_damaged_or_any_compiled_source_changes(so
     assert probe(source) == COMPILED
 
 
+@pytest.mark.slow
 def test_the_command_fills_the_cache(source):
     assert "no shipped code.\nCommon work needs 2 compiled functions.\nCompiling 2" in report(
         source
@@ -226,6 +231,7 @@ def test_the_command_fills_the_cache(source):
     assert "has 2 of them.\nCompiled code is ready" in report(source)
 
 
+@pytest.mark.slow
 def test_the_cache_of_a_zipped_package_sees_a_change(source, tmp_path_factory):
     folder = tmp_path_factory.mktemp("zipped")
     path = shutil.make_archive(folder / "package", "zip", source)

@@ -122,6 +122,7 @@ def test_the_commands_name_bad_input(client, tmp_path, monkeypatch, capsys, line
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_local_cluster_starts_and_stops_quietly(tmp_path):
     dump_svmlight_file(*blobs(200), str(tmp_path / "data"), zero_based=False)
     line = [sys.executable, "-m", "maxmargin", "train", "data", "-o", "model", "-q", "-j", "2"]

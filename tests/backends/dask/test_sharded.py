@@ -177,6 +177,7 @@ def kill_a_worker_at(client, monkeypatch, task, turn):
 @pytest.mark.parametrize(
     ("model", "task"), [(SVC(C=5), "_update"), (LogisticRegression(), "_sum")], ids=str
 )
+@pytest.mark.slow
 def test_a_killed_worker_costs_only_time(client, monkeypatch, model, task):
     X, y = blobs(1500)
     victim = kill_a_worker_at(client, monkeypatch, task, 3)
@@ -197,6 +198,7 @@ def test_rows_that_come_back_changed_are_noticed(client, monkeypatch):
         SVC().fit(noisy, y)
 
 
+@pytest.mark.slow
 def test_a_killed_client_resumes_at_the_same_objective(client, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     X, y = blobs(2000)

@@ -284,7 +284,6 @@ def test_a_damaged_model_is_refused_by_name(command, trainer):
         ("svm-train -c -1 train out", "-c: The 'C' parameter"),
         ("svm-train train out -c", "-c needs a value"),
         ("svm-train -v 1 train", "-v of 2 or more"),
-        ("svm-train -s 2 -b 1 train out", "-b 1 is not available"),
         ("svm-train -t 4 train out", "line 1: with -t 4"),
         ("svm-train nan out", "nan, line 2"),
         ("svm-train empty out", "empty has no rows"),

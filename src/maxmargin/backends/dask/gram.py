@@ -45,6 +45,8 @@ class RemotePlan:
         *by_row, are_fast = zip(*found, strict=True)
         self.errors, self.error_factors, norms = (X.all_rows.merged([*part]) for part in by_row)
         self.kernel, self.points = kernel, _Points(X, norms, centre)
+        with np.errstate(over="ignore"):
+            self.magnitude = float(kernel.magnitude(norms.max()))
         sample = KernelPlan(kernel, X[np.linspace(0, X.shape[0] - 1, _SAMPLE).astype(np.int64)])
         self.exact = sample.exact
         self.fast = sample.fast if all(are_fast) else sample.exact

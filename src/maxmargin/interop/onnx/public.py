@@ -13,7 +13,7 @@ from maxmargin.io.models.estimators import current_fit
 
 
 @public()
-def to_onnx(model: Any, X: Any = None, *, dtype: Any = np.float64) -> Any:
+def to_onnx(model: Any, X: Any = None, *, dtype: Any = "float64") -> Any:
     """Convert a fitted model to ONNX, to predict without Python or maxmargin.
 
     It needs the extra ``onnx``. The graph is made of matrix products and other plain operators.
@@ -26,7 +26,7 @@ def to_onnx(model: Any, X: Any = None, *, dtype: Any = np.float64) -> Any:
     X : array-like or data frame, default=None
         Some rows like the training rows, for a pipeline that takes text or picks columns by name.
         A data frame gives the graph an input of shape (n_samples, 1) for each column.
-    dtype : {numpy.float64, numpy.float32}, default=numpy.float64
+    dtype : {"float64", "float32"}, default="float64"
         Of the input and the arithmetic. In float32 the graph is about twice as fast, and a row
         within rounding of a boundary may change its class.
 

@@ -5,6 +5,7 @@ of this folder. That module, and the family that it needs, is imported only for 
 """
 
 import io
+import os
 from typing import Any, NamedTuple
 
 import maxmargin
@@ -90,6 +91,8 @@ def save(model: Any, path: PathLike) -> None:
     ['low', 'high']
     """
     # The commands use this module too, and must not wait for scikit-learn to load.
+    if isinstance(model, str | os.PathLike):
+        raise TypeError("save takes an estimator and then a path; got the path first.")
     write_model(registry.load("io.models.estimators.current_fit")(model, "save"), path)
 
 
