@@ -5,6 +5,7 @@ python -m benchmarks.deployment DATA_FOLDER
 
 import argparse
 import os
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from benchmarks.cases import CASES
 from benchmarks.timing import interleaved
 
 _BATCH = 2000
+_PARTS = ["targets", "onnx"]
 
 
 def several_targets(repeats: int) -> None:
@@ -66,9 +68,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of data sets")
     parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_PARTS)
     options = parser.parse_args()
-    several_targets(options.repeats)
-    graphs(options.data, options.repeats)
+    warnings.simplefilter("ignore", FutureWarning)  # skl2onnx reads deprecated attributes.
+    if "targets" in options.parts:
+        several_targets(options.repeats)
+    if "onnx" in options.parts:
+        graphs(options.data, options.repeats)
 
 
 if __name__ == "__main__":

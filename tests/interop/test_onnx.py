@@ -257,3 +257,11 @@ def test_other_mistakes_are_named(monkeypatch):
     monkeypatch.delitem(sys.modules, "maxmargin.interop.onnx.document")
     with pytest.raises(ValueError, match="pip install onnx"):
         mm.to_onnx(model)
+
+
+def test_only_the_far_support_vectors_forgo_the_matrix_product():
+    rows, target = np.vstack([X, X[:2] + 300]), np.arange(len(X) + 2) % 3
+    model = mm.SVR(gamma=0.01).fit(rows, target)
+    graph, single = mm.to_onnx(model, dtype="float32"), rows.astype(np.float32)
+    assert {"Scan", "Exp"} <= {node.op_type for node in graph.graph.node}
+    assert_predicts_alike(model, single, graph, tolerance=1e-3)

@@ -64,7 +64,9 @@ def _sums(g: Graph, X: str, expansion: Expansion) -> Sums:
     if kernel.is_precomputed:
         return lambda own, table: g("Gemm", g.columns(X, expansion.support[own]), table)
     g.require_room(vectors.shape[0] * (vectors.shape[1] + 2))
-    block = _products(g, X, kernel, vectors)
+    centre = mean_row(vectors).astype(g.dtype).astype(np.float64) if kernel.is_euclidean else None
+    is_product = _suit_a_product(g, kernel, vectors, centre)
+    block = _products(g, X, kernel, centre) if is_product.any() else None
 
     def in_blocks(own: Indices, table: Floats) -> str:
         assert block is not None
@@ -87,17 +89,26 @@ def _sums(g: Graph, X: str, expansion: Expansion) -> Sums:
         states = {g("Unsqueeze", X, [1]): 3, _zeros(g, X, table.shape[1]): 2}
         return g.scan(step, states, *(part.reshape(-1, size, part.shape[1]) for part in parts))[1]
 
-    return in_blocks if block else term_by_term
+    def either_way(own: Indices, table: Floats) -> str:
+        ways = (in_blocks, is_product[own]), (term_by_term, ~is_product[own])
+        parts = [way(own[chosen], table[chosen]) for way, chosen in ways if chosen.any()]
+        return g("Add", *parts) if len(parts) > 1 else parts[0]
+
+    return either_way
 
 
-def _products(g: Graph, X: str, kernel: Kernel, vectors: Any) -> Callable[[Floats], str] | None:
-    """From dense vectors to K(X, those). None if a matrix product cannot give that, or not well."""
-    if kernel.is_euclidean:
-        centre = mean_row(vectors).astype(g.dtype).astype(np.float64)
-        blocks = (_dense(vectors[at : at + _BLOCK]) for at in range(0, vectors.shape[0], _BLOCK))
-        reach = kernel.gamma * max(_squares(each - centre).max() for each in blocks)
-        if 4 * reach * np.finfo(g.dtype).eps > _LARGEST_ERROR[g.dtype.itemsize]:
-            return None
+def _suit_a_product(g: Graph, kernel: Kernel, vectors: Any, centre: Floats | None) -> Any:
+    """For each vector. The expansion of a distance cancels badly for one far from the centre."""
+    if centre is None:
+        return np.full(vectors.shape[0], type(kernel) not in _TERM)
+    blocks = (_dense(vectors[at : at + _BLOCK]) for at in range(0, vectors.shape[0], _BLOCK))
+    reach = kernel.gamma * np.concatenate([_squares(each - centre) for each in blocks])
+    return 4 * reach * np.finfo(g.dtype).eps <= _LARGEST_ERROR[g.dtype.itemsize]
+
+
+def _products(g: Graph, X: str, kernel: Kernel, centre: Floats | None) -> Callable[[Floats], str]:
+    """From dense vectors to K(X, those)."""
+    if centre is not None:
         x = g("Sub", X, centre)
         x = g("Concat", x, _row_squares(g, x), axis=1)
 
@@ -107,8 +118,6 @@ def _products(g: Graph, X: str, kernel: Kernel, vectors: Any) -> Callable[[Float
             return g("Exp", g("Gemm", x, weights, -kernel.gamma * _squares(Z)))
 
         return rbf
-    if type(kernel) in _TERM:
-        return None
     if isinstance(kernel, functions.Cosine):
         x = g("Div", X, g("Sqrt", _nonzero_squares(g, X)))
         return lambda Z: g("Gemm", x, Z.T * kernel.shift(_squares(Z)))
