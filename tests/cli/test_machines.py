@@ -60,6 +60,17 @@ def test_flags(flags, model):
     np.testing.assert_allclose(np.loadtxt("out.txt", ndmin=2), np.column_stack(columns), atol=1e-9)
 
 
+def test_a_quantile_is_judged_by_the_pinball_loss(capsys):
+    x = np.linspace(0.1, 3, 500)
+    np.savez("noisy.npz", X=x[:, np.newaxis], y=np.random.default_rng(0).exponential(x))
+    for line in "train -C 10", "tune --Cs 10.0 --gammas 0.3,1":
+        run(f"{line} noisy.npz -o model.mm --model svr --quantile 0.9 --epsilon 0")
+        out, messages = capsys.readouterr()
+        assert "pinball" in messages.lower()
+        assert "no better" not in messages
+    assert 0.1 < float(out.partition("d2_pinball=")[2]) < 1
+
+
 def test_tune_searches_epsilon(capsys):
     run("tune amount.npz -o model.mm --Cs 10.0 --gammas 0.1,0.3 --epsilons 2,0.01")
     assert "epsilon=0.01" in capsys.readouterr().out

@@ -50,6 +50,13 @@ def judge_training(fit: Fit, training: TrainingData, options: Namespace) -> None
         ours, its = (np.average(own == y, weights=weights) for own in (predictions, value))
         gain = (ours - its) / (1 - its)
         scores = f"{ours:.1%}; always predicting {_shown(value)} scores {its:.1%}"
+    elif np.ptp(y) and (share := getattr(fit.settings, "quantile", None)):
+        ours, its = (
+            np.average(np.maximum(share * errors, (share - 1) * errors), weights=weights)
+            for errors in (y - predictions, y - np.quantile(y, share))
+        )
+        gain, name = 1 - ours / its, "Pinball loss"
+        scores = f"{ours:.4g}; always predicting that quantile of all rows has {its:.4g}"
     elif np.ptp(y):
         # An SVM minimises absolute errors, so it may beat the median and yet not the mean.
         y, predictions = y / np.ptp(y), predictions / np.ptp(y)

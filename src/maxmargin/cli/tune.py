@@ -22,7 +22,7 @@ from maxmargin.search.constant import best_constant
 from maxmargin.search.grid import Grid, gammas_warning, grid_of, linear_grid
 from maxmargin.search.linear import linear_search
 from maxmargin.search.path import SCORE, Fold, Search
-from maxmargin.search.scorers import DEFAULT_SCORING, Scorer, SklearnScorer
+from maxmargin.search.scorers import DEFAULT_SCORING, scorer_of
 from maxmargin.search.train import SearchResult, grid_search
 
 
@@ -45,11 +45,12 @@ def _tune(training: TrainingData, options: Namespace, tell: Say) -> None:
     y, task, is_weighted = training.y, settings.kind.task, training.weights is not None
     if options.epsilons is not None and not (task is Task.REGRESSION and _has_kernel(settings)):
         raise InputError(f"--epsilons is for --model svr, not {settings.kind.name}.")
-    folds, scoring = _folds(settings, y, options.folds), options.scoring or DEFAULT_SCORING[task]
+    folds, quantile = _folds(settings, y, options.folds), getattr(settings, "quantile", None)
+    scoring = options.scoring or ("d2_pinball" if quantile else DEFAULT_SCORING[task])
     weights = row_weights(training.weights, len(y), warn)
     training = training._replace(weights=weights if is_weighted else None)  # It has warned of them.
     start, search = time.perf_counter(), _of_kernel if _has_kernel(settings) else _of_linear
-    grid, result = search(settings, training, scoring, folds, options)
+    grid, result = search(settings, training, folds, options)
     best, tubes = result.best_point, grid.epsilons or [None]
     means = result.mean_scores.reshape(len(grid.Cs), len(tubes), -1)
     means = means[:, tubes.index(best.get("epsilon"))]  # The table is of the best ε.
@@ -58,14 +59,14 @@ def _tune(training: TrainingData, options: Namespace, tell: Say) -> None:
     if (message := grid.edge_warning({"gamma": None} | best)) and np.ptp(means) != 0:
         warn(f"{message} Give --Cs{' or --gammas' * bool(grid.gammas)}.")
     train_and_save(settings.replace(**result.refit_changes), training, options)
-    constant = best_constant(task, y, weights, scoring, folds)
+    constant = best_constant(task, y, weights, options.scoring, folds, quantile)
     judge_search(result.table[result.best_index, :, SCORE], constant, scoring, y, task, options)
     point = " ".join(f"{name}={value}" for name, value in best.items())
     print(f"{point} {scoring}={result.best_score:.6g}")
 
 
 def _of_kernel(
-    settings: Any, training: TrainingData, scoring: str, folds: list[Fold], options: Namespace
+    settings: Any, training: TrainingData, folds: list[Fold], options: Namespace
 ) -> tuple[Grid, SearchResult]:
     X, y = training.X, training.y
     grid = grid_of(settings, X, y, options.Cs, options.gammas, training.weights, options.epsilons)
@@ -73,20 +74,19 @@ def _of_kernel(
         warn(f"--{message}")
     sizes = f"{len(grid.Cs)} values of C and {len(grid.gammas)} of gamma"
     teller(options)(f"Searching {sizes}, with {len(folds)} folds.")
-    search = Search.of(settings, X, y, training.weights, scoring, warn)
+    search = Search.of(settings, X, y, training.weights, options.scoring, warn)
     with progress("Searching", shown=shows_progress(options)) as report:
         return grid, grid_search(search, grid, folds, Narrator(report))
 
 
 def _of_linear(
-    settings: Any, training: TrainingData, scoring: str, folds: list[Fold], options: Namespace
+    settings: Any, training: TrainingData, folds: list[Fold], options: Namespace
 ) -> tuple[Grid, SearchResult]:
-    X, y, kind, scorer = training.X, training.y, settings.kind, Scorer()
+    X, y = training.X, training.y
     grid = linear_grid(settings, X, y, options.Cs)
     weights = row_weights(training.weights, len(y), warn)
     teller(options)(f"Searching {len(grid.Cs)} values of C, with {len(folds)} folds.")
-    if scoring != DEFAULT_SCORING[kind.task]:
-        scorer = SklearnScorer(scoring, kind.estimator, training.weights is not None)
+    scorer = scorer_of(options.scoring, settings, training.weights is not None)
     with progress("Searching", shown=shows_progress(options)) as report:
         result = linear_search(settings, X, y, weights, scorer, grid.Cs, folds, Narrator(report))
     return grid, result

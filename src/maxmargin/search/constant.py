@@ -12,7 +12,7 @@ from maxmargin._core.rows import Floats
 from maxmargin._core.stopping import Status
 from maxmargin.linear.model import LinearFit, LinearModel
 from maxmargin.search.path import Fold
-from maxmargin.search.scorers import DEFAULT_SCORING, Scorer, SklearnScorer
+from maxmargin.search.scorers import pinball_scorer, scorer_of
 
 
 class Constant(NamedTuple):
@@ -23,15 +23,14 @@ class Constant(NamedTuple):
 
 
 def best_constant(
-    task: Task, y: Any, weights: Floats, scoring: str, folds: Sequence[Fold]
+    task: Task, y: Any, weights: Floats, scoring: Any, folds: Sequence[Fold], quantile: float | None
 ) -> Constant:
-    """Of the commonest and the rarest class, or of the mean and the median."""
+    """Of the commonest and the rarest class, or of the mean and the `quantile` or median."""
     settings = settings_of("linearsvr" if task is Task.REGRESSION else "logistic")
-    scorer = Scorer()
-    if scoring != DEFAULT_SCORING[task]:
-        scorer = SklearnScorer(scoring, settings.kind.estimator, bool(np.ptp(weights)))
+    scoring = pinball_scorer(quantile) if quantile and not scoring else scoring
+    scorer = scorer_of(scoring, settings, bool(np.ptp(weights)))
     found = []
-    for value, model in _models(task, y, weights):
+    for value, model in _models(task, y, weights, quantile or 0.5):
         nothing, ended = np.zeros(1), (Status.CONVERGED,)
         fit: Any = LinearFit(
             model, settings, (len(y), 1), nothing, nothing, np.zeros(1, int), ended
@@ -43,10 +42,10 @@ def best_constant(
     return max(found, key=lambda constant: round(constant.scores.mean(), 12))
 
 
-def _models(task: Task, y: Any, weights: Floats) -> Iterator[tuple[Any, LinearModel]]:
+def _models(task: Task, y: Any, weights: Floats, share: float) -> Iterator[tuple[Any, LinearModel]]:
     """Each is a linear model with only an intercept, which any scorer can take."""
     if task is Task.REGRESSION:
-        for value in float(np.average(y, weights=weights)), float(np.median(y)):
+        for value in float(np.average(y, weights=weights)), float(np.quantile(y, share)):
             yield value, LinearModel(np.zeros((1, 1)), np.array([value]))
         return
     classes, codes = classes_of(y)

@@ -11,6 +11,7 @@ import pytest
 from sklearn import svm
 from sklearn.base import clone
 from sklearn.datasets import dump_svmlight_file
+from sklearn.exceptions import ConvergenceWarning
 
 import maxmargin
 from maxmargin import (
@@ -27,6 +28,7 @@ from maxmargin import (
     OneClassSVM,
 )
 from maxmargin._core import clock
+from maxmargin._core.stopping import OutOfTime
 from maxmargin._core.threads import ThreadPool
 from maxmargin.backends.dask import shard
 from maxmargin.backends.dask.collections import sharded
@@ -115,6 +117,19 @@ def test_the_certificate_is_true_and_the_client_never_holds_most_rows(client, mo
     assert model.score(da.from_array(X), da.from_array(y)) == svm.SVC(C=10, gamma=0.1).fit(
         X, y
     ).score(X, y)
+
+
+def test_a_fit_that_is_cut_short_bounds_its_objective(client, monkeypatch):
+    X, y = blobs(3000)
+
+    def out_of_time(solver):
+        raise OutOfTime
+
+    optimum = SVC().fit(X, y).objective_
+    monkeypatch.setattr(decomposition.Decomposition, "solve", out_of_time)
+    with pytest.warns(ConvergenceWarning):
+        model = SVC(max_time=60).fit(chunked(X), y)
+    assert optimum <= model.objective_ < np.inf
 
 
 def test_a_checkpoint_of_one_machine_serves_a_cluster(client, tmp_path):
