@@ -168,3 +168,10 @@ def test_two_spellings_of_a_value_are_merged_or_pointed_out(tmp_path):
     assert read(tmp_path, "a,b\n1,caf\u00e9\n2,cafe\u0301\n")[1] == ["caf\u00e9"] * 2
     with pytest.warns(UserWarning, match='"Cat" and "cat" count as different'):
         read(tmp_path, CLEAN + "1,2,Cat\n")
+
+
+@pytest.mark.parametrize("top", ["My title\na\tb", "Two words\n\nthe a\tb", "a b"])
+def test_a_title_may_have_as_many_words_as_the_table_has_columns(top, tmp_path):
+    (tmp_path / "data").write_text(top + "\n" + "1\t7\n7\t2.5\n30\t1\n" * 4)
+    X, y = load_data(tmp_path / "data")
+    assert (X.ravel().tolist(), y.tolist()) == ([1, 7, 30] * 4, [7, 2.5, 1] * 4)

@@ -145,12 +145,21 @@ def _separator(sample: list[str], dialect: Dialect) -> str:
         # Spaces are often part of a cell, unless what lies between them is numbers.
         if sum(bool(readings(cell)) and cell[-1] != "," for cell in last) < max(2, len(last) - 1):
             shares[" "] /= 100
+        elif _has_tabbed_header(sample):
+            shares[" "] = 0  # They only divide the words of a title, or of a name.
         elif shares[" "] >= max(shares.values()) and not re.search("[\t;|]|, ", sample[-1]):
             return " "
     best = max(shares.values(), default=0)
     # Titles excuse some uneven lines, unless a separator leaves none.
     enough = (key for key, share in shares.items() if share == 1 or 0.8 * best < share <= best < 1)
     return next(enough, ",")
+
+
+def _has_tabbed_header(sample: list[str]) -> bool:
+    """Whether tabs divide a line of words, and the last line has as many cells and no spaces."""
+    last = sample[-1].strip()
+    names = next((line.strip().split("\t") for line in sample if "\t" in line.strip()), [])
+    return " " not in last and len(names) == last.count("\t") + 1 and all(map(is_word, names))
 
 
 def _is_cut_single(cell: str) -> bool:
