@@ -107,10 +107,11 @@ def main() -> None:
     parser.add_argument("sources", nargs="+", help="wheels, folders or git URLs")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--usual", action="store_true", help="only SVC, SVR and LinearSVC")
+    parser.add_argument("--models", nargs="+", choices=[*USUAL, *OTHERS], help="only these")
     options = parser.parse_args()
     for source in options.sources:
         with tempfile.TemporaryDirectory() as folder:
-            models = USUAL if options.usual else [*USUAL, *OTHERS]
+            models = options.models or (USUAL if options.usual else [*USUAL, *OTHERS])
             measure(source, models, options.repeats, Path(folder))
 
 
